@@ -24,7 +24,7 @@ def compare(draft, sent):
     ],
 )
 def test_what_a_reader_cannot_see_is_no_edit(draft, sent):
-    assert compare(draft, sent) == TextComparison(same=True, kept=1, material=False)
+    assert compare(draft, sent) == TextComparison(same=True, kept=1, material=False, form=False, close=True)
 
 
 @pytest.mark.parametrize(("draft", "sent"), [("می\u200cروم", "میروم"), ("ශ්\u200dරී", "ශ්රී"), ("m²", "m2"), ("a b", "ab")])
@@ -37,7 +37,7 @@ def test_joiners_compatibility_forms_and_missing_spaces_are_edits(draft, sent):
     [("Thanks", "Thanks!"), ("thanks", "THANKS"), ("It's ok", "It’s ok"), ("谢谢", "谢谢！"), ("👍", "👍!")],
 )
 def test_case_and_punctuation_are_an_edit_that_keeps_everything(draft, sent):
-    assert compare(draft, sent) == TextComparison(same=False, kept=1, material=False)
+    assert compare(draft, sent) == TextComparison(same=False, kept=1, material=False, form=True, close=True)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,215 @@
+"""Whether two texts differ in case, punctuation and spacing alone.
+
+Such an edit counts as agreement with nobody reading it, so every doubt is settled for "no".
+"""
+
+import re
+from itertools import pairwise
+
+from comparators.diff import UNSPACED, split_words
+from comparators.vocabulary import FACTS, PHRASE, is_negation
+
+_SPELLINGS = {
+    "'": "‘’‚‛ʼ",
+    '"': "“”„‟«»「」『』＂",
+    "-": "‐‑‒–−•",
+    " - ": "—―",
+    "...": "…",
+    ". ": "。।۔",
+    ", ": "，、،",
+    "; ": "；؛",
+    ": ": "：",
+    "! ": "！",
+    "? ": "？؟",
+    " (": "（",
+    ") ": "）",
+    "": "¡\ufe0f",
+}
+_ONE_SPELLING = {ord(mark): plain for plain, marks in _SPELLINGS.items() for mark in marks}
+#: The only marks that may come and go. Any other, such as "?", "€" or an emoji, says something.
+_WITHOUT_PUNCTUATION = dict.fromkeys(map(ord, " .,;:!'\"-()¿"))
+_OPERATORS = frozenset("=<>|&\\{}[]+*^~")
+_EMOTICON = re.compile(r"[:;]'?-?[()]")
+_PAUSE = re.compile(r"[.,;:!?()]| -|- ")
+_FULL_STOP = re.compile(r"[.!?;]")
+#: As in "-5", "-$5", ".5", "--force" and ".env".
+_PREFIX = re.compile(r"(?:^|(?<=[ (\"':]))(?:--?|[.,])(?=[^ .,\"'-]{0,2}\Z)")
+
+# Marks that are not listed count as letters, and so have to stay as they are.
+_GAP = (
+    r"\x00-/:-@\[-`{-\x7f\xa1-\xa9\xab-\xb1\xb6\xb7\xbf×÷\u2010-\u206f\u20a0-\u20cf\u2190-\u2bff\U0001f000-\U0001faff"
+)
+_WORD = re.compile(f"([{UNSPACED}]|[^{_GAP}{UNSPACED}]++)")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+_RUN = re.compile(f"`[^`]*+`|[^ —…、。，；：！？（）「」【】।{UNSPACED}]++")
+_LINK = re.compile(r"://|[@_\\`=]|\w\.[a-z]{2}|^[~.]{0,2}/\w|^#\w|[^\W\d]\d")
+_DIGIT = re.compile(r"\d")
+_AROUND_A_CODE = "([{\"'«„“‘‚¿¡", ".,;:!?)]}\"'»“”’"
+
+#: What follows one of these within a few words may be an id, whatever it looks like.
+_ID_WORDS = frozenset(
+    split_words(
+        "code codes id password passcode passphrase pin key token reference ref voucher coupon username login"
+        " passwort kennwort gutscheincode passe código codice contraseña senha wachtwoord hasło kod код пароль 码 碼"
+    )
+)
+_ID_REACH = 3
+#: Other words with a capital than without.
+_NAMES_TOO = frozenset(split_words("us it who may march polish turkey china bill"))
+_LONGEST_ACRONYM = 5
+_LONGEST_UNIT = 3
+#: A pause within this many words after a negation, or just before one, decides what is negated.
+_NEGATION_REACH = 3
+#: A comma that is dropped within this many words of one that is added has moved.
+_MOVE_REACH = 8
+#: No prose has more between two words.
+_LONGEST_GAP = 40
+
+
+def differ_in_form(draft: str, sent: str) -> bool:
+    """Both are normalised. Also true if they do not differ at all."""
+    if draft == sent:
+        return True
+    (old, old_gaps), (new, new_gaps) = _split(draft), _split(sent)
+    words = [word.lower() for word in old]
+    if words != [word.lower() for word in new]:
+        return False
+    if not words and not old_gaps[0].translate(_WITHOUT_PUNCTUATION):
+        return False
+    return (
+        _codes(draft) == _codes(sent)
+        and (old == new or _case_is_form(old, new, words, old_gaps))
+        and (old_gaps == new_gaps or _gaps_are_form(words, old_gaps, new_gaps))
+    )
+
+
+def _split(text: str) -> tuple[list[str], list[str]]:
+    """The words, and what stands before, between and after them."""
+    plain = text if text.isascii() else text.translate(_ONE_SPELLING)
+    # Tokenisers write "do n't".
+    pieces = _WORD.split(plain.replace(" n't", "n't"))
+    return pieces[1::2], pieces[::2]
+
+
+def _codes(text: str) -> list[str]:
+    """The links, addresses, ids and pieces of code, in which every character counts."""
+    opening, closing = _AROUND_A_CODE
+    runs = (run.lstrip(opening).rstrip(closing) for run in _RUN.findall(text) if not run.isalpha())
+    return [run for run in runs if _LINK.search(run) or (_DIGIT.search(run) and run != run.lower())]
+
+
+def _case_is_form(old: list[str], new: list[str], words: list[str], gaps: list[str]) -> bool:
+    # When a whole text is in one case, the case of one word in it says nothing.
+    shouted = any(all(word == word.upper() for word in side) and len(side) != 1 for side in (old, new))
+    whispered = words in (old, new) and old[0] != new[0]
+    for at, (before, after) in enumerate(zip(old, new, strict=True)):
+        if before == after:
+            continue
+        word = words[at]
+        starts_sentence = not at or bool(_FULL_STOP.search(gaps[at]))
+        plain = {before, after} <= {word, word.capitalize()}
+        if plain and starts_sentence:
+            continue
+        if not _ID_WORDS.isdisjoint(words[max(at - _ID_REACH, 0) : at]):
+            return False
+        # "5 Mb" is not "5 MB".
+        if at and words[at - 1].isdigit() and len(word) <= _LONGEST_UNIT and not shouted:
+            if word in ("am", "pm"):
+                continue
+            return False
+        if shouted or len(words) == 1:
+            continue
+        if whispered:
+            if sum(map(str.isupper, before + after)) > _LONGEST_ACRONYM:
+                return False
+        elif not plain or word in _NAMES_TOO:
+            return False
+    return True
+
+
+def _gaps_are_form(words: list[str], old_gaps: list[str], new_gaps: list[str]) -> bool:
+    padded = ["", *words, ""]
+    pauses: list[tuple[int, bool]] = []
+    stops_added: set[bool] = set()
+    for at, (old, new) in enumerate(zip(old_gaps, new_gaps, strict=True)):
+        if old == new:
+            continue
+        left, right = padded[at], padded[at + 1]
+        if not _gap_is_form(left, right, old, new):
+            return False
+        if not (left and right):
+            continue
+        if bool(_FULL_STOP.search(old)) != (stop := bool(_FULL_STOP.search(new))):
+            stops_added.add(stop)
+        if bool(_PAUSE.search(old)) != (pause := bool(_PAUSE.search(new))):
+            if _is_near_negation(words, old_gaps, at) or (left in FACTS and right in FACTS):
+                return False
+            if _marks(old) != _marks(new):
+                pauses.append((at, pause))
+    # A stop or a comma that has moved gives words to another clause.
+    return len(stops_added) < 2 and not any(
+        added != added_next and at_next - at <= _MOVE_REACH for (at, added), (at_next, added_next) in pairwise(pauses)
+    )
+
+
+def _gap_is_form(left: str, right: str, old: str, new: str) -> bool:
+    """`left` and `right` are the words around it, and empty at the ends of the text."""
+    if max(len(old), len(new)) > _LONGEST_GAP or _symbols(old) != _symbols(new):
+        return False
+    old_marks, new_marks = _marks(old), _marks(new)
+    respaced = old_marks == new_marks
+    if not respaced and _EMOTICON.findall(old) != _EMOTICON.findall(new):
+        return False
+    if not _OPERATORS.isdisjoint(old) and old_marks.rstrip(".,") != new_marks.rstrip(".,"):
+        return False
+    if left[-1:].isdigit() and right[:1].isdigit():
+        return respaced and _is_same_between_figures(old, new)
+    if right and _prefix(left, old) != _prefix(left, new):
+        return False
+    if right[:1].isdigit() and _sign(old) != _sign(new):
+        return False
+    # Feet, inches, and the minus that accountants put last.
+    if left[-1:].isdigit() and not respaced and _suffix(old) != _suffix(new):
+        return False
+    if not left or not right or _UNSPACED.match(left) or _UNSPACED.match(right):
+        return True
+    # With no space in it, a gap is part of a word. Only a hyphen can be spared there.
+    joints = [gap for gap in (old, new) if " " not in gap]
+    return respaced or not joints or joints == ["-"]
+
+
+def _is_same_between_figures(old: str, new: str) -> bool:
+    """ "5-10" is "5 - 10", but "1,5" is not "1, 5", nor is "5 - 3" "5 -3"."""
+    if _marks(old) in ("-", "/"):
+        return all(gap.startswith(" ") == gap.endswith(" ") for gap in (old, new))
+    return (" " in old) == (" " in new) and _prefix("0", old) == _prefix("0", new)
+
+
+def _marks(gap: str) -> str:
+    return gap.replace(" ", "")
+
+
+def _symbols(gap: str) -> str:
+    return re.sub(r"\?+", "?", gap.translate(_WITHOUT_PUNCTUATION))
+
+
+def _prefix(left: str, gap: str) -> str:
+    """The mark that belongs to the next word. One that touches the word before does not."""
+    found = _PREFIX.search(gap, 1 if left else 0)
+    return found[0] if found else ""
+
+
+def _sign(gap: str) -> tuple[bool, bool, bool]:
+    """What before a figure could make it negative: a dash, how near it stands, and a bracket."""
+    return "-" in gap, gap.endswith("-"), "(" in gap
+
+
+def _suffix(gap: str) -> str:
+    return gap[:1] if gap.startswith(("'", '"', "-")) else ""
+
+
+def _is_near_negation(words: list[str], gaps: list[str], at: int) -> bool:
+    near = range(max(at - _NEGATION_REACH, 0), min(at + 2, len(words)))
+    text = "".join([gaps[place] + words[place] for place in near])
+    return bool(PHRASE.search(text)) or any(is_negation(word, "") for word in split_words(text))
