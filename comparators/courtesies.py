@@ -1,25 +1,36 @@
 """Where a reply's greeting ends and its sign-off starts. Whatever is in doubt stays in the body."""
 
 import re
+from itertools import groupby
 from typing import NamedTuple
 
 from comparators import courtesy_phrases as phrases
 from comparators.vocabulary import FACTS
 
 #: How many characters at each end are searched.
-_REACH = 160
+_GREETING_REACH, _SIGN_OFF_REACH = 80, 160
 #: As in "Hi Anna, good morning!".
 _MOST_GREETINGS = 2
 #: Of a sign-off: its phrases, the name and the team.
 _MOST_CLAUSES = 6
 #: Not counting titles and particles. More words in capitals are as likely a headline.
 _MOST_NAME_WORDS = 2
-#: From this length on, a word in "-ed" is taken for "Denied" rather than for "Ahmed".
-_SHORTEST_PARTICIPLE = 6
+#: From this length on, a word with such an ending is taken for "Denied" rather than for "Ahmed".
+_SHORTEST_VERDICT = 6
+_VERDICT_ENDINGS = ("ed", "ing", "able", "ible")
+
+
+def _longest_of(strings: frozenset[str]) -> str:
+    """A pattern that is grouped by first letter, since `re` tries the branches of a flat one in turn."""
+    ordered = sorted(strings, key=lambda string: (string[0], -len(string), string))
+    groups = groupby(ordered, key=lambda string: string[0])
+    return "|".join(f"{first}(?:{'|'.join(re.escape(string[1:]) for string in group)})" for first, group in groups)
+
 
 _OPENERS = phrases.GREETINGS | phrases.SALUTATIONS
 _CLOSERS = phrases.SIGN_OFFS | phrases.SIGNED_ONLY
-_OPENER = re.compile(f"¡?({'|'.join(map(re.escape, sorted(_OPENERS, key=len, reverse=True)))})(?!\\w)")
+_LAST_WORDS = frozenset(phrase.split()[-1] for phrase in _CLOSERS | phrases.TEAMS)
+_OPENER = re.compile(f"¡?({_longest_of(_OPENERS)})(?!\\w)")
 _END = r"(?: ?[,!.:;…،।]{1,3}(?:\s|\Z)| ?[。！，、：]|(?<=[^\x00-\u2fff])[,!]|\n|\Z| [-–—] (?=[^\W\d]))\s*+"
 _GREETING_END = re.compile(_END)
 _NAME_WORD = r"[^\W\d_]++(?:['’-][^\W\d_]++)?+"
@@ -55,9 +66,10 @@ def split_courtesies(text: str) -> Reply:
 
 
 def _greeting(text: str) -> tuple[int, frozenset[str]]:
-    head = _lower(text[:_REACH])
+    head = _lower(text[:_GREETING_REACH])
     end, greeted = 0, _NOBODY
-    if (honoured := _HONOURED.match(head)) and ("\n" in honoured[2] or _OPENER.match(head, honoured.end())):
+    honoured = None if head.isascii() else _HONOURED.match(head)
+    if honoured and ("\n" in honoured[2] or _OPENER.match(head, honoured.end())):
         if any(character in FACTS for character in honoured[1]):
             return end, greeted
         end, greeted = honoured.end(), frozenset([honoured[1].replace(" ", "")])
@@ -84,20 +96,25 @@ def _addressee(text: str, opener: re.Match[str]) -> tuple[int, frozenset[str]] |
 
 
 def _sign_off(text: str, body_start: int) -> tuple[int, frozenset[str]]:
-    start = max(body_start, len(text) - _REACH)
-    pieces = _CLAUSE_END.split(text[start:])
+    start = max(body_start, len(text) - _SIGN_OFF_REACH)
+    tail = text[start:]
+    # Most texts end in a word that is neither a name nor the last of a phrase.
+    last = tail.rstrip(" .,!…").rpartition(" ")[2].rpartition("\n")[2]
+    if last.islower() and last.isalpha() and last not in _LAST_WORDS:
+        return len(text), _NOBODY
+    pieces = _CLAUSE_END.split(tail)
     # Clauses and what ends them take turns. The first clause may have been cut short.
     for at in range(max(len(pieces) - 1 - 2 * _MOST_CLAUSES, 0 if start == body_start else 2), len(pieces), 2):
-        if _lower(pieces[at].strip()) not in _CLOSERS or (at and not _may_precede_sign_off(pieces[at - 1])):
+        if _lower(pieces[at].strip()) not in _CLOSERS or (at and not _may_start_sign_off(*pieces[at - 1 : at + 1])):
             continue
         if (thanked := _read_sign_off(pieces[at:])) is not None:
             return start + len("".join(pieces[:at]).rstrip("¡")), thanked
     return len(text), _NOBODY
 
 
-def _may_precede_sign_off(stop: str) -> bool:
-    """A colon announces content, and a dot with no space after it may be that of a host."""
-    return ":" not in stop and stop != "."
+def _may_start_sign_off(stop: str, clause: str) -> bool:
+    """A colon announces content, a dot with no space after it may be a host's, and a long line may be wrapped."""
+    return ":" not in stop and stop != "." and not (stop == "\n" and clause[0].islower())
 
 
 def _read_sign_off(pieces: list[str]) -> frozenset[str] | None:
@@ -120,7 +137,7 @@ def _read_sign_off(pieces: list[str]) -> frozenset[str] | None:
         return _NOBODY
     if len(signature) > 1 or not _is_name(signature[0]):
         return None
-    # A signature has no full stop, so below a phrase that is a sentence. "Thanks, Anna." is not.
+    # A line of its own that ends in a full stop is a sentence, not a signature.
     if "\n" in stop:
         return _NOBODY if len(stops) == count or not stops[count].strip(", \n") else None
     return _name_words(signature[0]) if last in phrases.THANKS else _NOBODY
@@ -139,7 +156,7 @@ def _is_name_word(word: str) -> bool:
     return (
         word[0].isupper()
         and not word.isupper()
-        and not (lower.endswith("ed") and len(lower) >= _SHORTEST_PARTICIPLE)
+        and not (lower.endswith(_VERDICT_ENDINGS) and len(lower) >= _SHORTEST_VERDICT)
         and not any(part in phrases.NOT_NAMES or part in FACTS for part in {lower, *re.split("['-]", lower)})
     )
 

@@ -41,9 +41,10 @@ _GAP = (
 )
 _WORD = re.compile(f"([{UNSPACED}]|[^{_GAP}{UNSPACED}]++)")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_GREEK = re.compile("[ά-ώ]")
 
 _RUN = re.compile(f"`[^`]*+`|[^ —…、。，；：！？（）「」【】।{UNSPACED}]++")
-_LINK = re.compile(r"://|[@_\\`=]|\w\.[a-z]{2}|^[~.]{0,2}/\w|^#\w|[^\W\d]\d")
+_LINK = re.compile(r"://|[@_\\`=]|\w\.[a-z]{2}|^[~.]{0,2}/\w|^#\w|[^\W\d]\d|[A-Z]{2}-[A-Z]{2}")
 _DIGIT = re.compile(r"\d")
 _AROUND_A_CODE = "([{\"'«„“‘‚¿¡", ".,;:!?)]}\"'»“”’"
 
@@ -54,9 +55,11 @@ _ID_WORDS = frozenset(
         " passwort kennwort gutscheincode passe código codice contraseña senha wachtwoord hasło kod код пароль 码 碼"
     )
 )
+#: The same for a word in capitals.
+_WORDS_BEFORE_CODES = frozenset(split_words("booking order ticket account sku use enter type quote"))
 _ID_REACH = 3
 #: Other words with a capital than without.
-_NAMES_TOO = frozenset(split_words("us it who may march polish turkey china bill"))
+_NAMES_TOO = frozenset(split_words("may march polish turkey china bill"))
 _LONGEST_ACRONYM = 5
 _LONGEST_UNIT = 3
 #: A pause within this many words after a negation, or just before one, decides what is negated.
@@ -87,6 +90,9 @@ def differ_in_form(draft: str, sent: str) -> bool:
 def _split(text: str) -> tuple[list[str], list[str]]:
     """The words, and what stands before, between and after them."""
     plain = text if text.isascii() else text.translate(_ONE_SPELLING)
+    if ";" in plain and _GREEK.search(plain):
+        # That is how Greek writes a question mark.
+        plain = plain.replace(";", "?")
     # Tokenisers write "do n't".
     pieces = _WORD.split(plain.replace(" n't", "n't"))
     return pieces[1::2], pieces[::2]
@@ -100,32 +106,40 @@ def _codes(text: str) -> list[str]:
 
 
 def _case_is_form(old: list[str], new: list[str], words: list[str], gaps: list[str]) -> bool:
-    # When a whole text is in one case, the case of one word in it says nothing.
-    shouted = any(all(word == word.upper() for word in side) and len(side) != 1 for side in (old, new))
-    whispered = words in (old, new) and old[0] != new[0]
-    for at, (before, after) in enumerate(zip(old, new, strict=True)):
-        if before == after:
+    # The words that changed, each in the spelling that has more capitals.
+    changed = {at: max(pair, key=_capitals) for at, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1]}
+    initials = {at for at in changed if {old[at], new[at]} == {words[at], words[at].capitalize()}}
+    # When a whole text was put in one case, the case of one word in it says nothing.
+    all_upper = (len(changed) > 1 or len(words) == 1) and any(" ".join(side).isupper() for side in (old, new))
+    all_lower = bool(initials) and words in (old, new)
+    for at, word in changed.items():
+        if at in initials and (not at or _FULL_STOP.search(gaps[at])):
             continue
-        word = words[at]
-        starts_sentence = not at or bool(_FULL_STOP.search(gaps[at]))
-        plain = {before, after} <= {word, word.capitalize()}
-        if plain and starts_sentence:
-            continue
-        if not _ID_WORDS.isdisjoint(words[max(at - _ID_REACH, 0) : at]):
+        before = words[max(at - _ID_REACH, 0) : at]
+        if not _ID_WORDS.isdisjoint(before) or _is_scrambled(word):
             return False
-        # "5 Mb" is not "5 MB".
-        if at and words[at - 1].isdigit() and len(word) <= _LONGEST_UNIT and not shouted:
-            if word in ("am", "pm"):
-                continue
-            return False
-        if shouted or len(words) == 1:
+        if all_upper:
             continue
-        if whispered:
-            if sum(map(str.isupper, before + after)) > _LONGEST_ACRONYM:
-                return False
-        elif not plain or word in _NAMES_TOO:
+        if before and before[-1].isdigit() and len(word) <= _LONGEST_UNIT:
+            # "5 Mb" is not "5 MB".
+            harmless = words[at] in ("am", "pm")
+        elif at not in initials:
+            harmless = all_lower and _capitals(word) <= _LONGEST_ACRONYM and _WORDS_BEFORE_CODES.isdisjoint(before)
+        else:
+            # The capital may be all that shows a new line, as in "No Refund is due".
+            harmless = (all_lower and len(changed) > 1) or not (words[at] in _NAMES_TOO or is_negation(before[-1], ""))
+        if not harmless:
             return False
     return True
+
+
+def _capitals(word: str) -> int:
+    return sum(map(str.isupper, word))
+
+
+def _is_scrambled(word: str) -> bool:
+    """As an id is, and "iPhone", "McDonald" and "URLs" are not."""
+    return not word.removesuffix("s").isupper() and _capitals(word[1:]) > 1
 
 
 def _gaps_are_form(words: list[str], old_gaps: list[str], new_gaps: list[str]) -> bool:
@@ -143,9 +157,12 @@ def _gaps_are_form(words: list[str], old_gaps: list[str], new_gaps: list[str]) -
         if bool(_FULL_STOP.search(old)) != (stop := bool(_FULL_STOP.search(new))):
             stops_added.add(stop)
         if bool(_PAUSE.search(old)) != (pause := bool(_PAUSE.search(new))):
-            if _is_near_negation(words, old_gaps, at) or (left in FACTS and right in FACTS):
+            if _is_near_negation(words, old_gaps, at):
                 return False
             if _marks(old) != _marks(new):
+                # "Twenty, five" is not "twenty five".
+                if left in FACTS and right in FACTS:
+                    return False
                 pauses.append((at, pause))
     # A stop or a comma that has moved gives words to another clause.
     return len(stops_added) < 2 and not any(
@@ -180,7 +197,7 @@ def _gap_is_form(left: str, right: str, old: str, new: str) -> bool:
 
 
 def _is_same_between_figures(old: str, new: str) -> bool:
-    """ "5-10" is "5 - 10", but "1,5" is not "1, 5", nor is "5 - 3" "5 -3"."""
+    """So "5-10" is "5 - 10", but "1,5" is not "1, 5", nor is "5 - 3" "5 -3"."""
     if _marks(old) in ("-", "/"):
         return all(gap.startswith(" ") == gap.endswith(" ") for gap in (old, new))
     return (" " in old) == (" " in new) and _prefix("0", old) == _prefix("0", new)
@@ -200,9 +217,9 @@ def _prefix(left: str, gap: str) -> str:
     return found[0] if found else ""
 
 
-def _sign(gap: str) -> tuple[bool, bool, bool]:
-    """What before a figure could make it negative: a dash, how near it stands, and a bracket."""
-    return "-" in gap, gap.endswith("-"), "(" in gap
+def _sign(gap: str) -> tuple[bool, ...]:
+    """What before a figure could change its value: a dash, how near it stands, a bracket, a decimal point."""
+    return "-" in gap, gap.endswith("-"), "(" in gap, gap.endswith((".", ","))
 
 
 def _suffix(gap: str) -> str:

@@ -55,19 +55,21 @@ def compare_text(draft: str, sent: str, settings: CompareSettings) -> TextCompar
     if flat_draft == flat_sent:
         return _SAME
     edit, words = _find_edit(flat_draft, flat_sent)
-    kept = (words - _lost(edit)) / words if words else _symbols_kept(flat_draft, flat_sent)
+    lost = _lost(edit)
+    kept = (words - lost) / words if words else _symbols_kept(flat_draft, flat_sent)
     if _keeps_letters(edit) and differ_in_form(flat_draft, flat_sent):
         return TextComparison(False, kept, material=False, form=True, close=True)
     old, new = _reply(draft, flat_draft), _reply(sent, flat_sent)
-    body_edit, body_words = edit, words
+    close = _is_close(edit, words, lost)
     if old.trimmed or new.trimmed:
         old_body, new_body = normalise(old.body), normalise(new.body)
         body_edit, body_words = _find_edit(old_body, new_body)
         if body_words and _keeps_letters(body_edit) and _same_customer(old, new) and differ_in_form(old_body, new_body):
             return TextComparison(False, kept, material=False, form=True, close=True)
+        close = _is_close(body_edit, body_words, _lost(body_edit))
     # What is as good as thrown away needs no closer look.
     material = kept < settings.discard_below or is_material(edit)
-    return TextComparison(False, kept, material, form=False, close=_is_close(body_edit, body_words))
+    return TextComparison(False, kept, material, form=False, close=close)
 
 
 def _find_edit(draft: str, sent: str) -> tuple[Edit, int]:
@@ -85,7 +87,7 @@ def _lost(edit: Edit) -> int:
 
 def _keeps_letters(edit: Edit) -> bool:
     """A cheap test that every edit of form passes, and few others do."""
-    return not edit.changes or "".join(edit.old).replace("'", "") == "".join(edit.new).replace("'", "")
+    return "".join(edit.old).replace("'", "") == "".join(edit.new).replace("'", "")
 
 
 def _reply(text: str, flat: str) -> Reply:
@@ -98,8 +100,7 @@ def _same_customer(old: Reply, new: Reply) -> bool:
     return all(a <= b or b <= a for a, b in ((old.greeted, new.greeted), (old.thanked, new.thanked)))
 
 
-def _is_close(edit: Edit, words: int) -> bool:
-    lost = _lost(edit)
+def _is_close(edit: Edit, words: int, lost: int) -> bool:
     added = len(edit.new) - len(edit.old) + lost
     sent_words = words - lost + added
     if not words or not sent_words:

@@ -74,3 +74,25 @@ def test_real_post_edits_give_the_known_unchanged_counts(data):
     drafts, sent = ({record["task_id"]: record["text"] for record in each} for each in (decisions, outcomes))
     same = Counter(task["language"] for task in tasks if compare(drafts[task["id"]], sent[task["id"]]).same)
     assert same == {"de": 370, "et": 83, "ne": 7, "ro": 251, "ru": 539, "si": 32, "zh": 187}
+
+
+@pytest.mark.parametrize(
+    ("draft", "sent", "close"),
+    [
+        ("Pay 5", "Pay 6", True),
+        ("Pay 5 now", "Send 6 now", False),
+        ("a b c d e f g h", "a b c d e f x y", True),
+        ("a b c d e f g h", "a b c d e x y z", False),
+        ("a b c d e f g h", "a b c d", False),
+        ("a b c d e f g h", "a b c d e f g w x y z", False),
+        ("We refund 5", "We refund 5 but only once the parcel is back with us", True),
+        ("Hi Anna, pay 5. Have a nice day!", "Good morning! Pay 6.\nKind regards,\nTom", True),
+        ("Dear Ms Meier, pay 5. Have a nice day!", "Dear Ms Meier, wait here. Have a nice day!", False),
+        ("We refund 5 today", "You will get 5 back by tonight", False),
+        ("", "Pay 5", False),
+        ("Hello!", "Hello! Pay 5", False),
+        ("Paid", "", False),
+    ],
+)
+def test_close_is_the_draft_with_a_small_change_or_more_text(draft, sent, close):
+    assert compare(draft, sent).close == close
