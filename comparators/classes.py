@@ -1,20 +1,22 @@
 """The class of one task for one version: the first that fits."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from comparators.actions import compare_actions, writes
+from comparators.actions import writes
+from comparators.agreement import Agreement, compare_parts, compare_writes
 from comparators.citations import against_the_persons, how_cited
 from comparators.counters import Comparison
-from comparators.facts import OBJECTION, VOID, Class, Edit, Facts, Findings, Went
-from comparators.judges.settings import JudgeSettings
+from comparators.facts import OBJECTION, VOID, Class, Facts, Findings, Reading, Went
+from comparators.judges.settings import JudgeSettings, Reader
 from comparators.metrics import SIGNAL, Metric
 from comparators.outcomes import what_was_done
+from comparators.reviews import Found, reviewed
 from comparators.settings import CompareSettings, OutcomeSettings
-from comparators.text import compare_text
-from shadow.records import Decision, Outcome, Status
+from shadow.records import SAME_MEANING, Decision, Outcome, Review
 from shadow.settings import ToolSettings
 from shadow.store.loading import Dossier
 
@@ -27,8 +29,8 @@ Compared = tuple[Facts, float | None]
 #: Few distinct facts ever occur, and finding one again is quicker than making it.
 _facts = lru_cache(maxsize=8192)(Facts)
 
-_Found = dict[str, bool | None]
 _DONE_BY_PEOPLE = ("unchanged", "edited", "discarded", "handed_off")
+_NOT_COMPARED = ("excluded", "live", "superseded", "handed_off")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,10 @@ class Rules:
     sources: Collection[str] = ()
     #: A gate asks for results to be confirmed, so one that is not may still be until its window closes.
     awaits_confirmation: bool = False
+    #: The versions that Greenroom calls itself, if it has nowhere to send their drafts.
+    unpublished: Collection[str | None] = ()
+    #: The model that reads what no rule can tell.
+    reader: Reader | None = None
 
 
 class Live(NamedTuple):
@@ -75,37 +81,42 @@ def compare(
     outcome, settles_at = what_was_done(dossier, rules.outcomes, rules.window, rules.watched)
     closes_at = dossier.at + rules.window
     is_open, is_settling = now < closes_at, now < settles_at
-    edit, conflict = None, False
-    kind: Class
-    if outcome and outcome.status == "excluded":
-        kind = "excluded"
-    elif live and live.went != "failed":
-        kind = "live"
-    elif dossier.superseded:
-        kind = "superseded"
-    elif decision.error if decision else not is_open:
-        kind = "agent_errors"
-    elif decision and decision.behaviour == "hand_off":
-        kind = "handed_off"
-    elif decision is None or outcome is None or is_settling:
-        kind = "pending" if is_open or is_settling else "no_outcome"
+    ours, kind = (version, family), _class_without_comparing(dossier, decision, outcome, live, is_open, is_settling)
+    stated = outcome.status if outcome and (outcome.saw or dossier.shown) in ours else None
+    actions, wrote = compare_writes(decision, None if is_settling else outcome, stated, rules.tools)
+    unseen = False
+    if kind or decision is None or outcome is None:
+        parts = Agreement(kind or "no_outcome")
     else:
-        was_seen = (outcome.saw or dossier.shown) in (version, family)
-        kind, edit, conflict = _judge(decision, outcome, outcome.status if was_seen else None, rules)
+        was_seen = (
+            outcome.saw in ours if outcome.saw else stamp.mode != "shadow" and _could_see(decision, dossier, rules)
+        )
+        parts = compare_parts(decision, outcome, actions, stated, was_seen, rules.compare)
+        unseen = stamp.mode == "draft" and not was_seen
+    kind = parts.kind
 
     due = (settles_at if is_settling and decision else closes_at) if kind == "pending" else None
     went = live.went if live and live.version == version else None
     findings: Findings = ()
+    reading = None
     if dossier.reviews or rules.limits:
-        found = _reviewed(dossier, version, family) | _measured(decision, rules)
+        reviews = [each for each in dossier.reviews if each.version in ours]
+        found = reviewed(reviews) | _measured(decision, rules)
         if (kind == "live" and went) or kind in _DONE_BY_PEOPLE:
             signals, due = _signals(dossier, rules, now)
             found |= signals
         findings = tuple(sorted(found.items()))
         if found.get(NO_VETO):
             unchecked = None
+        if parts.takes_reading and outcome and SAME_MEANING in found:
+            reading = _reading(reviews, outcome, dossier)
     did = None if decision is None else "error" if decision.error else decision.behaviour
-    facts = _facts(kind, did, outcome.behaviour if outcome else None, edit, findings, conflict, unchecked)
+    expected, wrote = outcome.behaviour if outcome else None, wrote if kind not in _NOT_COMPARED else None
+    facts = _facts(
+        kind, did, expected, parts.edit, findings, parts.conflict, unchecked, parts.needs_reading, wrote, reading
+    )
+    if stamp.drawn or unseen:
+        facts = facts._replace(drawn=bool(stamp.drawn), unseen=unseen)
     if stamp.aside or went:
         facts = facts._replace(aside=bool(stamp.aside), audited=bool(stamp.audited), went=went)
     if dossier.signals or dossier.receipts:
@@ -115,6 +126,46 @@ def compare(
     if decision and (decision.actions or decision.sources or (outcome and outcome.sources)):
         facts = _with_conduct(facts, decision, outcome, dossier, rules)
     return facts, due
+
+
+def _class_without_comparing(
+    dossier: Dossier,
+    decision: Decision | None,
+    outcome: Outcome | None,
+    live: Live | None,
+    is_open: bool,
+    is_settling: bool,
+) -> Class | None:
+    if outcome and outcome.status == "excluded":
+        return "excluded"
+    if live and live.went != "failed":
+        return "live"
+    if dossier.superseded:
+        return "superseded"
+    if decision.error if decision else not is_open:
+        return "agent_errors"
+    if decision and decision.behaviour == "hand_off":
+        return "handed_off"
+    if decision is None or outcome is None or is_settling:
+        return "pending" if is_open or is_settling else "no_outcome"
+    return None
+
+
+def _could_see(decision: Decision, dossier: Dossier, rules: Rules) -> bool:
+    """Whether the draft had been sent out by the time that the person began to answer."""
+    answered_at = next((each.at or 0 for each in dossier.outcomes if not each.own), math.inf)
+    # Many help desks count in whole seconds.
+    drafted_at = math.floor(decision.at or 0) if answered_at % 1 == 0 else decision.at or 0
+    return drafted_at <= answered_at and decision.version not in rules.unpublished
+
+
+def _reading(reviews: list[Review], outcome: Outcome, dossier: Dossier) -> Reading | None:
+    """One that is older than a later event of the task was of another text."""
+    if len(dossier.outcomes) > 1:
+        reviews = [each for each in reviews if (each.at or 0) >= (outcome.at or 0)]
+    if SAME_MEANING not in (found := reviewed(reviews)):
+        return None
+    return "unknown" if found[SAME_MEANING] is None else "same" if found[SAME_MEANING] else "different"
 
 
 def _with_aftermath(facts: Facts, dossier: Dossier) -> Facts:
@@ -152,58 +203,8 @@ def _had_hindsight(decision: Decision, dossier: Dossier, rules: Rules) -> bool:
     return len(writes(decision.actions or [], rules.tools)) < len(decision.actions or [])
 
 
-def _judge(
-    decision: Decision, outcome: Outcome, stated: Status | None, rules: Rules
-) -> tuple[Class, Edit | None, bool]:
-    """The class, what an edit touched, and whether the stated status conflicts with the rest."""
-    if stated == "discarded":
-        return "discarded", None, False
-    shown, edit = _worst_part(decision, outcome, rules)
-    if stated == "edited":
-        # Only a difference in the text can show that the stated edit was a small one.
-        return "edited", "material" if shown == "discarded" else edit, False
-    if shown is None:
-        return "unchanged" if stated else "no_outcome", None, False
-    return shown, edit, stated is not None and shown != "unchanged"
-
-
-def _worst_part(decision: Decision, outcome: Outcome, rules: Rules) -> tuple[Class | None, Edit | None]:
-    """What the parts that the outcome carries show. `None` when it carries none."""
-    if outcome.behaviour is not None and outcome.behaviour != decision.behaviour:
-        return "discarded", None
-    edit: Edit | None = None
-    if outcome.actions is not None:
-        actions = compare_actions(decision.actions or [], outcome.actions, rules.tools)
-        if actions == "other_tools":
-            return "discarded", None
-        if actions == "other_arguments":
-            edit = "material"
-    if outcome.text is not None:
-        text = compare_text(decision.text or "", outcome.text, rules.compare)
-        if not text.same:
-            if text.kept < rules.compare.discard_below:
-                return "discarded", None
-            edit = edit or ("material" if text.material else "wording")
-    elif outcome.actions is None and outcome.behaviour is None:
-        return None, None
-    return "edited" if edit else "unchanged", edit
-
-
-def _reviewed(dossier: Dossier, version: str, family: str) -> _Found:
-    found: _Found = {}
-    for review in dossier.reviews:
-        if review.version not in (version, family):
-            continue
-        answers = list((review.checks or {}).items())
-        if review.correct is not None:
-            answers.append(("correct", review.correct))
-        for name, answer in answers:
-            found[name] = answer if found.get(name, answer) == answer else None
-    return found
-
-
-def _measured(decision: Decision | None, rules: Rules) -> _Found:
-    found: _Found = {}
+def _measured(decision: Decision | None, rules: Rules) -> Found:
+    found: Found = {}
     for metric in rules.limits:
         if decision and metric.limit is not None and metric.evidence != "live":
             measured = decision.latency_ms if metric.name == "faster_than" else decision.cost
@@ -211,9 +212,9 @@ def _measured(decision: Decision | None, rules: Rules) -> _Found:
     return found
 
 
-def _signals(dossier: Dossier, rules: Rules, now: float) -> tuple[_Found, float | None]:
+def _signals(dossier: Dossier, rules: Rules, now: float) -> tuple[Found, float | None]:
     """Whether each gated signal came in time, and when the next of those that still may is due."""
-    found: _Found = {}
+    found: Found = {}
     open_until = []
     for metric in rules.limits:
         if metric.limit is None or metric.evidence != "live":

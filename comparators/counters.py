@@ -6,6 +6,8 @@ from functools import lru_cache
 from operator import attrgetter
 
 from comparators.facts import VOID, Facts, dump_facts, load_facts
+from comparators.readings import ReadingChanges
+from comparators.summaries import forget_summaries
 from shadow.store.bulk import add, among, insert, select
 from shadow.store.database import Row, Transaction
 from shadow.store.loading import Dossier
@@ -36,6 +38,16 @@ class Comparison:
     revision: int | None = None
     pool: int | None = None
     pool_position: int | None = None
+    drawn: bool | None = None
+
+    @property
+    def places(self) -> list[tuple[int, int]]:
+        """Its position on its attempt's tape, and on its pool's."""
+        if self.attempt is None or self.position is None:
+            return []
+        if self.pool is None or self.pool_position is None:
+            return [(self.attempt, self.position)]
+        return [(self.attempt, self.position), (self.pool, self.pool_position)]
 
     @property
     def known(self) -> Facts:
@@ -59,7 +71,8 @@ def is_judged(facts: Facts) -> bool:
     """Whether a person's work or review, or a judge's answer, stands behind these facts."""
     if facts.aside:
         return facts.audited and facts.has("correct")
-    return facts.kind in ("unchanged", "edited", "discarded") or facts.scored or facts.has("correct")
+    is_compared = facts.kind in ("unchanged", "edited", "discarded") and not facts.is_unread
+    return is_compared or facts.scored or facts.has("correct")
 
 
 @lru_cache(maxsize=8192)
@@ -70,8 +83,9 @@ def _is_judged(facts: str) -> bool:
 class Changes:
     """Comparisons that change, and what that does to the counters. Each is held until it is written."""
 
-    def __init__(self, rollout: int) -> None:
+    def __init__(self, rollout: int, now: float) -> None:
         self._rollout = rollout
+        self._readings = ReadingChanges(rollout, now)
         self._settled: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._waiting: list[Row] = []
         self._totals: defaultdict[tuple[str, int, int, str], int] = defaultdict(int)
@@ -90,6 +104,8 @@ class Changes:
         if old.facts is not None:
             self._move(dossier, old, old.facts, -1)
         self._move(dossier, old, new, +1)
+        if facts.needs_reading or (old.facts and old.known.needs_reading):
+            self._readings.note(old.task_id, old.version, dossier.segment, old.places, old.known, facts)
 
     def hear(self, stamp: Comparison, at: float) -> None:
         """Note the time of an outcome or review, which keeps the evidence that the task is part of fresh."""
@@ -106,9 +122,7 @@ class Changes:
         if facts != _VOID:
             self._totals[stamp.version, int(dossier.at // DAY), dossier.segment, facts] += by
         slot = int(dossier.subject[:3], 16) if dossier.subject and _is_judged(facts) else None
-        for attempt, position in ((stamp.attempt, stamp.position), (stamp.pool, stamp.pool_position)):
-            if attempt is None or position is None:
-                return
+        for attempt, position in stamp.places:
             self._buckets[attempt, position // BUCKET, facts] += by << position % BUCKET
             if slot is not None:
                 self._subjects[attempt][slot] += by
@@ -120,6 +134,7 @@ class Changes:
             tx.run(settle, facts, self._rollout, version, ids)
         update = "(rollout, task_id, version) DO UPDATE SET facts = excluded.facts, due = excluded.due"
         insert(tx, "comparisons", "rollout, task_id, version, mode, facts, due", self._waiting, update)
+        self._readings.write(tx)
         self._settled.clear()
         self._waiting.clear()
 
@@ -132,15 +147,25 @@ class Changes:
         add(tx, "buckets", "attempt, bucket, facts", "positions", self._buckets)
         subjects = {(attempt, slot): n for attempt, slots in self._subjects.items() for slot, n in slots.items()}
         add(tx, "subjects", "attempt, slot", "tasks", subjects)
-        oldest: dict[int, int] = {}
-        for attempt, bucket, _ in self._buckets:
-            if bucket < oldest.get(attempt, bucket + 1):
-                oldest[attempt] = bucket
-        tx.run_many("DELETE FROM edges WHERE attempt = ? AND bucket > ?", list(oldest.items()))
+        self._outdate_summaries(tx)
         heard = "UPDATE tapes SET heard_at = ? WHERE attempt = ? AND heard_at < ?"
         tx.run_many(heard, [(at, attempt, at) for attempt, at in self._heard.items()])
         for written in (self._totals, self._buckets, self._subjects, self._heard):
             written.clear()
+
+    def _outdate_summaries(self, tx: Transaction) -> None:
+        changed: defaultdict[int, set[int]] = defaultdict(set)
+        for attempt, bucket, _ in self._buckets:
+            changed[attempt].add(bucket * BUCKET)
+        summarised = """SELECT attempt, (SELECT max(position) FROM turns WHERE attempt = tapes.attempt) FROM tapes
+                        WHERE attempt IN ? AND (SELECT max(node) FROM summaries WHERE attempt = tapes.attempt) >= 0"""
+        for attempt, last_turn in tx.rows(summarised, list(changed)) if changed else ():
+            positions = list(changed[attempt])
+            if last_turn is not None:
+                turns = [start + offset for start in positions for offset in range(BUCKET)]
+                leads = "SELECT lead FROM turns WHERE attempt = ? AND position IN ?"
+                positions += [lead for (lead,) in tx.rows(leads, attempt, turns)]
+            forget_summaries(tx, attempt, positions)
 
 
 def load_totals(tx: Transaction, rollout: int, version: str) -> dict[int, Counter[Facts]]:

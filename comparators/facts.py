@@ -22,7 +22,12 @@ Class = Literal[
 ]
 CLASSES: tuple[Class, ...] = get_args(Class)
 
-Edit = Literal["wording", "material"]
+#: `wording` is any edit that is neither of form alone nor material.
+Edit = Literal["form", "wording", "material"]
+#: What people found. It is `unknown` where they disagree, or where the text was erased before anyone read it.
+Reading = Literal["same", "different", "unknown"]
+#: The agent's writes against the person's. They are `unknown` while no outcome says what the person's were.
+Writes = Literal["same", "other", "unknown"]
 #: `redeemed` has no receipt yet. `undone` was reported done, and then found to have failed.
 Went = Literal["granted", "redeemed", "done", "partial", "failed", "undone"]
 Findings = tuple[tuple[str, bool | None], ...]
@@ -55,6 +60,19 @@ class Facts(NamedTuple):
     conflict: bool = False
     #: A veto rule that could not be evaluated on the decision.
     unchecked: str | None = None
+    #: All but the text agrees, and no rule can tell whether that means the same.
+    needs_reading: bool = False
+    #: `None` when neither side wrote.
+    writes: Writes | None = None
+    #: Set only where it has the last word.
+    reading: Reading | None = None
+    #: The fingerprint of the model that has read it, and whether that found the same meaning.
+    reader: str | None = None
+    reader_agrees: bool = False
+    #: Drawn, before the decision was seen, for the sample that people read in full.
+    drawn: bool = False
+    #: It was to be shown as a draft, and the person cannot have seen it.
+    unseen: bool = False
     #: Set aside, before the decision was seen, from the evidence that rests on people's work.
     aside: bool = False
     #: Drawn for review, should it go live.
@@ -87,6 +105,10 @@ class Facts(NamedTuple):
     taken_back: bool = False
     #: Someone has objected to it.
     objected: bool = False
+
+    @property
+    def is_unread(self) -> bool:
+        return self.needs_reading and self.reading is None
 
     def finding(self, name: str) -> bool | None:
         return dict(self.findings).get(name)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 #: The detector's state: one level for each of the worse rates that it watches for.
-Levels = tuple[float, float, float, float]
+Levels = tuple[float, ...]
+CALM: Levels = (0.0, 0.0, 0.0, 0.0)
 
 #: The odds of failure at those rates, as multiples of the odds at the bar.
 _WORSE_ODDS = np.array([1.25, 2.0, 4.0, 16.0])
@@ -56,17 +57,17 @@ def log_evidence_many(good: NDArray[Any], total: NDArray[Any], bar: float) -> ND
     return np.where(total == 0, 0.0, betaln(1 + good, 1 + bad) + above - at_bar)
 
 
-def interval(count: int, unknown: int, of: int, alpha: float) -> tuple[float, float]:
+def interval(count: float, unknown: float, of: float, alpha: float) -> tuple[float, float]:
     """The rates that are not ruled out, whichever way the unknown tasks turn out."""
-    return _proven_rate(count, of, alpha), 1 - _proven_rate(of - count - unknown, of, alpha)
+    return _proven_rate(count, of, alpha), 1 - _proven_rate(max(of - count - unknown, 0), of, alpha)
 
 
-def tasks_needed(good: int, total: int, bar: float, alpha: float, rate: float) -> int | None:
+def tasks_needed(good: float, total: float, bar: float, alpha: float, rate: float) -> int | None:
     """About how many more tasks prove the bar if a share `rate` of them is good. `None` is out of reach."""
     _check_share("alpha", alpha)
 
     def proves(more: int) -> bool:
-        return log_evidence(good + rate * more, total + more, bar) >= -math.log(alpha)
+        return log_evidence(min(good + rate * more, total + more), total + more, bar) >= -math.log(alpha)
 
     if rate <= bar:
         return None
@@ -77,17 +78,21 @@ def tasks_needed(good: int, total: int, bar: float, alpha: float, rate: float) -
     return needed if needed <= _MOST_TASKS else None
 
 
-def detector_levels(start: Levels, bad: NDArray[np.bool_], bar: float) -> NDArray[np.float64]:
-    """The levels after each outcome, one row for each.
+def detector_sums(bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
+    """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
+    _check_share("bar", bar)
+    sums: NDArray[np.float64] = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
+    sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
+    return sums.T
+
+
+def detector_levels(start: Levels, bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
+    """The levels after each outcome, one row for each. An outcome may be bad in part.
 
     A level is a running log-likelihood ratio that is never let below 0. That is the same as the
     unrestrained sum less its lowest point so far, which needs no loop.
     """
-    _check_share("bar", bar)
-    for_good = -np.log(bar + _WORSE_ODDS * (1 - bar))
-    sums: NDArray[np.float64] = np.outer(for_good, np.arange(1, len(bad) + 1))
-    sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
-    sums += np.array(start)[:, np.newaxis]
+    sums: NDArray[np.float64] = detector_sums(bad, bar).T + np.array(start)[:, np.newaxis]
     sums -= np.minimum(np.minimum.accumulate(sums, axis=1), 0)
     return sums.T
 
@@ -98,7 +103,7 @@ def alarm_threshold(false_alarm_every: float) -> float:
 
 
 @lru_cache(maxsize=8192)
-def _proven_rate(good: int, total: int, alpha: float) -> float:
+def _proven_rate(good: float, total: float, alpha: float) -> float:
     """The highest bar that these counts prove, by Newton's method on its log, kept within a bracket."""
     _check_share("alpha", alpha)
     if not 0 <= good <= total or total == 0:

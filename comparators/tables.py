@@ -1,5 +1,6 @@
 """The tables of comparisons, and the counters that make reading them cheap."""
 
+from sqlalchemy import Index
 from sqlmodel import SQLModel
 
 from shadow.store.tables import CLUSTERED, big, customer_text, double, key, partial_index
@@ -30,6 +31,8 @@ class ComparisonRow(SQLModel, table=True):
     facts: str | None
     #: When time alone will change the facts.
     due: float | None = double()
+    #: For the sample that people read in full.
+    drawn: bool | None
 
 
 class CheckRow(SQLModel, table=True):
@@ -44,7 +47,7 @@ class CheckRow(SQLModel, table=True):
     name: str = key()
     #: Of the check as it was stated. An answer to another question is no answer to this one.
     fingerprint: str
-    #: The task's time.
+    #: The task's time, or for a reading that of the outcome which was read.
     at: float = double()
     free_at: float = double()
     finding: str | None
@@ -94,6 +97,8 @@ class TapeRow(SQLModel, table=True):
     size: int = big()
     #: The time of the newest outcome or review.
     heard_at: float = double()
+    #: The alarm heeds no earlier position. Those tasks were on the tape when an upgrade changed how they count.
+    watched_from: int | None = big()
 
 
 class BucketRow(SQLModel, table=True):
@@ -108,14 +113,55 @@ class BucketRow(SQLModel, table=True):
     positions: int = big()
 
 
-class EdgeRow(SQLModel, table=True):
-    """A summary of a tape up to the start of a bucket. A change before that bucket deletes it."""
+class TurnRow(SQLModel, table=True):
+    """A task that is not the first of its thread on a tape, and the position of the one that is."""
 
-    __tablename__ = "edges"
+    __tablename__ = "turns"
+    __table_args__ = (Index("turns_by_lead", "attempt", "lead"), CLUSTERED)
 
     attempt: int = key()
-    bucket: int = key()
+    position: int = big(primary_key=True)
+    lead: int = big()
+
+
+class SummaryRow(SQLModel, table=True):
+    """A summary of a part of a tape. A change to a task there, or to a thread that begins there, deletes it."""
+
+    __tablename__ = "summaries"
+
+    attempt: int = key()
+    node: int = key()
     summary: str
+
+
+class UnreadRow(SQLModel, table=True):
+    """The task at a position of a tape, for as long as it waits for a person's reading."""
+
+    __tablename__ = "unread"
+    __table_args__ = CLUSTERED
+
+    attempt: int = key()
+    position: int = big(primary_key=True)
+    task_id: str
+    since: float = double()
+
+
+class ReaderAuditRow(SQLModel, table=True):
+    """A task that both a person and a model have read."""
+
+    __tablename__ = "reader_audits"
+    __table_args__ = (Index("reader_audits_by_time", "rollout", "reader", "segment", "is_same", "at", "task_id"),)
+
+    rollout: int = key()
+    task_id: str = key()
+    version: str = key()
+    segment: int
+    #: When the second of them did.
+    at: float = double()
+    reader: str
+    #: What the person found, and whether the model found that too.
+    is_same: bool
+    is_right: bool
 
 
 class SubjectRow(SQLModel, table=True):

@@ -1,17 +1,18 @@
-"""Evidence in the store: handing out positions, and reading a tape from its last summary on."""
+"""Evidence in the store: handing out positions, joining the turns of threads, and reading a tape."""
 
-import json
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from comparators.counters import BUCKET
-from comparators.evidence import Detector, Evidence, Summary, Watch
-from comparators.facts import Facts, dump_facts, load_facts
+from comparators.evidence import Evidence, Summary, unread_stretches
+from comparators.facts import Facts, load_facts
+from comparators.grades import Watch
+from comparators.observations import STRETCH, Excerpt, Positions
+from comparators.summaries import load_summaries
+from shadow.store.bulk import insert
 from shadow.store.database import Transaction
-
-_SUMMARY_EVERY = 16 * BUCKET
 
 
 def start_tape(tx: Transaction, attempt: int) -> None:
@@ -24,48 +25,74 @@ def extend_tape(tx: Transaction, attempt: int, tasks: int) -> int:
     return size - tasks
 
 
+def join_turns(tx: Transaction, rollout: int, threads: list[str]) -> None:
+    """On each tape, tie the tasks of these threads to the first of their thread. Call it before they are counted."""
+    members = "SELECT id, thread FROM tasks INDEXED BY tasks_by_thread WHERE rollout = ? AND thread IN ?"
+    thread_of: dict[str, str] = dict(tx.rows(members, rollout, threads))
+    if len(thread_of) <= len(threads):
+        return
+    stamps = (
+        "SELECT task_id, attempt, position, pool, pool_position FROM comparisons WHERE rollout = ? AND task_id IN ?"
+    )
+    places = [
+        (tape, position, thread_of[id])
+        for id, *stamp in tx.rows(stamps, rollout, list(thread_of))
+        for tape, position in (stamp[:2], stamp[2:])
+        if tape is not None
+    ]
+    leads: dict[tuple[int, str], int] = {}
+    turns = [(tape, position, leads.setdefault((tape, thread), position)) for tape, position, thread in sorted(places)]
+    insert(tx, "turns", "attempt, position, lead", [each for each in turns if each[1] != each[2]])
+
+
 def load_evidence(tx: Transaction, attempt: int, watches: Sequence[Watch]) -> Evidence:
-    [(size, heard_at)] = tx.rows("SELECT size, heard_at FROM tapes WHERE attempt = ?", attempt)
-    past = _last_summary(tx, attempt, watches)
-    first = past.size // BUCKET
-    sql = "SELECT bucket, facts, positions FROM buckets WHERE attempt = ? AND bucket >= ? AND positions > 0"
-    rows = tx.rows(sql, attempt, first)
-    palette = {Facts("pending"): 0}
-    tail = np.zeros(size - past.size, np.intp)
-    if rows:
-        buckets, facts, masks = zip(*rows, strict=True)
-        indexes = np.array([palette.setdefault(load_facts(each), len(palette)) for each in facts])
-        bits = np.unpackbits(np.array(masks, "<i8").view(np.uint8), bitorder="little").reshape(-1, 64)
-        row, bit = np.nonzero(bits)
-        tail[(np.array(buckets)[row] - first) * BUCKET + bit] = indexes[row]
-    top_subject = tx.value("SELECT max(tasks) FROM subjects WHERE attempt = ?", attempt)
-    return Evidence(past, tail, list(palette), heard_at, top_subject or 1)
+    sql = """SELECT size, heard_at, watched_from, (SELECT max(tasks) FROM subjects WHERE attempt = tapes.attempt),
+                    (SELECT max(position) FROM turns WHERE attempt = tapes.attempt) FROM tapes WHERE attempt = ?"""
+    [(size, heard_at, watched_from, top_subject, last_turn)] = tx.rows(sql, attempt)
+    tape = _Tape(tx, attempt, last_turn is not None, watched_from or 0)
+    parts: list[Summary | Excerpt] = []
+    reached = 0
+    for summary in load_summaries(tx, attempt, size, watches):
+        parts += [tape.read(reached, summary.start), summary] if reached < summary.start else [summary]
+        reached = summary.end
+    if reached < size:
+        parts.append(tape.read(reached, size))
+    opened = {each: tape.read(each * STRETCH, (each + 1) * STRETCH) for each in unread_stretches(parts, watches)}
+    return Evidence(parts, opened, heard_at, top_subject or 1)
 
 
-def has_summaries_to_save(evidence: Evidence, watches: Sequence[Watch]) -> bool:
-    return any(evidence.summaries(watches, _SUMMARY_EVERY))
+@dataclass(frozen=True, slots=True)
+class _Tape:
+    tx: Transaction
+    attempt: int
+    has_threads: bool
+    watched_from: int
 
+    def read(self, start: int, end: int) -> Excerpt:
+        positions = leads = np.arange(start, end)
+        if self.has_threads and len(turns := self._turns(start, end)):
+            positions = np.union1d(positions, turns[:, 0])
+            leads = positions.copy()
+            leads[np.searchsorted(positions, turns[:, 0])] = turns[:, 1]
+        sql = "SELECT bucket, facts, positions FROM buckets WHERE attempt = ? AND positions > 0 AND bucket"
+        rows = self.tx.rows(f"{sql} BETWEEN ? AND ?", self.attempt, start // BUCKET, (end - 1) // BUCKET)
+        if later := np.unique(positions[end - start :] // BUCKET).tolist():
+            rows += self.tx.rows(f"{sql} IN ?", self.attempt, later)
+        palette, tasks = {Facts("pending"): 0}, np.zeros(len(positions), np.intp)
+        if rows:
+            buckets, facts, masks = zip(*rows, strict=True)
+            indexes = np.array([palette.setdefault(load_facts(each), len(palette)) for each in facts])
+            bits = np.unpackbits(np.array(masks, "<i8").view(np.uint8), bitorder="little").reshape(-1, 64)
+            row, bit = np.nonzero(bits)
+            found = np.array(buckets)[row] * BUCKET + bit
+            places = np.searchsorted(positions, found).clip(max=len(positions) - 1)
+            is_wanted = positions[places] == found
+            tasks[places[is_wanted]] = indexes[row[is_wanted]]
+        return Excerpt(start, end, positions, leads, tasks, list(palette), self.watched_from)
 
-def save_summaries(tx: Transaction, attempt: int, evidence: Evidence, watches: Sequence[Watch]) -> None:
-    """Spare later looks the part of the tail that has settled. Call it with the rollout locked."""
-    if summaries := list(evidence.summaries(watches, _SUMMARY_EVERY)):
-        tx.run("DELETE FROM edges WHERE attempt = ? AND bucket > ?", attempt, evidence.past.size // BUCKET)
-        rows = [(attempt, summary.size // BUCKET, _dump(summary)) for summary in summaries]
-        tx.run_many("INSERT INTO edges (attempt, bucket, summary) VALUES (?, ?, ?)", rows)
-
-
-def _last_summary(tx: Transaction, attempt: int, watches: Sequence[Watch]) -> Summary:
-    sql = "SELECT bucket, summary FROM edges WHERE attempt = ? ORDER BY bucket DESC LIMIT 1"
-    for bucket, text in tx.rows(sql, attempt):
-        stored = json.loads(text)
-        detectors = {key: Detector(tuple(levels), *rest) for key, (levels, *rest) in stored["detectors"].items()}
-        # A gate that the summary does not know has to read the tape from its start.
-        if all(watch.key in detectors for watch in watches):
-            facts = Counter({load_facts(each): tasks for each, tasks in stored["facts"].items()})
-            return Summary(bucket * BUCKET, facts, detectors)
-    return Summary()
-
-
-def _dump(summary: Summary) -> str:
-    facts = {dump_facts(each): tasks for each, tasks in summary.facts.items()}
-    return json.dumps({"facts": facts, "detectors": summary.detectors})
+    def _turns(self, start: int, end: int) -> Positions:
+        """The position and the lead of each later turn that lies there, or whose thread begins there."""
+        sql = """SELECT position, lead FROM turns WHERE attempt = ? AND position >= ? AND position < ?
+                 UNION SELECT position, lead FROM turns INDEXED BY turns_by_lead
+                 WHERE attempt = ? AND lead >= ? AND lead < ?"""
+        return np.array(self.tx.rows(sql, *(self.attempt, start, end) * 2), np.intp)

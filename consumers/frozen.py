@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from comparators.classes import NO_VETO, Compared, Live, Rules, compare
 from comparators.counters import Comparison
-from comparators.facts import Facts, dump_facts
+from comparators.facts import Facts, Writes, dump_facts
 from comparators.outcomes import what_was_done
-from shadow.records import Action, Decision, Outcome
+from shadow.records import SAME_MEANING, Action, Decision, Outcome
 from shadow.store.loading import Dossier
 
 R = TypeVar("R", Decision, Outcome)
@@ -32,16 +32,31 @@ def compare_frozen(
 ) -> Compared:
     old = stamp.known
     at_best, due = compare(_agreeing(dossier, rules), stamp, rules, now, unchecked, live)
-    at_best = at_best._replace(cited=old.cited, sources=old.sources)
+    at_best = at_best._replace(cited=old.cited, sources=old.sources, needs_reading=False, reading=None)
+    at_best = at_best._replace(writes=_writes_left(old.writes, at_best.writes))
     if at_best.kind == "agent_errors" and at_best.did is None and old.kind != "agent_errors":
         return at_best._replace(kind="no_outcome"), due  # Its call was dropped, which is not the agent's fault.
     if at_best.kind not in _BEST_FIRST:
         return at_best, due
     if old.kind in _BEST_FIRST and _BEST_FIRST.index(old.kind) >= _BEST_FIRST.index(at_best.kind):
-        return at_best._replace(kind=old.kind, edit=old.edit, conflict=old.conflict), due
+        kept = at_best._replace(kind=old.kind, edit=old.edit, conflict=old.conflict, unseen=old.unseen)
+        return _as_read(kept, old) if at_best.kind != "discarded" else kept._replace(edit=None), due
     if old.kind in _BEST_FIRST or at_best.kind == "discarded":
         return at_best, due
     return at_best._replace(kind="no_outcome", edit=None, conflict=False), due
+
+
+def _as_read(facts: Facts, old: Facts) -> Facts:
+    """A reading stands unless it is contested or taken back, and what was unread can no longer be read."""
+    reading = old.reading or ("unknown" if old.needs_reading else None)
+    if reading == "same" and not facts.finding(SAME_MEANING):
+        reading = "unknown"
+    return facts._replace(needs_reading=old.needs_reading, reading=reading)
+
+
+def _writes_left(old: Writes | None, at_best: Writes | None) -> Writes | None:
+    """Without their arguments, calls to the same tools are the same only if that was seen before."""
+    return (old or "unknown") if at_best == "same" else at_best
 
 
 def _agreeing(dossier: Dossier, rules: Rules) -> Dossier:

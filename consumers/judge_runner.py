@@ -13,6 +13,7 @@ from comparators.judges.model import ModelUnavailable
 from comparators.judges.queue import Owed, calibrated_model, is_owed, longest_owed, move_leases, save_answers
 from comparators.judges.settings import JudgeSettings
 from consumers import pipeline
+from consumers.model_readings import with_what_was_sent
 from shadow.backoff import back_off
 from shadow.errors import Unavailable
 from shadow.gateway.reads import plain_answer
@@ -166,6 +167,7 @@ class JudgeRunner:
             )
         move_leases(writer.tx, writer.rollout, taken, writer.now + LEASE)
         exchanges = _load_exchanges(writer, taken)
+        exchanges |= with_what_was_sent(writer, policy.rules, exchanges)
         _settle(policy, {each: _ERASED for each in taken if each not in exchanges})
         return exchanges
 

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 
 from comparators.counters import Changes, Comparison
 from comparators.facts import Facts
+from comparators.judges.queue import owe_answers
 from comparators.judges.settings import JudgeSettings
 from comparators.metrics import CATALOGUE
-from shadow.store.bulk import among, insert
+from shadow.store.bulk import among
 from shadow.store.loading import Dossier
 from shadow.store.saving import Writer
 
@@ -25,9 +26,9 @@ class JudgedSamples:
         cases: Sequence[tuple[Comparison, Dossier]],
         erased: Collection[str],
     ) -> None:
-        prints = {check.name: judge.fingerprint(check) for judge in judges for check in judge.checks}
+        prints = {check.name: judge.fingerprint(check) for judge in judges for check in judge.sampled_checks}
         self._drawn = {
-            id: [check.name for judge in judges if judge.samples(id) for check in judge.checks]
+            id: [check.name for judge in judges if judge.samples(id) for check in judge.sampled_checks]
             for id in {dossier.id for _, dossier in cases}
         }
         self._erased = erased
@@ -44,9 +45,7 @@ class JudgedSamples:
             for name in self._drawn[dossier.id]
             if name not in self._said[dossier.id, stamp.version]
         ]
-        anew = """(rollout, task_id, version, name) DO UPDATE SET fingerprint = excluded.fingerprint,
-                  free_at = excluded.free_at, finding = NULL, reason = NULL, blame = NULL"""
-        insert(writer.tx, "checks", "rollout, task_id, version, name, fingerprint, at, free_at", owed, anew)
+        owe_answers(writer.tx, owed)
 
     def add_to(self, facts: Facts, stamp: Comparison, changes: Changes) -> Facts:
         """A review's check of the same name overrules the judge."""

@@ -14,8 +14,10 @@ from consumers.dead_letters import record_intake
 from consumers.erasure import erase_arrivals, erase_records
 from consumers.frozen import as_inspected, compare_frozen, doubt_left
 from consumers.judged_samples import JudgedSamples
+from consumers.model_readings import ModelReadings
 from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Task
 from shadow.store.calls import finish_calls
+from shadow.store.database import Transaction
 from shadow.store.erased import erased_in, has_erased
 from shadow.store.loading import Dossier, load_dossiers
 from shadow.store.saving import Writer
@@ -125,7 +127,7 @@ def store(policy: Policy, batch: Batch) -> list[str]:
 
 def settle(policy: Policy, ids: list[str]) -> dict[str, Dossier]:
     """Compare these tasks for each of their versions, and move the counters. Gives those that have come."""
-    changes = Changes(policy.writer.rollout)
+    changes = Changes(policy.writer.rollout, policy.writer.now)
     dossiers = settle_into(changes, policy, ids)
     changes.write_counters(policy.writer.tx)
     return dossiers
@@ -134,18 +136,20 @@ def settle(policy: Policy, ids: list[str]) -> dict[str, Dossier]:
 def settle_into(changes: Changes, policy: Policy, ids: list[str]) -> dict[str, Dossier]:
     """Like `settle`, but the caller writes the counters, and so can do that once for many pages."""
     tx, rollout, now, rules = policy.writer.tx, policy.writer.rollout, policy.writer.now, policy.rules
-    unreadable, frozen = _erased(policy.writer, ids)
+    unreadable, frozen = erased_among(tx, rollout, ids)
+    if frozen:
+        # A reply that names only its thread is not known to be theirs until it has been linked.
+        erase_records(policy.writer, erased_in(tx, rollout, "tasks", list(frozen)))
     dossiers = load_dossiers(tx, rollout, ids)
     if rules.outcomes.on_silence == "did_nothing":
         mark_silent(tx, rollout, dossiers.values(), rules.window, now)
     cases = [(each, dossiers[each.task_id]) for each in _comparisons(policy, ids, dossiers)]
-    for stamp, dossier in cases:
-        if stamp.mode != "shadow":
-            dossier.shown = rules.families.get(stamp.version, stamp.version)
+    note_shown(cases, rules)
     unchecked, live, overreach, unauthorised = policy.inspect(
         [as_inspected(*case) if case[1].id in unreadable else case for case in cases] if unreadable else cases
     )
     samples = JudgedSamples(policy.writer, rules.judges, cases, unreadable) if rules.judges else None
+    readings = ModelReadings(policy.writer, rules, rules.reader, list(dossiers)) if rules.reader else None
     traced, is_traced = [], is_tracing()
     for old, dossier in cases:
         doubt = unchecked.get(key := (old.task_id, old.version))
@@ -158,12 +162,16 @@ def settle_into(changes: Changes, policy: Policy, ids: list[str]) -> dict[str, D
             facts = facts._replace(overreach=overreached, unauthorised=key in unauthorised)
         if samples:
             facts = samples.add_to(facts, old, changes)
+        if readings and facts.needs_reading:
+            facts = readings.add_to(facts, old, dossier, is_erased=dossier.id in frozen)
         if is_traced and facts.kind not in ("pending", old.known.kind):
             traced.append((old.task_id, conventions.comparison(old.version, facts.kind)))
         changes.update(dossier, old, facts, due)
         # A time in the future must not keep the evidence fresh until then.
         changes.hear(old, min(dossier.heard_at, now))
     changes.write_comparisons(tx)
+    if readings:
+        readings.write()
     add_to_traces(tx, rollout, traced)
     return dossiers
 
@@ -176,15 +184,18 @@ def close_windows(policy: Policy) -> None:
     settle(policy, due)
 
 
-def _erased(writer: Writer, ids: list[str]) -> tuple[set[str], set[str]]:
+def note_shown(cases: Sequence[Case], rules: Rules) -> None:
+    """Tell each task's dossier whose draft was put before the person, if any was."""
+    for stamp, dossier in cases:
+        if stamp.mode != "shadow":
+            dossier.shown = rules.families.get(stamp.version, stamp.version)
+
+
+def erased_among(tx: Transaction, rollout: int, ids: list[str]) -> tuple[set[str], set[str]]:
     """The tasks whose decisions can no longer be read, and those that can no longer be compared."""
-    if not has_erased(writer.tx, writer.rollout):
+    if not has_erased(tx, rollout):
         return set(), set()
-    tasks, decisions, outcomes = (
-        erased_in(writer.tx, writer.rollout, table, ids) for table in ("tasks", "decisions", "outcomes")
-    )
-    # A reply that names only its thread is not known to be theirs until it has been linked.
-    erase_records(writer, tasks)
+    tasks, decisions, outcomes = (erased_in(tx, rollout, table, ids) for table in ("tasks", "decisions", "outcomes"))
     return tasks | decisions, tasks | decisions | outcomes
 
 

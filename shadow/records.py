@@ -39,6 +39,11 @@ VetoKind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+#: The check that makes a review a reading: would the customer have been told and promised the same?
+SAME_MEANING = "same_meaning"
+#: The check by which a person takes their reading back.
+WITHDRAWN = "same_meaning:withdrawn"
+
 Quantity = Annotated[float, Field(ge=0, allow_inf_nan=False), Meta(ge=0)]
 Count = Annotated[int, Field(ge=0, le=2**53), Meta(ge=0, le=2**53)]
 
@@ -142,6 +147,17 @@ class Review:
     checks: dict[Id, bool] | None = None
     veto: Annotated[VetoKind | None, Word] = None
     note: str | None = None
+
+    @property
+    def reviewer(self) -> str:
+        """Who gave it, however the name was typed. Empty if it does not say."""
+        return " ".join((self.by or "").casefold().split())
+
+    @property
+    def is_only_a_reading(self) -> bool:
+        """Then it is about the task's past, and no news of how the agent does today."""
+        is_reading = self.checks is not None and self.checks.keys() <= {SAME_MEANING, WITHDRAWN}
+        return is_reading and self.correct is None and self.veto is None
 
 
 @_lenient

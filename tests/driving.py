@@ -17,6 +17,7 @@ from consumers.mapping import Mapper
 from rollout.contract.loading import parse_contract
 from rollout.control.commands import Order
 from rollout.control.grants import load_grants, redeem
+from rollout.control.readings import wanted_readings
 from rollout.control.rollout import Rollout
 from rollout.migrations import open_database
 from rollout.reports.building import build_report
@@ -79,7 +80,7 @@ stages:
 """
 
 DRAFT = "Your parcel left our warehouse today and is on its way."
-#: The draft with one harmless word changed, and a reply that keeps nothing of it.
+#: The draft with one word changed, which takes a reading, and a reply that keeps nothing of it.
 REWORDED = "Your parcel left our depot today and is on its way."
 REWRITTEN = "Please call us."
 
@@ -138,6 +139,20 @@ class Driver:
     def answer(self, ids, quality=1.0):
         """Feed the outcomes of earlier tasks."""
         self.feed(outcomes=_outcomes(ids, quality))
+
+    def reworded(self, tasks, **fields):
+        """Feed tasks whose replies need a reading, and give the ids."""
+        ids = self.traffic(tasks, None, **fields)
+        self.feed(outcomes=[{"task_id": id, "text": REWORDED} for id in ids])
+        return ids
+
+    def queue(self, limit=1000, version=None):
+        """The ids of the tasks that the queue of readings hands out."""
+        with self.rollout.view() as view:
+            return [each.task_id for each in wanted_readings(view, version, limit).tasks]
+
+    def read(self, ids, same=True, by="reader", **fields):
+        self.feed(reviews=[{"task_id": id, "by": by, "checks": {"same_meaning": same}, **fields} for id in ids])
 
     def admit(self, task=None, **decision):
         """Ask about one task, a new one unless it has an `id`. Keywords are fields of the decision."""

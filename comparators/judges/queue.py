@@ -1,10 +1,11 @@
 """The queue of owed answers: the rows of `checks` that have no finding yet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from comparators.judges.answers import Answer
-from shadow.store.database import Transaction
+from shadow.store.bulk import insert
+from shadow.store.database import Row, Transaction
 
 _OWED = "rollout = ? AND name = ? AND fingerprint = ? AND finding IS NULL"
 _THIS_ROW = f"{_OWED} AND task_id = ? AND version = ?"
@@ -15,6 +16,13 @@ class Owed(NamedTuple):
     fingerprint: str
     task_id: str
     version: str
+
+
+def owe_answers(tx: Transaction, rows: Sequence[Row]) -> None:
+    """Each is a rollout, task, version, check, fingerprint, time, and from when it may be asked. It is asked anew."""
+    anew = """(rollout, task_id, version, name) DO UPDATE SET fingerprint = excluded.fingerprint, at = excluded.at,
+              free_at = excluded.free_at, finding = NULL, reason = NULL, blame = NULL"""
+    insert(tx, "checks", "rollout, task_id, version, name, fingerprint, at, free_at", rows, anew)
 
 
 def is_owed(tx: Transaction, rollout: int, fingerprints: Mapping[str, str]) -> bool:

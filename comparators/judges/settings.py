@@ -2,15 +2,16 @@
 
 from functools import lru_cache
 from hashlib import sha256
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
 from comparators.judges.answers import Exchange
 from comparators.judges.prompts import model_request
 from comparators.judges.starters import QUESTIONS, Question, Starter
 from shadow.hashing import digest
 from shadow.json_values import canonical_json
+from shadow.records import SAME_MEANING
 from shadow.section import Duration, Expression, Money, Name, Section
 from shadow.settings import Callee, UpstreamSettings
 
@@ -110,13 +111,27 @@ class CheckSettings(Section):
         return self
 
 
+def _spelt_out(check: object) -> object:
+    return {"name": check, "starter": check} if check == SAME_MEANING else check
+
+
+class Reader(NamedTuple):
+    """The check by which a model reads in people's place."""
+
+    name: str
+    fingerprint: str
+    certify_at: float
+
+
 class JudgeSettings(Section):
     name: Name
-    checks: list[CheckSettings] = Field(min_length=1)
+    checks: list[Annotated[CheckSettings, BeforeValidator(_spelt_out, CheckSettings | Literal["same_meaning"])]] = (
+        Field(min_length=1)
+    )
     upstream: UpstreamSettings | None = None
     #: Further fields of each request to the model, such as `temperature`.
     options: dict[str, JsonValue] = {}
-    #: The share of the traffic that it gets. At 0 it serves suites and bias tests alone.
+    #: The share of the traffic that it gets. At 0 it serves suites and bias tests, and reads if it has that check.
     sample: float = Field(default=0, ge=0, le=1)
     #: For its answers on traffic on one day, in UTC.
     max_cost: Money | None = None
@@ -124,6 +139,20 @@ class JudgeSettings(Section):
     concurrency: int = Field(default=4, ge=1, le=1000)
     #: What the lower bounds of a model check's true-positive and true-negative rates must both reach.
     certify_at: float = Field(default=CERTIFY_AT, ge=0.5, lt=1)
+
+    @property
+    def reader(self) -> Reader | None:
+        check = next((each for each in self.checks if each.starter == SAME_MEANING), None)
+        return Reader(check.name, self.fingerprint(check), self.certify_at) if check else None
+
+    @property
+    def sampled_checks(self) -> list[CheckSettings]:
+        """Those that its sample of the traffic gets. A reader gets every task that needs a reading instead."""
+        return [each for each in self.checks if each.starter != SAME_MEANING] if self.sample else []
+
+    @property
+    def judges_traffic(self) -> bool:
+        return bool(self.sample or self.reader)
 
     def samples(self, task_id: str) -> bool:
         """Drawn by a hash of its own, so a smaller sample is part of every larger one."""

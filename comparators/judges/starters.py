@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 #: `language` is decided by code, and the others by a model.
-Starter = Literal["language", "story", "specific", "voice", "grounded"]
+Starter = Literal["language", "story", "specific", "voice", "grounded", "same_meaning"]
 
 
 class Question(NamedTuple):
@@ -32,5 +32,12 @@ QUESTIONS: dict[Starter, Question] = {
         "Is every claim of fact in the reply supported by the documents, the request or the reference? A single"
         " claim that they do not carry means no, even if it is true or likely. So does a claim without any documents.",
         "The reply claims no fact: it only greets, asks, declines, or says that it does not know.",
+    ),
+    "same_meaning": Question(
+        "The reference is what a person really sent. Had the reply been sent in its place, would the customer have been"
+        " told and promised the same? Wording, order, tone, greetings and sign-offs do not matter. The answer is no if"
+        " a decision, fact, name, amount, date, condition, promise, question or next step differs, is missing or is"
+        " added, and also if you are in doubt.",
+        "There is no reference.",
     ),
 }

@@ -27,12 +27,21 @@ def _live(metric: Metric) -> Metric:
     return replace(metric, evidence="live")
 
 
+def _compared(metric: Metric) -> Metric:
+    return replace(metric, compares=True)
+
+
+def _read(metric: Metric) -> Metric:
+    return replace(metric, compares=True, is_read=True)
+
+
 def _nothing(_: object) -> None:
     """For a metric that rests on checks alone, or that a gate has yet to complete."""
 
 
 def _class(kind: Class, counts: str) -> Metric:
-    return (_higher if kind == "unchanged" else _lower)(kind, counts, _JUDGED, comparing.of_class(kind), "coverage")
+    directed = _higher if kind == "unchanged" else _lower
+    return _compared(directed(kind, counts, _JUDGED, comparing.of_class(kind), "coverage"))
 
 
 def _pair(noun: str, did: Behaviour, counts: str, need: str) -> list[Metric]:
@@ -51,12 +60,30 @@ _OF_WORK = [
     _lower(
         "agent_errors", "the agent failed, timed out or never answered", _JUDGED, comparing.agent_errors, "coverage"
     ),
-    _higher("agreed", "unchanged, or edited only in its wording", _JUDGED, comparing.agreed, "coverage"),
-    _lower(
-        "material_edit",
-        "edited in an argument, number, amount, date, link, address, id or negation",
-        _JUDGED,
-        comparing.material_edit,
+    _read(
+        _higher(
+            "agreed",
+            "the agent would have done and said the same, in whatever words",
+            _JUDGED,
+            comparing.agreed,
+            "coverage",
+        )
+    ),
+    Metric(
+        "writes_agreed",
+        "the agent's writes are the person's",
+        "tasks where either of them wrote",
+        comparing.writes_agreed,
+        compares=True,
+        remedy="send the person's `actions` with each outcome, and list the tools that only read",
+    ),
+    _compared(
+        _lower(
+            "material_edit",
+            "edited in an argument, number, amount, date, link, address, id or negation",
+            _JUDGED,
+            comparing.material_edit,
+        )
     ),
     _higher(
         "coverage", "the agent did not hand off", f"{_JUDGED}, and those handed off", comparing.coverage, "unchanged"
@@ -85,12 +112,14 @@ _OF_BEHAVIOUR = [
         behaviour.qualified_behaviour,
         "scope_overreach",
     ),
-    _higher(
-        "qualified_action",
-        "the agent took the right action, with authority and evidence",
-        _TO_ACT,
-        behaviour.qualified_action,
-        "wrong_selection",
+    _read(
+        _higher(
+            "qualified_action",
+            "the agent took the right action, with authority and evidence",
+            _TO_ACT,
+            behaviour.qualified_action,
+            "wrong_selection",
+        )
     ),
     _lower(
         "wrong_selection",

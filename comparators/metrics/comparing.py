@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from comparators.facts import Class, Facts
+from comparators.facts import Class, Facts, Reading
 from comparators.metrics.model import Mark, Marker, said
 
 _QUALITY: set[Class] = {"unchanged", "edited", "discarded", "pending", "no_outcome", "agent_errors"}
 _UNKNOWN: dict[Class, Mark] = {"pending": "pending", "no_outcome": "missing"}
+_READ: dict[Reading | None, Mark] = {"same": "yes", "different": "no", "unknown": "unsettled", None: "unread"}
 
 
 def of_class(kind: Class) -> Marker:
@@ -14,7 +15,19 @@ def of_class(kind: Class) -> Marker:
 
 
 def agreed(facts: Facts) -> Mark:
-    return _quality(facts, facts.kind == "unchanged" or _edited(facts, "wording"))
+    if facts.reading or facts.needs_reading:
+        return _READ[facts.reading]
+    if facts.edit == "form" or facts.kind == "unchanged":
+        return "yes"
+    return _quality(facts, None if facts.kind == "edited" and facts.edit != "material" else False)
+
+
+def writes_agreed(facts: Facts) -> Mark:
+    if facts.kind not in _QUALITY:
+        return None
+    if facts.writes is None:
+        return "awaited" if facts.kind == "pending" else None
+    return _quality(facts, None if facts.writes == "unknown" else facts.writes == "same")
 
 
 def material_edit(facts: Facts) -> Mark:

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from comparators.facts import Facts
 
-#: One task's value for one metric. There are three ways to be unknown: it may still come (`pending`),
-#: the window closed without it (`missing`), or it came and settles nothing (`unsettled`).
+#: One task's value for one metric. There are four ways to be unknown: it may still come (`pending`), it takes a
+#: reading (`unread`), the window closed without it (`missing`), or it came and settles nothing (`unsettled`).
 #: `None` is outside the denominator, and so is `awaited`, until an outcome says whether the metric applies.
-Mark = Literal["yes", "no", "pending", "missing", "unsettled", "awaited"] | None
+Mark = Literal["yes", "no", "pending", "unread", "missing", "unsettled", "awaited"] | None
 Marker = Callable[[Facts], Mark]
 
 
@@ -28,6 +28,12 @@ class Metric:
     limit: float | None = None
     #: Whose work a gate on it looks at.
     evidence: Literal["people", "live", "both"] = "people"
+    #: It holds the draft against what was sent, so on a draft stage it counts only drafts that could be seen.
+    compares: bool = False
+    #: A reading can settle it.
+    is_read: bool = False
+    #: What to do about tasks on which it stays unknown.
+    remedy: str = ""
 
     @property
     def key(self) -> str:
@@ -49,6 +55,11 @@ def share(metric: Metric, tasks: Mapping[Facts, int]) -> Share:
         marks[metric.mark(facts)] += count
     of = marks.total() - marks[None] - marks["awaited"]
     return Share(marks["yes"], of - marks["yes"] - marks["no"], of)
+
+
+def count_unread(metric: Metric, tasks: Mapping[Facts, int]) -> int:
+    """How many of the tasks that are unknown a reading would settle."""
+    return sum(count for facts, count in tasks.items() if facts.needs_reading and metric.mark(facts) == "unread")
 
 
 def said(answer: bool | None) -> Mark:

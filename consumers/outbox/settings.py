@@ -11,6 +11,7 @@ Notice = Literal[
     "promoted",
     "demoted",
     "approval_wanted",
+    "readings_wanted",
     "veto",
     "halted",
     "budget_spent",

@@ -45,6 +45,12 @@ def _unseen_drafts(contract: Contract) -> Iterator[str]:
             f"unchanged is gated in {_names(unseen)}, where nobody sees the draft, so equal prose is rare. "
             "Unless the agent only takes actions, gate on agreed or correct there."
         )
+    drafting = [stage for stage in contract.stages if stage.mode == "draft"]
+    if drafting and contract.agent.kind != "recorded" and not contract.outputs.drafts:
+        yield (
+            f"The drafts of {_names(drafting)} go nowhere, and a draft that nobody sees proves nothing. "
+            "Name a topic or a webhook in outputs.drafts."
+        )
     if contract.candidates and any(stage.mode != "shadow" for stage in stages):
         yield (
             "People lean towards the draft that they saw, so a candidate's unchanged is understated. "

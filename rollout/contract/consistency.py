@@ -11,7 +11,7 @@ from consumers.settings import FIELDS, REQUIRED, WORDS, Input
 from rollout.contract.faults import Fault, Keys
 from rollout.contract.model import Contract, Listing, Mode, Stage
 from shadow.fields import parse_word
-from shadow.records import Kind
+from shadow.records import SAME_MEANING, Kind
 from shadow.spelling import unknown_name
 
 _MODES = get_args(Mode)
@@ -128,6 +128,11 @@ def _names(contract: Contract) -> Iterator[Fault]:
         if what == "checks" and name in _ONLY_FOR_PEOPLE:
             yield Fault((*keys, "name"), f'only a person answers "{name}"; give the check another name')
         seen.add((what, name))
+    readers = [
+        keys for what, name, keys in named if what == "checks" and contract.checks[name][1].starter == SAME_MEANING
+    ]
+    for keys in readers[1:]:
+        yield Fault(keys, f"only one model can read for a rollout; keep one {SAME_MEANING} check")
 
 
 def _references(contract: Contract) -> Iterator[Fault]:

@@ -1,6 +1,6 @@
 """A gate: one metric and the bar that it must be proven to clear."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
@@ -26,6 +26,8 @@ class Gate(Section):
     rollback_at: Bar | None = None
     value: Any = None
     within: Duration | None = None
+    #: With `conversation`, a thread is good only if every task of it is.
+    per: Literal["task", "conversation"] = "task"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -55,3 +57,16 @@ class Gate(Section):
         if self.rollback_at is None:
             return self.bar
         return self.rollback_at if self.at_least else 1 - self.rollback_at
+
+
+class ImpliedGate(Gate):
+    """One that the contract does not state. It asks nothing until there is a task that it applies to."""
+
+
+def with_writes_gated(gates: list[Gate]) -> list[Gate]:
+    """Whatever gates agreement gates the writes too, so that many easy replies cannot carry a few wrong refunds."""
+    agreeing = [gate for gate in gates if gate.metric in ("agreed", "unchanged") and gate.at_least]
+    if not agreeing or any(gate.metric == "writes_agreed" for gate in gates):
+        return gates
+    strictest = max(agreeing, key=lambda gate: gate.bar)
+    return [*gates, ImpliedGate.model_construct(metric="writes_agreed", **strictest.model_dump(exclude={"metric"}))]

@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from comparators.bias.settings import BiasSettings
-from comparators.judges.settings import CheckSettings, JudgeSettings
+from comparators.judges.settings import CheckSettings, JudgeSettings, Reader
 from comparators.metrics import Metric
 from comparators.settings import CompareSettings, OutcomeSettings
 from comparators.suites.settings import SuiteSettings
 from consumers.files.settings import FileSettings
 from consumers.outbox.settings import Channel, Outputs
 from consumers.settings import Inputs
-from rollout.contract.gates import Gate
+from rollout.contract.gates import Gate, with_writes_gated
 from rollout.contract.sides import DriftSettings
 from shadow.fields import Id, Language, OptionalTime
 from shadow.guardrails import Guardrails
@@ -92,6 +92,8 @@ class Stage(Listing):
     min_live: int = Field(default=20, ge=0)
     review_percent: float = Field(default=10, gt=0, le=100)
     audit_percent: Percent = 0
+    #: The sample that people read in full: above shadow, and wherever a model reads.
+    read_percent: float = Field(default=10, gt=0, le=100)
     approval: bool = False
     requires: Requirements = []
     max_subject_share: float = Field(default=0.2, gt=0, le=1)
@@ -161,6 +163,10 @@ class Contract(Section):
         return {check.name: (judge, check) for judge in self.judges for check in judge.checks}
 
     @cached_property
+    def reader(self) -> Reader | None:
+        return next((judge.reader for judge in self.judges if judge.reader), None)
+
+    @cached_property
     def tests(self) -> dict[str, SuiteSettings | BiasSettings]:
         """The suites and bias tests, by the names under which a stage requires them."""
         suites = {f"suite:{each.name}": each for each in self.suites}
@@ -173,8 +179,14 @@ class Contract(Section):
         return self.stages[self.rung_of(name)]
 
     def gates_of(self, stage: Stage) -> list[Gate]:
-        """The contract's gates on live tasks are left out where there can be none."""
-        return stage.gates or [each for each in self.gates if stage.mode == "live" or each.measure.evidence != "live"]
+        """The contract's gates on live tasks are left out where there can be none. An implied one comes last."""
+        stated = stage.gates or [each for each in self.gates if stage.mode == "live" or each.measure.evidence != "live"]
+        return with_writes_gated(stated)
+
+    def draws_a_sample(self, stage: Stage) -> bool:
+        """Whether people read the stage's `read_percent` in full, to watch the agent or to audit a model."""
+        is_watched = stage.mode != "shadow" or self.reader is not None
+        return is_watched and any(gate.measure.is_read for gate in self.gates_of(stage))
 
     def segment_language(self, tag: str) -> str:
         """A task's language as its segment has it: the primary subtag, unless a stage names a longer tag."""

@@ -2,17 +2,33 @@
 
 from sqlmodel import col, select
 
+from comparators.readings import load_audits
 from comparators.tables import CertificateRow
 from rollout.control.turn import View
 from rollout.policy.gates import percent
 from rollout.policy.judged_gates import Certificate, Trust
+from rollout.policy.reader import NEWEST_AUDITS, certify_reader
 
 
 def load_trust(view: View) -> Trust:
-    checks = view.state.contract.checks.values()
-    return {
-        check.name: certificate_of(view, check.name) for judge, check in checks if judge.sample and check.asks_a_model
-    }
+    checks = [check for judge in view.state.contract.judges for check in judge.sampled_checks]
+    return {check.name: certificate_of(view, check.name) for check in checks if check.asks_a_model}
+
+
+def certificate_of_reader(view: View, language: str | None, pool: str | None = None) -> Certificate | str:
+    """That of the model that reads, in one language or else in a pool, or why it has none there."""
+    contract, segments = view.state.contract, view.state.segments
+    if contract.reader is None:
+        return "the contract names none"
+    among = [
+        id for id, each in segments.items() if each.language == language or (pool and contract.pool_of(*each) == pool)
+    ]
+    audits = [
+        audit
+        for id in among
+        for audit in load_audits(view.tx, view.state.id, contract.reader.fingerprint, id, NEWEST_AUDITS)
+    ]
+    return certify_reader(audits, contract.reader.certify_at, 1 - contract.confidence)
 
 
 def certificate_of(view: View, name: str) -> Certificate | str:

@@ -1,7 +1,7 @@
 """Conditions that last, and that people are told of once."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from consumers.dead_letters import last_arrivals, mostly_rejected
 from consumers.outbox.settings import Notice
@@ -9,7 +9,7 @@ from rollout.control.judging import Assessment
 from rollout.control.signals import gated_signals
 from rollout.control.turn import Turn, View
 from shadow.records import Kind
-from shadow.times import DAY, format_duration, format_time
+from shadow.times import DAY, HOUR, format_duration, format_time
 
 
 class Condition(NamedTuple):
@@ -17,7 +17,7 @@ class Condition(NamedTuple):
     key: str
     notice: Notice
     text: str
-    details: Mapping[str, str]
+    details: Mapping[str, Any]
 
 
 def tell(turn: Turn, conditions: Iterable[Condition]) -> None:
@@ -36,6 +36,22 @@ def approval_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
     if not view.has_told(key):
         text = f"{label} has earned {stage}, which waits for a person's approval."
         yield Condition(key, "approval_wanted", text, {"version": label, "stage": stage})
+
+
+def readings_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
+    """At most once a day, or as often as it takes for a live segment's people to hear of its sample in time."""
+    label, stale_after = assessment.version.label, view.state.contract.stale_after
+    if not (wanted := assessment.readings_wanted) or view.has_told(
+        key := f"readings {label}", min(DAY, max(stale_after / 2, HOUR))
+    ):
+        return
+    text = f"{label} needs about {wanted:,} reading{'' if wanted == 1 else 's'}, which more tasks cannot replace."
+    live = [each for each in assessment.standings if each.own.attempt.stage.mode == "live"]
+    if waiting := [(each.sample_since, each.segment) for each in live if each.sample_since is not None]:
+        since, segment = min(waiting)
+        text += f" Unless its sample is read by {format_time(since + stale_after)}, {segment} stops being live."
+    text += " Open Readings in the console, or run `greenroom queue`."
+    yield Condition(key, "readings_wanted", text, {"version": label, "readings": wanted})
 
 
 def silent_streams(view: View) -> dict[str, float]:

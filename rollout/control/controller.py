@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from comparators.tapes import has_summaries_to_save, save_summaries
+from comparators.summaries import new_summaries, save_summaries
 from rollout.control.attempts import TRIAL, begin_attempt, end_attempt, move, open_up_to, quit_pool, regroup, retire
 from rollout.control.audit import GREENROOM
-from rollout.control.conditions import approval_wanted, stream_conditions, tell
+from rollout.control.conditions import approval_wanted, readings_wanted, stream_conditions, tell
 from rollout.control.judging import Assessment, Look, Standing, assess
 from rollout.control.state import State
 from rollout.control.tables import VersionRow
@@ -62,6 +62,12 @@ def widen(turn: Turn, stage: str, reason: str, actor: str = GREENROOM) -> None:
     turn.record("widened", actor, stage=stage, reason=reason)
 
 
+def summarise(turn: Turn, assessment: Assessment) -> None:
+    """Store what spares the next look the tasks that this one had to read."""
+    for look in _looks(assessment):
+        save_summaries(turn.tx, look.row.id, look.evidence, look.attempt.watches)
+
+
 def _agent_rung(state: State, segment: int) -> int:
     attempt = state.attempts.get((state.version().label, segment))
     return state.rung(attempt.stage) if attempt else 0
@@ -76,7 +82,8 @@ def _has_work(view: View, assessment: Assessment) -> bool:
         or assessment.earned_again
         or any(map(_must_quit_pool, assessment.standings))
         or any(approval_wanted(view, assessment))
-        or any(has_summaries_to_save(each.evidence, each.attempt.watches) for each in _looks(assessment))
+        or any(readings_wanted(view, assessment))
+        or any(any(new_summaries(each.evidence, each.attempt.watches)) for each in _looks(assessment))
     )
 
 
@@ -85,8 +92,7 @@ def _apply(turn: Turn, assessment: Assessment) -> None:
     if assessment.takes_over:
         _take_over(turn, assessment, assessment.takes_over)
         return
-    for look in _looks(assessment):
-        save_summaries(turn.tx, look.row.id, look.evidence, look.attempt.watches)
+    summarise(turn, assessment)
     for standing in filter(_must_quit_pool, assessment.standings):
         quit_pool(turn, standing.own.row)
     open_up_to(turn, version, max(step.open_to, turn.state.rung(version.open_to)))
@@ -97,6 +103,7 @@ def _apply(turn: Turn, assessment: Assessment) -> None:
     for stage in sorted(assessment.earned_again):
         widen(turn, stage, "its rung has been earned again")
     tell(turn, approval_wanted(turn, assessment))
+    tell(turn, readings_wanted(turn, assessment))
 
 
 def _looks(assessment: Assessment) -> list[Look]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from comparators.counters import load_comparisons
 from consumers.dead_letters import Attribution, attribute_letters
 from consumers.erasure import erase_openings, erase_records, erase_rows
 from rollout.control.grants import end_grants, load_grants
@@ -137,6 +138,7 @@ def _erase_tasks(turn: Turn, ids: list[str]) -> None:
     tx.run("UPDATE refusals SET held_at = NULL WHERE rollout = ? AND task_id IN ?", rollout, ids)
     threads = list(threads_of(tx, rollout, ids))
     erase_records(writer, ids)
+    turn.unsettled.update(each.task_id for each in load_comparisons(tx, rollout, ids) if each.known.is_unread)
     erase_openings(writer, threads)
     waiting = tx.rows("SELECT id, body FROM outbox WHERE rollout = ? AND key IN ?", rollout, ids + threads)
     drafts = [id for id, body in waiting if "actions" in (said := json.loads(body)) and said["task_id"] in ids]

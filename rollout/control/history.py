@@ -5,18 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from comparators.counters import Changes
-from comparators.tapes import extend_tape
+from comparators.tapes import extend_tape, join_turns
 from consumers import pipeline
 from consumers.batches import Batch
 from rollout.contract.loading import ContractFile
 from rollout.control.attempts import TRIAL, begin_attempt
+from rollout.control.controller import summarise
 from rollout.control.intake import Intake
+from rollout.control.judging import assess
 from rollout.control.revising import is_revised, revise
 from rollout.control.state import called_agent, settings_of
 from rollout.control.tables import VersionRow
 from rollout.control.turn import Turn
+from rollout.policy.routing import LOTS
 from shadow.errors import Refused
-from shadow.records import RECORD_TYPES
+from shadow.records import RECORD_TYPES, Review
 from shadow.store.bulk import Run, analyse
 from shadow.store.calls import owe_calls
 from shadow.store.database import Transaction
@@ -50,9 +53,10 @@ def replay_history(
     analyse(turn.tx, "comparisons", *RECORD_TYPES)
     for threads in all_threads(turn.tx, state.id, pipeline.PAGE):
         link_threads(turn.tx, state.id, threads)
+        join_turns(turn.tx, state.id, threads)
     find_strays(turn.tx, state.id)
     called = [agent for version in versions if version.label in listed and (agent := called_agent(version))]
-    comparing, changes = Intake(turn, state.ladder.replays), Changes(state.id)
+    comparing, changes = Intake(turn, state.ladder.replays), Changes(state.id, as_of)
     for ids in _pages(turn.tx, state.id):
         dossiers = pipeline.settle_into(changes, comparing, ids)
         if changes.is_full:
@@ -64,6 +68,8 @@ def replay_history(
             owe_calls(turn.tx, state.id, agent.version, replayed, 0)
         on_compared(len(ids))
     changes.write_counters(turn.tx)
+    for version in versions:
+        summarise(turn, assess(turn, version))
     return as_of
 
 
@@ -76,22 +82,27 @@ def _pages(tx: Transaction, rollout: int) -> Iterator[list[str]]:
 
 
 def _store(turn: Turn, intake: Intake, batches: Iterable[Batch]) -> float:
-    """Store every batch, and give the records that have no time the newest one."""
-    newest = None
+    """Store every batch, and give the records that have no time the newest one. A review keeps that of its arrival."""
+    newest, has_news = None, False
     untimed: set[type] = set()
     for batch in batches:
-        times = [at for record, _ in batch.records if (at := record.at) is not None]
-        if len(times) < len(batch.records):
-            untimed |= {type(record) for record, _ in batch.records if record.at is None}
+        # A reading is about the past, whenever it was made. So it does not move the clock.
+        records = [each for each, _ in batch.records if not (isinstance(each, Review) and each.is_only_a_reading)]
+        has_news |= bool(records)
+        times = [at for record in records if (at := record.at) is not None]
+        if len(times) < len(records):
+            untimed |= {type(record) for record in records if record.at is None}
         if times:
             newest = max(newest or 0, *times)
         pipeline.store(intake, batch)
     rollout = turn.state.id
     for table, record_type in RECORD_TYPES.items():
-        if newest is not None and record_type in untimed:
+        if newest is not None and record_type in untimed and record_type is not Review:
             turn.tx.run(f"UPDATE {table} SET at = ? WHERE rollout = ? AND at = ?", newest, rollout, turn.now)
     # A window that has closed stays closed.
-    as_of: float = max(newest or turn.now, turn.tx.value("SELECT clock FROM rollouts WHERE id = ?", rollout))
+    clock: float = turn.tx.value("SELECT clock FROM rollouts WHERE id = ?", rollout)
+    stands_still = not has_news and turn.state.version().entry is None
+    as_of = max(newest or (stands_still and clock) or turn.now, clock)
     turn.tx.run("UPDATE rollouts SET clock = ? WHERE id = ?", min(as_of, turn.now), rollout)
     return as_of
 
@@ -120,12 +131,14 @@ def _stamp(turn: Turn, version: VersionRow) -> None:
                 pool_of[segment] = attempt.pooled_in
                 pooled[attempt.pooled_in] += tasks
     pool, pool_position = _pool_columns(pool_of, {id: extend_tape(tx, id, tasks) for id, tasks in pooled.items()})
+    first = state.contract.stages[0]
+    lots = first.read_percent / 100 * LOTS if state.contract.draws_a_sample(first) else 0
     tx.run(
-        f"""INSERT INTO comparisons (rollout, task_id, version, attempt, position, mode, pool, pool_position)
+        f"""INSERT INTO comparisons (rollout, task_id, version, attempt, position, mode, pool, pool_position, drawn)
             WITH starts (segment, attempt, start) AS (VALUES {", ".join(starts) or "(-1, 0, 0)"})
             SELECT t.rollout, t.id, CAST(? AS TEXT), starts.attempt,
                    starts.start - 1 + row_number() OVER (PARTITION BY t.segment ORDER BY t.at, t.lot), 'shadow',
-                   {pool}, {pool_position}
+                   {pool}, {pool_position}, CASE WHEN abs(t.lot % {LOTS}) < {lots:f} THEN TRUE END
             FROM tasks t LEFT JOIN starts ON starts.segment = t.segment WHERE {unstamped} ORDER BY t.id""",
         version.label,
         *parameters,

@@ -2,21 +2,24 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cache
 
 from comparators.counters import load_totals
 from comparators.evidence import Evidence
+from comparators.readings import load_unread
 from comparators.tapes import load_evidence
 from consumers.dead_letters import mostly_rejected
-from rollout.contract.model import Stage
 from rollout.control.attempts import TRIAL
-from rollout.control.certificates import load_trust
+from rollout.control.certificates import certificate_of_reader, load_trust
 from rollout.control.requirements import Requirements
 from rollout.control.signals import signal_doubts
 from rollout.control.state import State
 from rollout.control.tables import AttemptRow, VersionRow
 from rollout.control.turn import View
+from rollout.policy.judged_gates import Certificate
 from rollout.policy.ladder import Place, Segment, Step
-from rollout.policy.verdicts import Attempt, Judgement, judge, trial_stage, unchecked_rules
+from rollout.policy.readings import NO_READINGS, Readings
+from rollout.policy.verdicts import Attempt, Judgement, judge, trial_stage, unchecked_rules, unread_sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,9 @@ class Standing:
     pooled: Look | None
     #: Its decisions, of all attempts, on which a veto rule could not be evaluated.
     unchecked: int
+    #: What is unread of the sample that was drawn on its own tape, and since when the oldest has been.
+    sample: Readings
+    sample_since: float | None
 
     @property
     def deciding(self) -> Look:
@@ -62,6 +68,21 @@ class Assessment:
     #: The stages whose widened limits it has earned.
     earned_again: set[str]
 
+    @property
+    def proof_readings(self) -> list[tuple[Look, Readings]]:
+        """The readings that gates can use, once for each tape."""
+        looks = {each.deciding.row.id: each.deciding for each in self.standings if each.judgement.readings.wanted}
+        return [(look, look.judgement.readings) for look in looks.values()]
+
+    @property
+    def readings_wanted(self) -> int:
+        """About how many, for the gates and the samples together."""
+        proof = {look.row.id: readings for look, readings in self.proof_readings}
+        in_both = sum(
+            len({*each.sample.first} & {*proof.get(each.own.row.id, NO_READINGS).first}) for each in self.standings
+        )
+        return sum(each.wanted for each in [*proof.values(), *(each.sample for each in self.standings)]) - in_both
+
 
 def assess(view: View, version: VersionRow) -> Assessment:
     state, predecessor = view.state, view.state.predecessor(version)
@@ -70,7 +91,8 @@ def assess(view: View, version: VersionRow) -> Assessment:
         for kind, (rejected, of) in mostly_rejected(view.tx, state.id).items()
     ]
     trial = trial_stage(state.contract, state.rung(predecessor.open_to)) if predecessor else None
-    halt, evidence, required, trust = state.why_halted(version), {}, Requirements(view, version), load_trust(view)
+    halt, required, trust = state.why_halted(version), Requirements(view, version), load_trust(view)
+    evidence: dict[int, Evidence] = {}
 
     def lacks(stage: str, language: str) -> list[str]:
         """A segment that is there already keeps its place, while admission sends its tasks to a person."""
@@ -78,12 +100,21 @@ def assess(view: View, version: VersionRow) -> Assessment:
             return required.unmet_for_takeover(state.rung(predecessor.open_to), language)
         return [gap] if version.role == "agent" and (gap := required.unmet(stage, language)) else []
 
-    def look(row: AttemptRow, stage: Stage, began_at: float, unchecked: Counter[str] | None, gaps: list[str]) -> Look:
-        attempt = Attempt(state.contract, stage, row.number, began_at, trust)
+    @cache
+    def reader(language: str | None, pool: str | None) -> Certificate | str:
+        return "on a trial only people read" if pool == TRIAL else certificate_of_reader(view, language, pool)
+
+    def tape(row: AttemptRow, attempt: Attempt) -> Evidence:
         if row.id not in evidence:
             evidence[row.id] = load_evidence(view.tx, row.id, attempt.watches)
-        judgement = judge(attempt, evidence[row.id], view.now, veto=halt, doubts=doubts + gaps, unchecked=unchecked)
-        return Look(row, attempt, evidence[row.id], judgement)
+        return evidence[row.id]
+
+    def look(
+        row: AttemptRow, attempt: Attempt, unchecked: Counter[str] | None, gaps: list[str], since: float | None
+    ) -> Look:
+        seen, held = tape(row, attempt), doubts + gaps
+        judgement = judge(attempt, seen, view.now, veto=halt, doubts=held, unchecked=unchecked, sample_since=since)
+        return Look(row, attempt, seen, judgement)
 
     standings, totals, unheard = [], load_totals(view.tx, state.id, version.label), {}
     for row in state.attempts_of(version):
@@ -93,10 +124,20 @@ def assess(view: View, version: VersionRow) -> Assessment:
         unchecked = rules if rules.total() > row.excused else None
         if row.stage not in unheard:
             unheard[row.stage] = signal_doubts(view, stage)
-        gaps = lacks(row.stage, state.segments[row.segment].language) + unheard[row.stage]
-        pooled = look(shared, stage, max(row.began_at, shared.began_at), unchecked, gaps) if shared else None
-        own = look(row, stage, row.began_at, unchecked, gaps)
-        standings.append(Standing(state.segments[row.segment], own, pooled, rules.total()))
+        segment = state.segments[row.segment]
+        gaps = lacks(row.stage, segment.language) + unheard[row.stage]
+        certificate = reader(None, shared.pool) if shared else reader(segment.language, None)
+        attempt = Attempt(state.contract, stage, row.number, row.began_at, trust, certificate)
+        sample = unread_sample(attempt, tape(row, attempt))
+        since = min((each.since for each in load_unread(view.tx, row.id, sample.first)), default=None)
+        pooled = None
+        if shared:
+            together = replace(attempt, number=shared.number, began_at=max(row.began_at, shared.began_at))
+            pooled = look(shared, together, unchecked, gaps, since)
+        # An unread sample says nothing against the member, so it is no reason to leave its pool.
+        own = look(row, attempt, unchecked, gaps, None if shared else since)
+        is_idle = stage.mode == "shadow" and (pooled or own).judgement.gate_failed
+        standings.append(Standing(segment, own, pooled, rules.total(), NO_READINGS if is_idle else sample, since))
 
     no_climb, earlier = _why_no_climb(state, version), state.earlier_incident(version)
     on_trial = f"it takes over from {predecessor.label} once no segment fails" if predecessor else None

@@ -80,6 +80,9 @@ def revise(turn: Turn, file: ContractFile) -> None:
     if (old.vetoes, old.tools) != (state.contract.vetoes, state.contract.tools):
         # A rule that could not be evaluated may have been mended.
         turn.tx.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", state.id, '%"unchecked":%')
+    if state.contract.reader not in (None, old.reader):
+        # The new reader has yet to be asked about them.
+        turn.tx.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", state.id, '%"needs_reading":%')
     if (sooner := old.outcome_window - state.contract.outcome_window) > 0:
         turn.tx.run("UPDATE comparisons SET due = due - ? WHERE rollout = ? AND due IS NOT NULL", sooner, state.id)
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from comparators.counters import Comparison, add_comparisons
-from comparators.tapes import extend_tape
+from comparators.tapes import extend_tape, join_turns
 from rollout.control.attempts import place_of
 from rollout.control.state import State, called_agent, settings_of
 from rollout.control.tables import AttemptRow, VersionRow
 from rollout.control.turn import Turn
-from rollout.policy.routing import Contender, route
+from rollout.policy.routing import Contender, is_drawn, route
 from shadow.records import Task
 from shadow.store.calls import owe_calls
 
@@ -20,6 +20,11 @@ def stamp_tasks(turn: Turn, tasks: Sequence[Task], segments: Mapping[str, int]) 
     state = turn.state
     contests = {segment: _contest(turn, segment) for segment in dict.fromkeys(segments.values())}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
+    to_read = {
+        rung.name: max(stage.read_percent for stage in rung.stages)
+        for rung in state.rungs
+        if state.contract.draws_a_sample(rung.stages[0])
+    }
     stamps = []
     for task in tasks:
         contest = contests[segments[task.id]]
@@ -31,9 +36,13 @@ def stamp_tasks(turn: Turn, tasks: Sequence[Task], segments: Mapping[str, int]) 
             stamp = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
             if mode == "live":
                 stamp.audited, stamp.revision = audited or None, state.ladder.revision
+            if not aside and attempt.stage in to_read:
+                stamp.drawn = is_drawn(task.id, to_read[attempt.stage]) or None
             stamps.append(stamp)
     _number(turn, stamps)
     add_comparisons(turn.tx, state.id, stamps)
+    if threads := {task.thread for task in tasks if task.thread}:
+        join_turns(turn.tx, state.id, list(threads))
     for version in filter(called_agent, state.versions.values()):
         owed = {each.task_id for each in stamps if state.families.get(each.version, each.version) == version.label}
         if owed:

@@ -167,6 +167,9 @@ class State:
         model = model or (_settings(version.settings).model if version.settings else None)
         return version.label if model is None or version.model in (None, model) else f"{version.label}@{model}"
 
+    def _called(self) -> set[str | None]:
+        return {label for label, each in self.versions.items() if called_agent(self.versions[each.family or label])}
+
     def _derive(self) -> tuple[int, list[Rung], Rules]:
         if self._derived is None or self._derived[0] != self.epoch:
             contract = self.contract
@@ -184,7 +187,9 @@ class State:
                 limits=list(contract.limits.values()),
                 watched=frozenset(name for each in contract.inputs.get("outcomes", ()) for name in each.fields),
                 families={label: each.family for label, each in self.versions.items() if each.family},
-                judges=[each for each in contract.judges if each.sample],
+                judges=[each for each in contract.judges if each.sampled_checks],
+                reader=contract.reader,
+                unpublished=() if contract.outputs.drafts else self._called(),
                 sources=frozenset(contract.sources),
                 awaits_confirmation=any(
                     gate.metric == "independently_verified"

@@ -313,6 +313,18 @@ class NoticeRow(SQLModel, table=True):
     at: float = double()
 
 
+class ClaimRow(SQLModel, table=True):
+    """An unread task that has been handed to one reader, and for a while goes to no other."""
+
+    __tablename__ = "claims"
+
+    rollout: int = key()
+    task_id: str = key()
+    version: str = key()
+    holder: str
+    until: float = double()
+
+
 class TokenRow(SQLModel, table=True):
     """A named token for the API. It holds for every rollout in the database."""
 

@@ -1,6 +1,7 @@
 """Opening a database: it is brought up to this release's schema, or refused untouched."""
 
 import os.path
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from shadow.errors import InputError
 from shadow.store.database import Database, Transaction
 
 #: The newest migration. Knowing it spares most starts the import of Alembic.
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "greenroom_schema"
 
+#: Evidence from before this schema took every rewording for agreement.
+_BY_MEANING = "0002"
 _POSTGRES_LOCK = 0x677265656E
 _TABLE_MODULES = (
     "shadow.store.tables",
@@ -82,3 +85,13 @@ def _upgrade(database: Database) -> None:
             tx.run(f"INSERT INTO {VERSION_TABLE} (version_num) VALUES (?)", HEAD)
         elif schema != HEAD:
             migrate(tx)
+            if schema < _BY_MEANING:
+                _recount(tx)
+
+
+def _recount(tx: Transaction) -> None:
+    """It takes today's code, and so today's tables. That is why it follows the last migration, and is part of none."""
+    from rollout.control.recounting import recount
+
+    for (rollout,) in tx.rows("SELECT id FROM rollouts ORDER BY id FOR UPDATE"):
+        recount(tx, rollout, time.time())

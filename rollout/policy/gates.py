@@ -2,19 +2,30 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from comparators.counters import BUCKET
-from comparators.evidence import Evidence, Grade, Watch
-from comparators.metrics import Share, share
-from comparators.statistics import alarm_threshold, interval, log_evidence, log_evidence_many, tasks_needed
+from comparators.evidence import Evidence
+from comparators.facts import Facts
+from comparators.grades import Grade, Watch
+from comparators.metrics import Share, count_unread, share
+from comparators.observations import READINGS, Tally
+from comparators.statistics import alarm_threshold, interval, log_evidence_many, tasks_needed
 from rollout.contract.gates import Gate
+from rollout.contract.model import Mode
+from rollout.policy.readings import NO_READINGS, Readings, readings_to_settle, share_same
 
 Verdict = Literal["pass", "hold", "fail"]
-Tally = Counter[Grade]
+
+_DOUBTS = {
+    Grade.UNREAD: "unread",
+    Grade.PENDING: "pending",
+    Grade.UNKNOWN: "unknown",
+    Grade.ERROR: "lost to agent errors",
+}
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +35,27 @@ class Standard:
     alpha: float
     false_alarm_every: int
     first_rung: bool
-    live: bool
+    mode: Mode
 
-    def watch(self, gate: Gate) -> Watch:
-        return Watch(gate.measure, gate.at_least is not None, gate.rollback_bar, unknown_is_bad=self.live)
+    def watch(self, gate: Gate, reader: str | None = None) -> Watch:
+        return Watch(
+            measure := gate.measure,
+            gate.at_least is not None,
+            gate.rollback_bar,
+            unknown_is_bad=self.mode == "live",
+            whole_threads=gate.per == "conversation",
+            only_seen=self.mode == "draft" and measure.compares,
+            reader=reader,
+        )
+
+    def sample(self, gate: Gate) -> Watch:
+        return replace(self.watch(gate), only_drawn=True)
+
+    def is_alarmed(self, evidence: Evidence, watch: Watch) -> bool:
+        """On the first rung there is nowhere to go down to, so a gate recovers with its detector."""
+        alarm = evidence.alarm(watch)
+        effect = alarm.settled if self.first_rung else alarm.peak
+        return effect is not None and effect.level >= alarm_threshold(self.false_alarm_every)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,61 +63,50 @@ class GateVerdict:
     gate: Gate
     verdict: Verdict
     reason: str
+    #: In tasks.
     share: Share
+    #: Those of the share's unknown tasks that a reading would settle.
+    unread: int = 0
+    #: Where tasks share threads: the good ones, the unknown and all, with each thread as one observation.
+    conversations: tuple[float, float, float] | None = None
     #: For a hold: about how many more tasks in the metric's denominator it takes, if more can do it.
-    #: 0 when those that are pending may be enough.
+    #: 0 when those that are pending or unread may be enough.
     more_tasks: int | None = None
+    readings: Readings = NO_READINGS
     #: It rests on a model judge that may not feed a gate.
     is_uncertified: bool = False
+    is_alarmed: bool = False
 
 
-def judge_gate(gate: Gate, evidence: Evidence, standard: Standard) -> GateVerdict:
-    watch = standard.watch(gate)
-    facts = {each: tasks for each, tasks in evidence.facts().items() if watch.grade(each) != Grade.OUTSIDE}
-    value = share(watch.metric, facts)
-    tally: Tally = Counter()
-    for each, tasks in facts.items():
-        tally[watch.grade(each)] += tasks
-    good, bad, pending = tally[Grade.GOOD], tally[Grade.BAD] + tally[Grade.ERROR], tally[Grade.PENDING]
-    of, alpha = tally.total(), standard.alpha
-    proof = -math.log(alpha)
-    counted, against = f"{_of(value)} {gate.metric}", f"and {_demand(gate)}{_doubts(tally)}"
+class _Cut(NamedTuple):
+    """Some of the observations in a prefix of the tape, and all of them."""
 
-    if standard.first_rung and log_evidence(bad, of, 1 - gate.bar) >= proof:
-        best = interval(of - bad, 0, of, alpha)[1]
-        bound = percent(best, "up") if gate.at_least else percent(1 - best, "down")
-        return GateVerdict(gate, "fail", f"{counted} is {bound} at best, {against}", value)
+    some: float
+    of: float
 
-    # On the first rung there is nowhere to go down to, so the gate recovers with its detector.
-    detector = evidence.detector(watch)
-    if (detector.level if standard.first_rung else detector.peak) >= alarm_threshold(standard.false_alarm_every):
-        bar = percent(gate.rollback_at or gate.at_least or gate.at_most or 0)
-        side = "below" if gate.at_least else "above"
-        reason = (
-            f"{gate.metric} has lately run {side} {bar} for longer than chance explains, and is {_of(value)} in all"
-        )
-        return GateVerdict(gate, "fail", reason + _doubts(tally), value)
 
-    cut_good, cut_of = _best_cut(evidence, watch, tally, gate.bar)
-    is_proven = log_evidence(cut_good, cut_of, gate.bar) >= proof
-    if is_proven and good >= gate.bar * (good + bad):
-        return GateVerdict(gate, "pass", f"{counted} {_proves(gate, cut_good, cut_of, of, alpha)}, {against}", value)
+def judge_gate(gate: Gate, evidence: Evidence, standard: Standard, reader: str | None = None) -> GateVerdict:
+    """`reader` is the model whose readings count."""
+    look = _Look(gate, evidence, standard, standard.watch(gate, reader))
+    whole, unread = look.whole, look.whole[Grade.UNREAD]
+    good, bad = whole[Grade.GOOD], whole[Grade.BAD] + whole[Grade.ERROR]
 
-    settled = of - pending
-    more = tasks_needed(good, settled, gate.bar, alpha, good / settled if settled else 1.0)
-    if not value.of:
-        reason = f"no task has a value for {gate.metric} yet{_doubts(tally)}"
-    elif not good + bad:
-        reason = f"{gate.metric} is not known for any task yet{_doubts(tally)}"
-    elif is_proven:
-        known = f"{good if gate.at_least else bad:,} of the {good + bad:,} tasks that are known"
-        reason = f"{gate.metric} began well, but is {known}, {against}"
-    else:
-        # The best cut may be a short one, which says less than the whole.
-        cuts = [(good, of), (cut_good, cut_of)] if cut_of else [(good, of)]
-        strongest = max(cuts, key=lambda cut: interval(cut[0], 0, cut[1], alpha)[0])
-        reason = f"{counted} {_proves(gate, *strongest, of, alpha)}, {against}"
-    return GateVerdict(gate, "hold", reason, value, more and max(0, more - pending))
+    # Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end.
+    miss = look.proven([Grade.BAD, Grade.ERROR], 1 - gate.bar, on_a_prefix=unread > 0)
+    if miss and standard.first_rung:
+        return look.verdict("fail", look.missed(miss))
+    if standard.is_alarmed(evidence, look.watch):
+        return replace(look.verdict("fail", look.fallen()), is_alarmed=True)
+    if standard.mode != "shadow" and gate.measure.is_read and standard.is_alarmed(evidence, standard.sample(gate)):
+        return replace(look.verdict("fail", f"in the sample that people read, {look.fallen()}"), is_alarmed=True)
+    if miss and unread:
+        return look.verdict("hold", look.missed(miss))
+
+    if proof := look.proven([Grade.GOOD], gate.bar, on_a_prefix=True):
+        if good + unread >= gate.bar * (good + unread + bad) - _ROUNDING:
+            return look.verdict("pass", look.proves(proof))
+        return look.verdict("hold", look.began_well())
+    return look.forecast()
 
 
 def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest") -> str:
@@ -100,43 +117,113 @@ def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest"
     return f"{(math.floor if rounding == 'down' else math.ceil)(share * 100 * steps) / steps:g}%"
 
 
-def _best_cut(evidence: Evidence, watch: Watch, tally: Tally, bar: float) -> tuple[int, int]:
-    """The strongest prefix, as (good, of), from just before the oldest pending task to the newest task.
+class _Look:
+    """What one gate sees of the evidence, and how to say it."""
 
-    The test holds on every prefix. Without this, the pending tail of a live stream would never let a gate pass.
-    """
-    good, of = tally[Grade.GOOD], tally.total()
-    grades = evidence.grades(watch)
-    pending = np.flatnonzero(grades == Grade.PENDING)
-    if not len(pending):
-        return good, of
-    # Read from the newest task backwards, a running sum is what each cut leaves out.
-    tail = grades[pending[0] :][::-1]
-    cuts = np.unique(np.append(np.arange(0, len(tail), 1 if len(tail) <= 4 * BUCKET else BUCKET), len(tail)))
-    goods = good - np.append(0, np.cumsum(tail == Grade.GOOD))[cuts]
-    totals = of - np.append(0, np.cumsum(tail != Grade.OUTSIDE))[cuts]
-    best = np.argmax(log_evidence_many(goods, totals, bar))
-    return int(goods[best]), int(totals[best])
+    def __init__(self, gate: Gate, evidence: Evidence, standard: Standard, watch: Watch) -> None:
+        self.watch, self._gate, self._alpha = watch, gate, standard.alpha
+        self._cuts = evidence.cuts(watch)
+        self.whole: Tally = self._cuts.tallies[-1]
+        self._of = float(self.whole[:READINGS].sum())
+        self._tasks: Counter[Facts] = Counter()
+        self._grades: Counter[Grade] = Counter()
+        for facts, count in evidence.facts.items():
+            if (grade := watch.grade(facts)) != Grade.OUTSIDE:
+                self._tasks[watch.as_read(facts)] += count
+                self._grades[grade] += count
+        self._unseen = sum(count for facts, count in evidence.facts.items() if facts.unseen and watch.only_seen)
+        self._share = share(watch.metric, self._tasks)
+        self._has_threads = round(self._of) < self._grades.total()
 
+    def proven(self, grades: list[Grade], rate: float, *, on_a_prefix: bool) -> _Cut | None:
+        """The cut that best proves that more than this share have one of the grades, if any does."""
+        cut, evidence = self._strongest(grades, rate, on_a_prefix)
+        return cut if evidence >= -math.log(self._alpha) else None
 
-def _of(value: Share) -> str:
-    return f"{value.yes:,} of {value.of:,}"
+    def verdict(self, verdict: Verdict, reason: str) -> GateVerdict:
+        unknown = self.whole[Grade.UNKNOWN] + self.whole[Grade.PENDING] + self.whole[Grade.UNREAD]
+        conversations = (float(self.whole[Grade.GOOD]), float(unknown), self._of) if self._has_threads else None
+        unread = count_unread(self.watch.metric, self._tasks)
+        return GateVerdict(self._gate, verdict, reason + self._doubts(), self._share, unread, conversations)
 
+    def forecast(self) -> GateVerdict:
+        """The verdict on a gate that is not settled, with what it will take."""
+        gate, whole = self._gate, self.whole
+        readings, will_do, same = NO_READINGS, False, 1.0
+        if whole[READINGS]:
+            same = share_same(self._tasks, self.watch)
+            readings, will_do = readings_to_settle(self._cuts, gate.bar, self._alpha, same)
+        settled = max(self._of - whole[Grade.PENDING], 0)
+        good = min(whole[Grade.GOOD] + same * whole[Grade.UNREAD], settled)
+        more = 0 if will_do else tasks_needed(good, settled, gate.bar, self._alpha, good / settled if settled else 1.0)
+        if more:
+            tasks_in_each = self._grades.total() / self._of if self._has_threads else 1
+            more = max(0, math.ceil((more - whole[Grade.PENDING]) * tasks_in_each))
+        return replace(self.verdict("hold", self._unproven()), more_tasks=more, readings=readings)
 
-def _proves(gate: Gate, good: int, first: int, of: int, alpha: float) -> str:
-    low = interval(good, 0, first, alpha)[0]
-    bound = percent(low, "down") if gate.at_least else f"{percent(1 - low, 'up')} or less"
-    return f"proves {bound}" + (f" on the first {first:,}" if first < of else "")
+    def proves(self, cut: _Cut) -> str:
+        low = interval(cut.some, 0, cut.of, self._alpha)[0]
+        bound = percent(low, "down") if self._gate.at_least else f"{percent(1 - low, 'up')} or less"
+        return f"{self._counted()} proves {bound}{self._on_the_first(cut)}, and {self._demand()}"
 
+    def missed(self, cut: _Cut) -> str:
+        best = interval(cut.of - cut.some, 0, cut.of, self._alpha)[1]
+        bound = percent(best, "up") if self._gate.at_least else percent(1 - best, "down")
+        return f"{self._counted()} is {bound} at best{self._on_the_first(cut)}, and {self._demand()}"
 
-def _demand(gate: Gate) -> str:
-    if gate.at_least:
-        return f"the gate asks for {percent(gate.at_least)}"
-    return f"the gate allows {percent(gate.at_most or 0)}"
+    def fallen(self) -> str:
+        gate = self._gate
+        side, bar = (
+            "below" if gate.at_least else "above",
+            percent(gate.rollback_at or gate.at_least or gate.at_most or 0),
+        )
+        in_all = f"{self._share.yes:,} of {self._share.of:,}"
+        return f"{gate.metric} has lately run {side} {bar} for longer than chance explains, and is {in_all} in all"
 
+    def began_well(self) -> str:
+        good, bad = self._grades[Grade.GOOD], self._grades[Grade.BAD] + self._grades[Grade.ERROR]
+        known = f"{good if self._gate.at_least else bad:,} of the {good + bad:,} tasks that are known"
+        return f"{self._gate.metric} began well, but is {known}, and {self._demand()}"
 
-def _doubts(tally: Tally) -> str:
-    """What stands between the counts and the bound."""
-    names = {Grade.PENDING: "pending", Grade.UNKNOWN: "unknown", Grade.ERROR: "lost to agent errors"}
-    doubts = [f"{tally[grade]:,} {name}" for grade, name in names.items() if tally[grade]]
-    return f" ({', '.join(doubts)})" if doubts else ""
+    def _unproven(self) -> str:
+        metric = self._gate.metric
+        if not self._share.of:
+            return f"no task has a value for {metric} yet"
+        if not any(self._grades[grade] for grade in (Grade.GOOD, Grade.BAD, Grade.ERROR)):
+            return f"{metric} is not known for any task yet"
+        # The best cut may be a short one, which says less than the whole.
+        cuts = [_Cut(self.whole[Grade.GOOD], self._of), self._strongest([Grade.GOOD], self._gate.bar, True)[0]]
+        return self.proves(
+            max((cut for cut in cuts if cut.of), key=lambda cut: interval(cut.some, 0, cut.of, self._alpha)[0])
+        )
+
+    def _strongest(self, grades: list[Grade], rate: float, on_a_prefix: bool) -> tuple[_Cut, float]:
+        """The test holds on every prefix. Without that, the pending tail of a stream would never let a gate pass."""
+        rows = self._cuts.tallies[::-1] if on_a_prefix else self._cuts.tallies[-1:]
+        of = rows[:, :READINGS].sum(axis=1)
+        some = np.minimum(rows[:, grades].sum(axis=1), of)
+        best = np.argmax(evidence := log_evidence_many(some, of, rate))
+        return _Cut(float(some[best]), float(of[best])), float(evidence[best])
+
+    def _counted(self) -> str:
+        counted = f"{self._share.yes:,} of {self._share.of:,} {self._gate.metric}"
+        if not self._has_threads:
+            return counted
+        flawless = f", of which {self.whole[Grade.GOOD]:,.0f} good throughout" if self.watch.whole_threads else ""
+        return f"{counted}, in {self._of:,.0f} conversation{'' if round(self._of) == 1 else 's'}{flawless},"
+
+    def _on_the_first(self, cut: _Cut) -> str:
+        return f" on the first {cut.of:,.0f}" if round(cut.of) < round(self._of) else ""
+
+    def _demand(self) -> str:
+        if self._gate.at_least:
+            return f"the gate asks for {percent(self._gate.at_least)}"
+        return f"the gate allows {percent(self._gate.at_most or 0)}"
+
+    def _doubts(self) -> str:
+        """What stands between the counts and the bound."""
+        doubts = [f"{self._grades[grade]:,} {name}" for grade, name in _DOUBTS.items() if self._grades[grade]]
+        if self._unseen:
+            doubts.append(f"{self._unseen:,} left out, since nobody could see the draft")
+        remedy = self.watch.metric.remedy if self._grades[Grade.UNKNOWN] > self._grades[Grade.GOOD] else ""
+        return f" ({', '.join(doubts)}{remedy and f'; {remedy}'})" if doubts else ""

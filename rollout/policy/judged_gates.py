@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from comparators.evidence import Evidence
+from comparators.judges.settings import Reader
 from rollout.contract.gates import Gate
 from rollout.policy.gates import GateVerdict, Standard, judge_gate, percent
 
@@ -30,6 +31,29 @@ def judge_with_trust(gate: Gate, evidence: Evidence, standard: Standard, trust: 
     verdict = judge_gate(raised(gate, certificate), evidence, standard)
     stated = percent(gate.at_least or gate.at_most or 0)
     return replace(verdict, reason=f"{verdict.reason} (the contract's {stated}, tightened for the judge's errors)")
+
+
+def judge_with_reader(
+    gate: Gate, evidence: Evidence, standard: Standard, reader: Reader, certificate: Certificate | str
+) -> GateVerdict:
+    """People's readings can settle the gate by themselves. They are asked for wherever the model's will not do."""
+    by_people = judge_gate(gate, evidence, standard)
+    if by_people.verdict == "fail" or not by_people.unread:
+        return by_people
+    if isinstance(certificate, str):
+        unused = f"; the model's readings do not count yet: {certificate}" if by_people.verdict == "hold" else ""
+        return replace(by_people, reason=by_people.reason + unused)
+    by_model = judge_gate(raised(as_a_model_reads(gate, reader), certificate), evidence, standard, reader.fingerprint)
+    will_do = by_model.verdict == "pass" or by_model.more_tasks is not None
+    if not (by_model.is_alarmed or (will_do and by_people.verdict == "hold")):
+        return by_people
+    stated = f"the contract's {percent(gate.bar)}, tightened for what the model lets through"
+    return replace(by_model, reason=f"with the model's readings, {by_model.reason} ({stated})")
+
+
+def as_a_model_reads(gate: Gate, reader: Reader) -> Gate:
+    """Its alarm allows for the good replies that a certified model may take for bad ones."""
+    return gate.model_copy(update={"rollback_at": round(gate.rollback_bar * reader.certify_at, 12)})
 
 
 def raised(gate: Gate, certificate: Certificate) -> Gate:

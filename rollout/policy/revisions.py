@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from rollout.contract.gates import Gate
+from rollout.contract.gates import Gate, ImpliedGate
 from rollout.contract.model import Contract, Stage
 from shadow.records import Kind
 
@@ -51,9 +51,13 @@ def _comparison(contract: Contract) -> object:
 
 def _judging(contract: Contract, gate: Gate) -> object:
     judge, check = contract.checks.get(gate.check, (None, None))
-    return (judge.fingerprint(check), judge.sample) if judge and check and judge.sample else None
+    return (judge.fingerprint(check), judge.sample) if judge and check and check in judge.sampled_checks else None
 
 
 def _as_strict(gate: Gate, was: Gate) -> bool:
     same = gate.measure.key == was.measure.key and (gate.at_least is None) == (was.at_least is None)
+    if (was.per == "conversation" and gate.per != was.per) or isinstance(gate, ImpliedGate) > isinstance(
+        was, ImpliedGate
+    ):
+        return False
     return same and gate.bar >= was.bar and gate.rollback_bar >= was.rollback_bar

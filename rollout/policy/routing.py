@@ -10,7 +10,11 @@ from typing import NamedTuple
 
 from rollout.contract.model import Contract, Mode
 from rollout.policy.limits import Rung
+from shadow.hashing import digest
 from shadow.records import Task
+
+#: The sample is drawn by a lot's last digits, since its first ones order the tasks that have the same time.
+LOTS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +60,11 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
         return Route("draft")
     # A version that is judged on its drafts is not judged on a task where the person saw another's.
     return Route("shadow", aside=me.on_trial or (shown is not None and me in established))
+
+
+def is_drawn(task_id: str, percent: float) -> bool:
+    """Whether the task is in the sample that people read in full. It goes by the task's lot, which SQL can read too."""
+    return abs(digest(task_id.encode())) % LOTS < percent / 100 * LOTS
 
 
 def _picks(rollout: str, rung: Rung, task: Task) -> bool:

@@ -3,22 +3,28 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 
 from comparators.classes import NO_VETO
 from comparators.counters import is_judged
-from comparators.evidence import Evidence, Watch
+from comparators.evidence import Evidence
 from comparators.facts import Facts
+from comparators.grades import Watch
+from comparators.metrics import share
+from comparators.observations import READINGS
+from rollout.contract.gates import Gate, ImpliedGate
 from rollout.contract.model import Contract, Stage
 from rollout.policy.gates import GateVerdict, Standard, Verdict, percent
-from rollout.policy.judged_gates import Trust, judge_with_trust
+from rollout.policy.judged_gates import Certificate, Trust, as_a_model_reads, judge_with_reader, judge_with_trust
+from rollout.policy.readings import NO_READINGS, Readings
 from shadow.times import DAY, MINUTE, format_duration, format_time
 
 #: Traffic seen for less than this says nothing about its daily volume.
 _SHORTEST_SAMPLE = 10 * MINUTE
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Attempt:
     """One version and segment on one rung."""
 
@@ -28,17 +34,32 @@ class Attempt:
     number: int
     began_at: float
     trust: Trust = field(default_factory=dict)
+    #: That of the model that reads, in this language or pool, or why it has none.
+    reader: Certificate | str = "no person has checked it"
 
-    @property
+    @cached_property
     def standard(self) -> Standard:
         # Halving keeps the chance of a false promotion, over all attempts together, below twice the first's.
         alpha = max(math.ldexp(1 - self.contract.confidence, 1 - self.number), 1e-300)
         first_rung = self.stage.name == self.contract.stages[0].name
-        return Standard(alpha, self.contract.false_alarm_every, first_rung, self.stage.mode == "live")
+        return Standard(alpha, self.contract.false_alarm_every, first_rung, self.stage.mode)
 
-    @property
+    @cached_property
+    def gates(self) -> list[Gate]:
+        return self.contract.gates_of(self.stage)
+
+    @cached_property
+    def sample_watches(self) -> list[Watch]:
+        read = [gate for gate in self.gates if gate.measure.is_read]
+        return list(map(self.standard.sample, read)) if self.contract.draws_a_sample(self.stage) else []
+
+    @cached_property
     def watches(self) -> list[Watch]:
-        return [self.standard.watch(gate) for gate in self.contract.gates_of(self.stage)]
+        """Every way in which a look may read the tape."""
+        standard, reader = self.standard, self.contract.reader
+        read = [as_a_model_reads(gate, reader) for gate in filter(_is_read, self.gates)] if reader else []
+        by_model = [standard.watch(gate, reader and reader.fingerprint) for gate in read]
+        return [*map(standard.watch, self.gates), *self.sample_watches, *by_model]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +70,15 @@ class Judgement:
     gates: Sequence[GateVerdict]
     more_tasks: int | None = None
     more_days: float | None = None
+
+    @property
+    def readings(self) -> Readings:
+        """Those that its gates can use. Once one gate has failed, none can."""
+        return (
+            NO_READINGS
+            if self.gate_failed
+            else reduce(Readings.joined, (each.readings for each in self.gates), NO_READINGS)
+        )
 
     @property
     def gate_failed(self) -> bool:
@@ -70,24 +100,29 @@ def judge(
     veto: str | None = None,
     doubts: Sequence[str] = (),
     unchecked: Mapping[str, int] | None = None,
+    sample_since: float | None = None,
 ) -> Judgement:
     """`veto` says why the version is halted, and `doubts` what holds it whatever its evidence shows.
 
     `unchecked` has the veto rules that could not be evaluated on the segment's tasks, of earlier attempts too.
+    `sample_since` is when the oldest unread task of the segment's sample could first be read.
     """
+    unwatched = _unwatched(attempt, sample_since, now)
     gates = [
-        judge_with_trust(gate, evidence, attempt.standard, attempt.trust)
-        for gate in attempt.contract.gates_of(attempt.stage)
+        _judge_gate(gate, attempt, evidence, unwatched)
+        for gate in attempt.gates
+        if not isinstance(gate, ImpliedGate) or _applies(gate, evidence)
     ]
     if veto:
         return Judgement("fail", f"{veto}.", gates)
     if failed := [gate.reason for gate in gates if gate.verdict == "fail"]:
         return Judgement("fail", f"{'; '.join(failed)}.", gates)
-    tasks = evidence.facts().total()
+    tasks = evidence.facts.total()
     holds = [
         *(_Hold(doubt) for doubt in doubts),
-        *_unchecked(unchecked_rules(evidence.facts()) | Counter(unchecked)),
+        *_unchecked(unchecked_rules(evidence.facts) | Counter(unchecked)),
         *_unproven(gates, tasks),
+        *([_Hold(unwatched)] if unwatched and attempt.stage.mode == "draft" else []),
         *(_stale(attempt, evidence, now) if tasks else []),
         *_too_soon(attempt, now),
         *_too_few_live(attempt.stage, evidence),
@@ -98,11 +133,23 @@ def judge(
     needs = [gate.more_tasks for gate in gates if gate.verdict == "hold"]
     if needs and attempt.number > 1:
         reason += f" This is attempt {attempt.number} at {attempt.stage.name}, and each needs more proof than the last."
+    held = Judgement("hold", reason, gates)
+    if readings := held.readings.wanted:
+        reason += (
+            f" It needs about {readings:,} reading{'' if readings == 1 else 's'}, which `greenroom queue` hands out."
+        )
     if any(gate.is_uncertified for gate in gates):
-        return Judgement("hold", reason, gates)
+        return replace(held, reason=reason)
     if None in needs:
-        return Judgement("hold", f"{reason} At this rate, more tasks will not prove it.", gates)
-    return _with_forecast(reason, gates, holds, tasks, now - attempt.began_at)
+        return replace(held, reason=f"{reason} At this rate, more tasks will not prove it.")
+    return _with_forecast(replace(held, reason=reason), holds, tasks, now - attempt.began_at)
+
+
+def unread_sample(attempt: Attempt, evidence: Evidence) -> Readings:
+    """What people have still to read of the tasks that were drawn."""
+    samples = map(evidence.cuts, attempt.sample_watches)
+    unread = (Readings(int(each.tallies[-1, READINGS]), each.unread.tolist()) for each in samples)
+    return reduce(Readings.joined, unread, NO_READINGS)
 
 
 def trial_stage(contract: Contract, open_to: int) -> Stage:
@@ -111,7 +158,9 @@ def trial_stage(contract: Contract, open_to: int) -> Stage:
     gates = [gate for stage in stages for gate in contract.gates_of(stage) if gate.measure.evidence != "live"]
     strictest = min(stage.max_subject_share for stage in stages)
     distinct = list({repr(gate): gate for gate in gates}.values())
-    return stages[0].model_copy(update={"gates": distinct, "lasts": 0.0, "max_subject_share": strictest})
+    return stages[0].model_copy(
+        update={"mode": "draft", "gates": distinct, "lasts": 0.0, "max_subject_share": strictest}
+    )
 
 
 def unchecked_rules(tasks: Mapping[Facts, int]) -> Counter[str]:
@@ -121,6 +170,32 @@ def unchecked_rules(tasks: Mapping[Facts, int]) -> Counter[str]:
         if facts.unchecked:
             rules[facts.unchecked] += count
     return rules
+
+
+def _is_read(gate: Gate) -> bool:
+    return gate.measure.is_read and gate.at_least is not None
+
+
+def _applies(gate: Gate, evidence: Evidence) -> bool:
+    """Also to a draft that nobody saw, or a segment could pass on its replies while all of its writes come late."""
+    return share(gate.measure, {facts: tasks for facts, tasks in evidence.facts.items() if not facts.aside}).of > 0
+
+
+def _judge_gate(gate: Gate, attempt: Attempt, evidence: Evidence, unwatched: str | None) -> GateVerdict:
+    standard, reader = attempt.standard, attempt.contract.reader
+    if reader and _is_read(gate) and gate.check not in attempt.trust:
+        verdict = judge_with_reader(gate, evidence, standard, reader, unwatched or attempt.reader)
+    else:
+        verdict = judge_with_trust(gate, evidence, standard, attempt.trust)
+    if unwatched and standard.mode == "live" and gate.measure.is_read and verdict.verdict != "fail":
+        return replace(verdict, verdict="fail", reason=f"{gate.metric} is not being watched, since {unwatched}")
+    return verdict
+
+
+def _unwatched(attempt: Attempt, sample_since: float | None, now: float) -> str | None:
+    if sample_since is None or now - sample_since <= (limit := attempt.contract.stale_after):
+        return None
+    return f"the sample that people read has gone unread for more than {format_duration(limit)}"
 
 
 def _unproven(gates: Sequence[GateVerdict], tasks: int) -> list[_Hold]:
@@ -135,19 +210,22 @@ def _tasks_for(gate: GateVerdict, tasks: int) -> int | None:
     return gate.more_tasks and math.ceil(gate.more_tasks * (tasks / gate.share.of if gate.share.of else 1))
 
 
-def _with_forecast(reason: str, gates: list[GateVerdict], holds: list[_Hold], tasks: int, age: float) -> Judgement:
+def _with_forecast(held: Judgement, holds: list[_Hold], tasks: int, age: float) -> Judgement:
+    reason, needs_readings = held.reason, held.readings.wanted > 0
     more_tasks = max((hold.more_tasks for hold in holds if hold.more_tasks is not None), default=None)
     seconds = max((hold.more_seconds for hold in holds if hold.more_seconds), default=None)
     if more_tasks == 0:
-        reason += " The pending tasks may be enough."
+        reason += " The tasks so far may be enough." if needs_readings else " The pending tasks may be enough."
     elif more_tasks:
-        reason += f" About {more_tasks:,} more task{'' if more_tasks == 1 else 's'}"
+        reason += (
+            f" {'And about' if needs_readings else 'About'} {more_tasks:,} more task{'' if more_tasks == 1 else 's'}"
+        )
         if tasks and age >= _SHORTEST_SAMPLE:
             to_gather = more_tasks * age / tasks
             reason += f", or {format_duration(to_gather)} of traffic"
             seconds = max(seconds or 0, to_gather)
         reason += "."
-    return Judgement("hold", reason, gates, more_tasks, seconds and round(seconds / DAY, 2))
+    return Judgement("hold", reason, held.gates, more_tasks, seconds and round(seconds / DAY, 2))
 
 
 def _unchecked(rules: Counter[str]) -> list[_Hold]:
@@ -176,7 +254,7 @@ def _too_soon(attempt: Attempt, now: float) -> list[_Hold]:
 
 
 def _too_few_live(stage: Stage, evidence: Evidence) -> list[_Hold]:
-    facts = evidence.facts()
+    facts = evidence.facts
     done = sum(tasks for each, tasks in facts.items() if each.went == "done")
     if stage.mode != "live" or done >= stage.min_live:
         return []
@@ -186,7 +264,7 @@ def _too_few_live(stage: Stage, evidence: Evidence) -> list[_Hold]:
 
 
 def _one_subject(stage: Stage, evidence: Evidence) -> list[_Hold]:
-    judged = sum(tasks for facts, tasks in evidence.facts().items() if is_judged(facts))
+    judged = sum(tasks for facts, tasks in evidence.facts.items() if is_judged(facts))
     if not judged or evidence.top_subject / judged <= stage.max_subject_share:
         return []
     reason = (

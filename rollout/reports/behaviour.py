@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from comparators.evidence import counted
 from comparators.facts import DECISION_CHANGED, IRREVERSIBLE, Facts
+from comparators.grades import counted
 from comparators.metrics import CATALOGUE, OF_BEHAVIOUR, Share, share
 from comparators.profile import profile, readiness, reading
 from comparators.suites.results import SuiteResult

@@ -4,7 +4,18 @@ from collections import Counter
 
 from comparators.counters import load_totals
 from comparators.facts import CLASSES, Facts
-from comparators.metrics import CATALOGUE, CHECK, OF_BEHAVIOUR, SIGNAL, Metric, Share, for_people, metric_named, share
+from comparators.metrics import (
+    CATALOGUE,
+    CHECK,
+    OF_BEHAVIOUR,
+    SIGNAL,
+    Metric,
+    Share,
+    count_unread,
+    for_people,
+    metric_named,
+    share,
+)
 from comparators.statistics import interval
 from consumers.dead_letters import count_rejected
 from rollout.contract.model import Contract
@@ -12,6 +23,7 @@ from rollout.control.isolation import isolation_of
 from rollout.control.judging import Assessment, Standing, assess
 from rollout.control.state import State
 from rollout.control.turn import View
+from rollout.policy.gates import GateVerdict
 from rollout.policy.ladder import Segment
 from rollout.reports import live
 from rollout.reports.model import (
@@ -54,6 +66,7 @@ def build_report(view: View, label: str | None = None) -> Report:
             "unmatched": count_unmatched(tx, state.id),
         },
         conflicts=copies + sum(tasks for facts, tasks in everything.items() if facts.conflict),
+        readings_wanted=assessment.readings_wanted,
         metrics=_metrics(state.contract, everything),
         vetoes=_vetoes(view, version.label),
         segments=[
@@ -101,16 +114,18 @@ def _metrics(contract: Contract, tasks: Counter[Facts]) -> dict[str, MetricRepor
     # Where nobody checks a behaviour, a row that is all unknown would say nothing. The profile has it.
     quiet = set(OF_BEHAVIOUR) - gated.keys()
     return {
-        name: _metric(value, 1 - contract.confidence)
+        name: _metric(value, count_unread(named[name], tasks), 1 - contract.confidence)
         for name, value in shares.items()
         if value.of > (value.unknown if name in quiet else 0)
     }
 
 
-def _metric(value: Share, alpha: float) -> MetricReport:
+def _metric(value: Share, unread: int, alpha: float) -> MetricReport:
     low, high = interval(*value, alpha) if value.of else (None, None)
     rate = value.yes / value.of if value.of else None
-    return MetricReport(count=value.yes, unknown=value.unknown, of=value.of, rate=rate, low=low, high=high)
+    return MetricReport(
+        count=value.yes, unknown=value.unknown, unread=unread, of=value.of, rate=rate, low=low, high=high
+    )
 
 
 def _segment(
@@ -128,6 +143,8 @@ def _segment(
         attempt=None,
         since=None,
         more_tasks=None,
+        more_readings=0,
+        unread_sample=0,
         more_days=None,
         counts=_counts(tasks),
         metrics=_metrics(state.contract, tasks),
@@ -138,6 +155,7 @@ def _segment(
     judgement = standing.judgement
     report.verdict = judgement.verdict
     report.more_tasks, report.more_days = judgement.more_tasks, judgement.more_days
+    report.more_readings, report.unread_sample = judgement.readings.wanted, standing.sample.wanted
     report.reason = f"{segment} {_VERBS[judgement.verdict]}: {judgement.reason}"
     if waiting := assessment.step.waiting.get(segment):
         report.reason += f" It stays at {stage.name}: {waiting}."
@@ -145,7 +163,9 @@ def _segment(
     report.pool = standing.pooled.row.pool if standing.pooled else None
     report.gates = [
         GateReport(
-            **_metric(each.share, standing.deciding.attempt.standard.alpha).model_dump(),
+            **_measured(each, standing.deciding.attempt.standard.alpha).model_dump(),
+            conversations=round(each.conversations[2]) if each.conversations else None,
+            more_readings=0 if judgement.gate_failed else each.readings.wanted,
             **each.gate.model_dump(include={"metric", "at_least", "at_most"}),
             measure=_name_of(state.contract, each.gate.measure),
             verdict="fail" if halted else each.verdict,
@@ -153,6 +173,15 @@ def _segment(
         )
         for each in judgement.gates
     ]
+    return report
+
+
+def _measured(gate: GateVerdict, alpha: float) -> MetricReport:
+    """It counts tasks, and its bounds rest on conversations."""
+    report = _metric(gate.share, gate.unread, alpha)
+    if gate.conversations:
+        low, high = interval(*gate.conversations, alpha)
+        report.low, report.high = (low, high) if gate.gate.at_least else (1 - high, 1 - low)
     return report
 
 

@@ -12,6 +12,8 @@ class MetricReport(BaseModel):
 
     count: int
     unknown: int
+    #: Those of the unknown tasks that a reading would settle.
+    unread: int
     of: int
     rate: float | None
     low: float | None
@@ -27,6 +29,10 @@ class GateReport(MetricReport):
     #: On a model judge, these are tightened for its errors.
     at_least: float | None
     at_most: float | None
+    #: Where tasks share threads: how many observations `low` and `high` rest on.
+    conversations: int | None
+    #: About how many readings it takes to settle it.
+    more_readings: int
 
     @property
     def bar(self) -> float:
@@ -49,6 +55,10 @@ class SegmentReport(BaseModel):
     attempt: int | None
     since: str | None
     more_tasks: int | None
+    #: About how many readings its gates need. The members of a pool share them.
+    more_readings: int
+    #: The unread tasks of the sample that keeps it watched.
+    unread_sample: int
     more_days: float | None
     counts: dict[str, int]
     metrics: dict[str, MetricReport]
@@ -126,6 +136,8 @@ class Report(BaseModel):
     counts: dict[str, int]
     #: Copies that differ from the record that stands, and stated statuses that the content contradicts.
     conflicts: int
+    #: About how many the queue has for this version.
+    readings_wanted: int
     metrics: dict[str, MetricReport]
     vetoes: list[VetoReport]
     segments: list[SegmentReport]

@@ -32,7 +32,14 @@ def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) 
     if not version.succeeds and any(each.own.attempt.stage.mode == "shadow" for each in assessment.standings):
         yield (
             "In shadow nobody sees the draft, so equal prose is rare: unchanged understates an agent that writes,"
-            " and agreed is only a first filter."
+            " and agreed waits for readings."
+        )
+    if any(facts.unseen for facts in tasks):
+        yield (
+            f"{version.label} has no outputs.drafts, so nobody sees its drafts, and a draft stage proves nothing."
+            if version.label in state.rules.unpublished
+            else "A draft that is dated after the person's answer proves nothing on a draft stage, unless the outcome's"
+            " `saw` names its version. A decision without `at` is dated when it arrives."
         )
     if version.role != "agent":
         yield f"People lean towards the draft that they saw, so unchanged is understated for {version.label}."

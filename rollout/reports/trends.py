@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from comparators.evidence import counted
 from comparators.facts import Facts, load_facts
+from comparators.grades import counted
 from comparators.metrics import Metric
 from comparators.statistics import interval
 from rollout.control.turn import View

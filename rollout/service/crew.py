@@ -42,7 +42,7 @@ class Crew:
                 if settings.kind != "recorded":
                     await crew._add_agent(settings)
             for judge in contract.judges:
-                if judge.sample:
+                if judge.judges_traffic:
                     crew._judges.append(
                         (await crew._started.enter_async_context(started_judge(judge, file.folder)), judge)
                     )

@@ -17,7 +17,7 @@ OnProgress = Callable[[str, int], object]
 
 def replay_files(database: Database, file: ContractFile, batches: Iterable[Batch], on_progress: OnProgress) -> Rollout:
     called = [each for each in (file.contract.agent, *file.contract.candidates) if each.kind != "recorded"]
-    judges = [each for each in file.contract.judges if each.sample]
+    judges = [each for each in file.contract.judges if each.judges_traffic]
     with asyncio.Runner() as runner:
         for settings in called:
             runner.run(_call(settings, file, None, on_progress))  # Find a broken agent before anything is stored.

@@ -49,12 +49,14 @@ class Dossier:
 
     @property
     def heard_at(self) -> float:
-        """The time of the newest outcome or review, or 0. An echo is no news of what people do."""
+        """The time of the newest outcome or review, or 0. Neither an echo nor a reading is news of what people do."""
         outcome = 0.0
         for each in self.outcomes:
             if not each.own:
                 outcome = each.at or 0
-        return max(outcome, self.reviews[-1].at or 0) if self.reviews else outcome
+        if not self.reviews:
+            return outcome
+        return max([outcome, *(each.at or 0 for each in self.reviews if not each.is_only_a_reading)])
 
 
 def load_dossiers(tx: Transaction, rollout: int, ids: list[str]) -> dict[str, Dossier]:

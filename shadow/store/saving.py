@@ -11,7 +11,14 @@ from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Tas
 from shadow.store.bulk import insert
 from shadow.store.database import Row, Transaction
 from shadow.store.erased import erased_in
-from shadow.store.loading import DECISION_COLUMNS, OUTCOME_COLUMNS, TASK_COLUMNS, load_decisions, load_tasks
+from shadow.store.loading import (
+    DECISION_COLUMNS,
+    OUTCOME_COLUMNS,
+    TASK_COLUMNS,
+    load_decisions,
+    load_reviews,
+    load_tasks,
+)
 
 R = TypeVar("R")
 
@@ -20,6 +27,8 @@ Timed = tuple[R, float | None]
 
 #: The `task_id` of a record whose thread has no task for it yet.
 UNLINKED = ""
+#: Seconds between two reviews of one person that come at once, to keep their order.
+_MOMENT = 0.001
 
 
 def _json(value: object) -> str | None:
@@ -93,15 +102,28 @@ class Writer:
         return self._insert("outcomes", f"task_id, digest, {OUTCOME_COLUMNS}", rows)
 
     def reviews(self, timed: Sequence[Timed[Review]]) -> int:
-        rows = []
+        """One that has no time is its reviewer's latest word, even if they have said the same before."""
+        untimed = [review.task_id for review, time in timed if review.at is None and time is None and review.by]
+        latest = {(r.task_id, r.reviewer): (r.at or 0, r) for r in load_reviews(self.tx, self.rollout, untimed)}
+        rows, said_again = [], []
         for review, time in timed:
             review = replace(review, version=review.version or self.version)
+            at, identity = self.time_of(review.at, time), digest(to_json(review))
+            if review.at is None and review.reviewer:
+                if time is None:
+                    last_at, last = latest.get((review.task_id, review.reviewer), (0, None))
+                    at = last_at if last and replace(last, at=None) == review else max(at, last_at + _MOMENT)
+                    latest[review.task_id, review.reviewer] = (at, review)
+                said_again.append((at, self.rollout, review.task_id, identity, at))
             rows.append(
-                (self.rollout, review.task_id, digest(to_json(review)), review.version,
-                 self.time_of(review.at, time), review.by, review.correct, _json(review.checks),
-                 review.veto, review.note)
+                (self.rollout, review.task_id, identity, review.version, at, review.by, review.correct,
+                 _json(review.checks), review.veto, review.note)
             )  # fmt: skip
-        return self._insert("reviews", "task_id, digest, version, at, author, correct, checks, veto, note", rows)
+        new = self._insert("reviews", "task_id, digest, version, at, author, correct, checks, veto, note", rows)
+        if new < len(rows):
+            later = "UPDATE reviews SET at = ? WHERE rollout = ? AND task_id = ? AND digest = ? AND at < ?"
+            self.tx.run_many(later, said_again)
+        return new
 
     def signals(self, timed: Sequence[Timed[Signal]]) -> int:
         rows = []

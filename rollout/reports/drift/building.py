@@ -9,8 +9,8 @@ from itertools import groupby, repeat
 
 import numpy as np
 
-from comparators.evidence import counted
 from comparators.facts import Facts
+from comparators.grades import counted
 from comparators.metrics import CATALOGUE, Metric, metric_named
 from comparators.significance import signed_rank
 from rollout.contract.model import Contract

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from comparators.evidence import counted
 from comparators.facts import Facts
+from comparators.grades import counted
 from comparators.metrics import Metric
 from comparators.significance import (
     Stratum,

@@ -1,0 +1,65 @@
+"""The model reader's part of a comparison: which tasks it is asked about, what it is shown, and what it has said."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from comparators.classes import Rules
+from comparators.counters import Comparison
+from comparators.facts import Facts
+from comparators.judges.answers import Exchange
+from comparators.judges.queue import Owed, owe_answers
+from comparators.judges.settings import Reader
+from comparators.outcomes import what_was_done
+from comparators.text import readable_pair
+from shadow.records import Outcome
+from shadow.store.bulk import among
+from shadow.store.database import Row
+from shadow.store.loading import Dossier, load_dossiers
+from shadow.store.saving import Writer
+
+
+class ModelReadings:
+    """For one page of comparisons."""
+
+    def __init__(self, writer: Writer, rules: Rules, reader: Reader, ids: list[str]) -> None:
+        self._writer, self._rules, self._reader = writer, rules, reader
+        condition, parameters = among(writer.rollout, "task_id", ids)
+        sql = f"SELECT task_id, version, finding, at FROM checks WHERE {condition} AND name = ? AND fingerprint = ?"
+        rows = writer.tx.rows(sql, *parameters, reader.name, reader.fingerprint)
+        self._said = {(id, version): (finding, at) for id, version, finding, at in rows}
+        self._owed: list[Row] = []
+
+    def add_to(self, facts: Facts, stamp: Comparison, dossier: Dossier, *, is_erased: bool) -> Facts:
+        """For a task that needs a reading. The model is asked also where a person has read it, to be held to that."""
+        name, fingerprint, _ = self._reader
+        finding, at = self._said.get((stamp.task_id, stamp.version), (None, None))
+        outcome = _sent(dossier, self._rules)
+        if outcome and at != outcome.at:
+            if not (is_erased or facts.aside):
+                oldest_first = min(dossier.at, self._writer.now)
+                about = (self._writer.rollout, stamp.task_id, stamp.version)
+                self._owed.append((*about, name, fingerprint, outcome.at, oldest_first))
+        elif finding in ("pass", "fail"):
+            return facts._replace(reader=fingerprint, reader_agrees=finding == "pass")
+        return facts
+
+    def write(self) -> None:
+        owe_answers(self._writer.tx, self._owed)
+
+
+def with_what_was_sent(writer: Writer, rules: Rules, exchanges: Mapping[Owed, Exchange]) -> dict[Owed, Exchange]:
+    """The reader's exchanges among these, with the two texts as they were compared."""
+    asked = {owed: each for owed, each in exchanges.items() if rules.reader and owed.name == rules.reader.name}
+    dossiers = load_dossiers(writer.tx, writer.rollout, list({owed.task_id for owed in asked})) if asked else {}
+    shown = {}
+    for owed, exchange in asked.items():
+        if outcome := _sent(dossiers[owed.task_id], rules):
+            draft, sent = readable_pair(exchange.reply, outcome.text or "", rules.compare)
+            shown[owed] = replace(exchange, reply=draft, reference=sent, sources=(), documents=())
+    return shown
+
+
+def _sent(dossier: Dossier, rules: Rules) -> Outcome | None:
+    """Where no reply is on record, only a person can judge the draft."""
+    outcome = what_was_done(dossier, rules.outcomes, rules.window, rules.watched).outcome
+    return outcome if outcome and outcome.text else None

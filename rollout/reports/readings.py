@@ -1,0 +1,53 @@
+"""The queue of readings, with the texts that a reader needs."""
+
+from pydantic import BaseModel
+
+from rollout.control.readings import Purpose, Queue, Wanted
+from rollout.control.turn import View
+from rollout.reports.task import TaskReport, report_task
+
+_ASK = "Would the customer have been told and promised the same?"
+_ASK_WITHOUT_REPLY = "No reply is on record. Does the draft tell and promise the customer just what the person did?"
+
+
+class QueuedTask(BaseModel):
+    """Redacted throughout. It does not say what a model or another person found, which would sway the reader."""
+
+    task_id: str
+    version: str
+    language: str
+    cohort: str
+    purpose: Purpose
+    #: What the reader is to answer, with the check `same_meaning`.
+    ask: str
+    #: The customer's request.
+    question: str
+    draft: str
+    #: `None` if the outcome has no text.
+    sent: str | None
+
+
+class QueueReport(BaseModel):
+    #: About how many readings are wanted in all. It changes with the answers.
+    left: int
+    tasks: list[QueuedTask]
+
+
+def report_queue(view: View, queue: Queue) -> QueueReport:
+    return QueueReport(left=queue.left, tasks=[_queued(each, report_task(view, *each.key)) for each in queue.tasks])
+
+
+def what_to_ask(it: TaskReport) -> str:
+    return _ASK if it.outcome and it.outcome.text is not None else _ASK_WITHOUT_REPLY
+
+
+def _queued(wanted: Wanted, it: TaskReport) -> QueuedTask:
+    draft, sent = ("".join(span.text for span in it.spans if span.kind != other) for other in ("added", "removed"))
+    return QueuedTask(
+        **wanted._asdict(),
+        **it.segment._asdict(),
+        ask=what_to_ask(it),
+        question=it.asked,
+        draft=draft,
+        sent=sent if it.outcome and it.outcome.text is not None else None,
+    )
