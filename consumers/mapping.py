@@ -12,14 +12,14 @@ from comparators.language import detect_language
 from comparators.settings import OutcomeSettings
 from consumers.batches import Batch, Rejection
 from consumers.rows import ROW_PREFIX, Row
-from consumers.settings import Input, Inputs
+from consumers.settings import FIELDS, Input, Inputs
 from shadow import limits
 from shadow.errors import RecordError
 from shadow.expressions import ExpressionError, Lookup, compile_expression, is_true
 from shadow.fields import DEFAULT_COHORT, UNDETERMINED, parse_id
 from shadow.json_values import storable
 from shadow.parsing import is_plain, parse_event, parse_json, parse_value
-from shadow.records import KINDS, Kind, Record, Task
+from shadow.records import KINDS, SAME_MEANING, WITHDRAWN, Kind, Record, Task
 
 _NESTED_FIELDS = {"input", "labels", "actions", "sources", "checks"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
@@ -39,6 +39,8 @@ class Mapper:
                 if mapping.topic:
                     self._by_topic.setdefault(mapping.topic, {}).setdefault(kind, []).append(mapping)
         self._verbatim = {kind for kind in KINDS if all(each.is_verbatim for each in self._by_kind[kind])}
+        # A mapping that reads `checks` knows Greenroom's own reviews, and keeps its say over them.
+        self._passes_readings = not any(each.reads("checks") for each in self._by_kind["reviews"])
         self.topics = set(self._by_topic)
         #: How many events of files and requests no `where` wanted.
         self.skipped: Counter[Kind] = Counter()
@@ -74,7 +76,11 @@ class Mapper:
                 if type(record) is not Task or record.language != UNDETERMINED or not self._may_detect(record):
                     batch.records.append((record, None))
                     return
-            records = _offer(event if isinstance(event, Row) else _parse(event), self._by_kind[kind])
+            parsed = event if isinstance(event, Row) else _parse(event)
+            if kind == "reviews" and self._passes_readings and _is_reading(parsed):
+                records = [parse_value(kind, parsed)]
+            else:
+                records = _offer(parsed, self._by_kind[kind])
             for record in records:
                 batch.records.append((record, None))
             if not records:
@@ -152,6 +158,9 @@ class _Mapping:
             _Field(name, paths, settings.values.get(name, {})) for name, paths in settings.paths_of(kind).items()
         ]
 
+    def reads(self, key: str) -> bool:
+        return any(key in re.findall(r"\w+", path) for field in self._fields for path in field.paths)
+
     def wants(self, event: object) -> bool:
         return self._where is None or _holds(self._where, event)
 
@@ -220,6 +229,13 @@ class _Mapping:
         words = set(re.findall(r"\w+", cause))
         empty = [", ".join(paths) for name, paths in self._named.items() if name in words - found.keys()]
         return f"{cause} (nothing at {', '.join(empty)})" if empty else cause
+
+
+def _is_reading(event: object) -> bool:
+    """An answer to the queue in Greenroom's own fields. It is no event of the team's, so it needs no mapping."""
+    if not (isinstance(event, dict) and "task_id" in event and event.keys() <= set(FIELDS["reviews"])):
+        return False
+    return isinstance(checks := event.get("checks"), dict) and bool(checks.keys() & {SAME_MEANING, WITHDRAWN})
 
 
 def _holds(condition: str, event: object, beneath: dict[str, Any] | None = None) -> bool:

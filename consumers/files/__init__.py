@@ -31,7 +31,7 @@ def read_file(
     batch, count, size = Batch(), 0, 0
     dialect = (settings or FileSettings()).of(kind)
     columns = Columns.asked_by(kind, mapper.inputs, mapper.outcomes)
-    for line, event in _entries(path, kind, columns, dialect, on_progress):
+    for line, event in read_entries(path, kind, columns, dialect, on_progress):
         if isinstance(event, Unreadable):
             batch.rejections.append(Rejection(kind, f"{name}:{line}", event.cause, event.payload))
         else:
@@ -48,11 +48,11 @@ def read_file(
 
 def read_events(path: Path, kind: Kind, settings: FileSettings) -> Iterator[Entry]:
     """The file's events before there is a mapping, each with the line on which it begins."""
-    return _entries(path, kind, Columns.asked_by(kind, {}), settings.of(kind), None)
+    return read_entries(path, kind, Columns.asked_by(kind, {}), settings.of(kind))
 
 
-def _entries(
-    path: Path, kind: Kind, columns: Columns, dialect: Dialect, on_progress: Callable[[int], None] | None
+def read_entries(
+    path: Path, kind: Kind, columns: Columns, dialect: Dialect, on_progress: Callable[[int], None] | None = None
 ) -> Iterator[Entry]:
     with open_content(path, dialect.encoding, on_progress) as content:
         form = "table" if content.head.startswith(ZIP) else format_of(content.head, path)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from consumers.files.columns import Columns
 from consumers.files.events import BrokenFile, Cells, Unreadable
+from consumers.files.formats import format_of
 from consumers.files.opening import ZIP, open_content
 from consumers.files.separated import separated_cells, separator_of
+from consumers.files.settings import Dialect
 from consumers.files.streams import as_stream
 from consumers.files.tables import OPENING_ROWS, find_header
 from consumers.files.workbooks import workbook_cells
@@ -51,6 +54,20 @@ def read_grid(path: Path, what: str, columns: Columns, encoding: str | None = No
         if not (filled := [line for line, cells in rows.items() if any(map(str.strip, cells))][:OPENING_ROWS]):
             raise BrokenFile(f"the file is empty; it needs a header, and the {what} below it")
     return Grid(rows, filled[find_header([rows[line] for line in filled], columns)[1]], layout)
+
+
+def read_header(path: Path, what: str, columns: Columns, dialect: Dialect) -> list[str]:
+    """Only the header, however long the table is. A file that is no table has none."""
+    with open_content(path, dialect.encoding, None) as content:
+        if content.head.startswith(ZIP):
+            table = workbook_cells(content.chunks, what, columns, dialect.sheet)
+        elif format_of(content.head, path) == "table":
+            table = separated_cells(as_stream(content.chunks), content.head, columns, dialect.separator)
+        else:
+            return []
+        filled = (cells for _, cells in table if not isinstance(cells, Unreadable) and any(map(str.strip, cells)))
+        rows = list(islice(filled, OPENING_ROWS))
+    return rows[find_header(rows, columns)[1]] if rows else []
 
 
 def _whole(table: Iterator[Cells]) -> Iterator[tuple[int, list[str]]]:

@@ -1,13 +1,15 @@
 """`greenroom replay`."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rollout.cli.next_steps import NextSteps
 from rollout.cli.options import Json, Version
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
@@ -16,9 +18,11 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from consumers.batches import Batch
+    from consumers.files.answers import AnswerSheet
     from consumers.files.settings import FileSettings
     from consumers.mapping import Mapper
     from shadow.records import Kind
+    from shadow.store.database import Database
 
 _REJECTIONS_SHOWN = 100
 
@@ -29,10 +33,10 @@ def _files(kind: str) -> Any:
 
 def replay(
     contract: Annotated[Path, typer.Argument(help="The rollout's contract.")],
-    tasks: Annotated[list[Path], _files("tasks: JSON Lines, JSON, CSV or xlsx")],
+    tasks: Annotated[list[Path] | None, _files("tasks: JSON Lines, JSON, CSV or xlsx")] = None,
     decisions: Annotated[list[Path] | None, _files("decisions")] = None,
     outcomes: Annotated[list[Path] | None, _files("outcomes")] = None,
-    reviews: Annotated[list[Path] | None, _files("reviews")] = None,
+    reviews: Annotated[list[Path] | None, _files("reviews, or a filled-in sheet from `greenroom queue`")] = None,
     db: Annotated[
         str | None,
         typer.Option("--db", metavar="DB", help="Keep the evidence in this SQLite file or PostgreSQL."),
@@ -46,12 +50,15 @@ def replay(
     from rich.progress import Progress
 
     from consumers.mapping import Mapper
+    from rollout.cli.answers import Answers
     from rollout.cli.status import show_report
     from rollout.contract.loading import load_contract
     from rollout.migrations import open_database
     from rollout.reports.building import build_report
     from rollout.service.replaying import replay_files
 
+    if not tasks:
+        _check_without_tasks(bool(reviews), bool(decisions or outcomes), db)
     file = load_contract(contract)
     given: dict[Kind, list[Path] | None] = {
         "tasks": tasks,
@@ -70,20 +77,54 @@ def replay(
     lacks_decisions = file.contract.agent.kind == "recorded" and outcomes and not decisions and db is None
     errors = Console(stderr=True)
     with ExitStack() as stack:
-        if db is None:
-            db = f"{stack.enter_context(TemporaryDirectory(prefix='greenroom-'))}/replay.db"
-        database = stack.enter_context(closing(open_database(db)))
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="greenroom-")))
+        location = scratch / "replay.db" if db is None else db
+        database = stack.enter_context(closing(open_database(location, create=bool(tasks))))
+        if not tasks:
+            _check_stored(database, file.contract.name)
+        files = [(kind, _rereadable(path, scratch) if kind == "reviews" else path) for kind, path in files]
         with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
             reading = _Reading(Mapper(file.contract.inputs, file.contract.outcomes), file.contract.files, progress)
-            batches = (batch for kind, path in files for batch in reading.batches(kind, path))
-            rollout = replay_files(database, file, batches, reading.advance)
+            sheets = {path: sheet for kind, path in files if kind == "reviews" and (sheet := reading.sheet(path))}
+            others = [(kind, path) for kind, path in files if kind != "reviews" or path not in sheets]
+            batches = (batch for kind, path in others for batch in reading.batches(kind, path))
+            answers = Answers(sheets, file.contract, reading.warn)
+            rollout = replay_files(database, file, answers.following(batches, database), reading.advance)
+        for line in answers.summaries(rollout):
+            typer.echo(printable(line), err=True)
+        steps = None if db is None else NextSteps.after(rollout, db, str(contract), version)
         with rollout.view() as view:
             report = build_report(view, version)
-    show_report(report, as_json)
+    show_report(report, as_json, steps)
     if lacks_decisions:
         typer.echo("warning: The agent is `recorded`, so it was not called. Give its work with --decisions.", err=True)
     if check and not (report.segments and all(segment.verdict == "pass" for segment in report.segments)):
         raise typer.Exit(1)
+
+
+def _check_without_tasks(has_reviews: bool, has_others: bool, db: str | None) -> None:
+    if has_others or not has_reviews:
+        raise InputError("give the tasks with --tasks FILE; only --reviews with --db can do without them")
+    if db is None:
+        raise InputError("reviews need their tasks: give the --db that holds them, or the files again, with --tasks")
+
+
+def _check_stored(database: "Database", name: str) -> None:
+    from rollout.control.rollout import rollout_names
+
+    with database.read() as tx:
+        if name not in rollout_names(tx):
+            raise InputError(f"{database} holds no rollout {name}; give the --db that holds its tasks, or --tasks")
+
+
+def _rereadable(path: Path, scratch: Path) -> Path:
+    """Reviews are opened once to tell whether they are a sheet, and then again, which a pipe does not allow."""
+    if not path.is_fifo():
+        return path
+    copy = Path(mkdtemp(dir=scratch), path.name)
+    with path.open("rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy
 
 
 class _Reading:
@@ -93,6 +134,12 @@ class _Reading:
         self._mapper, self._settings, self._progress = mapper, settings, progress
         self._tasks = 0
         self._bars: dict[str, Any] = {}
+
+    def sheet(self, path: Path) -> "AnswerSheet | None":
+        from consumers.files.answers import read_answers
+        from consumers.files.columns import Columns
+
+        return read_answers(path, Columns.asked_by("reviews", self._mapper.inputs), self._settings.of("reviews"))
 
     def batches(self, kind: "Kind", path: Path) -> Iterator["Batch"]:
         from consumers.files import read_file
@@ -104,12 +151,12 @@ class _Reading:
             path, kind, self._mapper, lambda read: self._progress.update(bar, completed=read), self._settings
         ):
             for rejection in batch.rejections[: max(0, _REJECTIONS_SHOWN - rejected)]:
-                self._warn(f"{rejection.place}: {rejection.cause}")
+                self.warn(f"{rejection.place}: {rejection.cause}")
             usable, rejected = usable + len(batch.records), rejected + len(batch.rejections)
             yield batch
         if rejected > _REJECTIONS_SHOWN:
             more = rejected - _REJECTIONS_SHOWN
-            self._warn(f"{path.name}: {more:,} more rejected rows; with --db, `greenroom dead-letters` lists them all")
+            self.warn(f"{path.name}: {more:,} more rejected rows; with --db, `greenroom dead-letters` lists them all")
         if not usable:
             cause = "every row was rejected" if rejected else "it is empty"
             if not rejected and self._mapper.skipped[kind] > skipped:
@@ -119,8 +166,8 @@ class _Reading:
 
     def advance(self, work: str, tasks: int) -> None:
         if work not in self._bars:
-            self._bars[work] = self._progress.add_task(printable(work).replace("[", "("), total=self._tasks)
+            self._bars[work] = self._progress.add_task(printable(work).replace("[", "("), total=self._tasks or None)
         self._progress.advance(self._bars[work], tasks)
 
-    def _warn(self, line: str) -> None:
+    def warn(self, line: str) -> None:
         self._progress.console.print(printable(line), markup=False, emoji=False, highlight=False, soft_wrap=True)

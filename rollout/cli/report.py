@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rollout.cli.next_steps import NextSteps
 from rollout.cli.terminal import printable
-from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, StageReport
+from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, SegmentReport, StageReport
 from shadow.times import format_duration
 
 _STYLES = {"pass": "green", "hold": "yellow", "fail": "red"}
@@ -17,16 +18,20 @@ _VETOES_SHOWN = 10
 _INCIDENTS_SHOWN = 3
 
 
-def print_report(report: Report, console: Console | None = None) -> None:
-    console = console or Console(highlight=False)
+def print_report(report: Report, steps: NextSteps | None) -> None:
+    """There are no `steps` where the evidence was not kept."""
+    console = Console(highlight=False)
     when = report.as_of.replace("T", " ")[:16]
     console.print(
         _text(report.name, "bold") + _text(f"  version {report.version}, revision {report.revision}, as of {when} UTC")
     )
-    for part in (_stops, _counts, _segments, _verdicts, _metrics, _stages, _live, _notes):
+    for part in (_stops, _counts, _segments, _verdicts, _metrics, _stages, _live, _notes, _readings):
         if (shown := part(report)) is not None:
             console.print()
             console.print(shown)
+    if report.readings_wanted:
+        # Last, where the eye rests, and never wrapped, so that a command can be pasted.
+        print("", *map(printable, _how_to_read(report.readings_wanted, steps)), sep="\n")
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
@@ -94,8 +99,9 @@ def _counts(report: Report) -> Text:
 
 
 def _segments(report: Report) -> Table | None:
-    figures = ("Count", "Rate")
-    table = _table("Segment", "Stage", "Verdict", "Gate", "Count", "Rate", "Interval", right=figures)
+    has_unread = any(gate.unread for segment in report.segments for gate in segment.gates)
+    headings = ["Segment", "Stage", "Verdict", "Gate", "Count", "Rate", "Interval", *["Unread"] * has_unread]
+    table = _table(*headings, right=("Count", "Rate", "Unread"))
     for segment in report.segments:
         place = [
             _text(f"{segment.language} × {segment.cohort}"),
@@ -103,7 +109,8 @@ def _segments(report: Report) -> Table | None:
             _text(segment.verdict, _STYLES[segment.verdict]),
         ]
         for gate in segment.gates:
-            table.add_row(*place, _text(gate.demand, _STYLES[gate.verdict]), *_figures(gate))
+            unread = [f"{gate.unread:,}" if gate.unread else ""] * has_unread
+            table.add_row(*place, _text(gate.demand, _STYLES[gate.verdict]), *_figures(gate), *unread)
             place = [Text()] * len(place)
         if not segment.gates:
             table.add_row(*place)
@@ -112,6 +119,39 @@ def _segments(report: Report) -> Table | None:
 
 def _verdicts(report: Report) -> Table | None:
     return _list([(Text("•", _STYLES[segment.verdict]), segment.reason) for segment in report.segments])
+
+
+def _readings(report: Report) -> Table | None:
+    waiting = [(Text("To read", "bold yellow"), _waits(each)) for each in report.segments if each.more_readings]
+    samples = [(Text("Sample", "yellow"), _sample(each)) for each in report.segments if each.unread_sample]
+    return _list(waiting + samples)
+
+
+def _waits(segment: SegmentReport) -> str:
+    wanted, unread = segment.more_readings, max((gate.unread for gate in segment.gates), default=0)
+    tasks = "and also for more tasks" if segment.more_tasks else "not for more tasks"
+    whose = f"the tasks of its pool {segment.pool}" if segment.pool else "its tasks"
+    return (
+        f"{segment.language} × {segment.cohort} waits for about {wanted:,} reading{'' if wanted == 1 else 's'}, "
+        f"{tasks}: {unread:,} of {whose} {'is' if unread == 1 else 'are'} unread."
+    )
+
+
+def _sample(segment: SegmentReport) -> str:
+    unread = f"{segment.unread_sample:,} unread task{'' if segment.unread_sample == 1 else 's'}"
+    risk = " If the sample stays unread, the segment goes back to drafts." if segment.mode == "live" else ""
+    return f"{segment.language} × {segment.cohort} has {unread} in the sample that keeps it watched.{risk}"
+
+
+def _how_to_read(wanted: int, steps: NextSteps | None) -> list[str]:
+    why = "A reading is a person's yes or no: does the draft mean the same as the reply?"
+    if steps is None:
+        return [
+            why,
+            "Readings need a database, and this replay kept none. Run it again with",
+            "`--db greenroom.db`, and then `greenroom queue --db greenroom.db`.",
+        ]
+    return [why, f"To give {'it' if wanted == 1 else f'these {wanted:,}'}:", *steps.by_sheet()]
 
 
 def _metrics(report: Report) -> Table | None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rollout.cli.next_steps import NextSteps
 from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Version, Which, print_json, stored_rollout
 from rollout.cli.terminal import printable
 from shadow.times import format_time
@@ -17,18 +18,20 @@ def status(which: Which = None, db: Db = DEFAULT_DB, version: Version = None, as
     """Show where each segment stands, and why."""
     from rollout.reports.building import build_report
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
-        report = build_report(view, version)
-    show_report(report, as_json)
+    with stored_rollout(db, which) as rollout:
+        steps = NextSteps.after(rollout, db, which, version)
+        with rollout.view() as view:
+            report = build_report(view, version)
+    show_report(report, as_json, steps)
 
 
-def show_report(report: "Report", as_json: bool) -> None:
+def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> None:
     if as_json:
         print_json(report.model_dump())
     else:
         from rollout.cli.report import print_report
 
-        print_report(report)
+        print_report(report, steps)
 
 
 def incidents(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_json: Json = False) -> None:

@@ -15,7 +15,10 @@ GAUGES = {
     "halted": "1 while a person or a veto has halted the version",
     "paused": "1 while a person has paused the rollout",
     "approvals.wanted": "stages that wait for a person",
+    "readings.wanted": "about how many readings the queue has for a version",
     "segment.rung": "the rung that a segment stands on, from 0",
+    "segment.readings.wanted": "about how many readings a segment's gates need",
+    "segment.sample.unread": "unread tasks of the sample that keeps a segment watched",
     "gate.verdict": "1 for a gate that passes, 0 for one that holds, -1 for one that fails",
     "gate.rate": "a gate's share in the present attempt",
     "gate.margin": "how far a gate's proven bound is past its bar; below 0 it is not proven",
@@ -72,11 +75,14 @@ def _of_rollout(view: View, report: Report) -> Iterator[Level]:
 def _of_version(view: View, report: Report) -> Iterator[Level]:
     yield Level("halted", report.halted)
     yield Level("approvals.wanted", sum(stage.wants_approval for stage in report.stages))
+    yield Level("readings.wanted", report.readings_wanted)
     yield Level("calls.owed", count_calls(view.tx, view.state.id, report.version))
     yield from (Level("tasks", report.counts[kind], {"class": kind}) for kind in CLASSES)
     for segment in report.segments:
         where = {"language": segment.language, "cohort": segment.cohort}
         yield Level("segment.rung", view.state.rung(segment.stage), where)
+        yield Level("segment.readings.wanted", segment.more_readings, where)
+        yield Level("segment.sample.unread", segment.unread_sample, where)
         for gate in segment.gates:
             yield from (each.of(**where, metric=gate.measure) for each in _of_gate(gate))
 

@@ -1,10 +1,13 @@
 """The queue of readings, with the texts that a reader needs."""
 
+import json
+
 from pydantic import BaseModel
 
 from rollout.control.readings import Purpose, Queue, Wanted
 from rollout.control.turn import View
 from rollout.reports.task import TaskReport, report_task
+from shadow.records import Outcome
 
 _ASK = "Would the customer have been told and promised the same?"
 _ASK_WITHOUT_REPLY = "No reply is on record. Does the draft tell and promise the customer just what the person did?"
@@ -25,6 +28,15 @@ class QueuedTask(BaseModel):
     draft: str
     #: `None` if the outcome has no text.
     sent: str | None
+    #: What the person did beside any reply: their behaviour, and each of their calls.
+    did: list[str]
+
+    @property
+    def reply_or_deeds(self) -> str:
+        """What the draft is held against."""
+        if self.sent is not None:
+            return self.sent
+        return "\n".join(["(no reply)", *(f"The person did: {each}" for each in self.did)])
 
 
 class QueueReport(BaseModel):
@@ -50,4 +62,11 @@ def _queued(wanted: Wanted, it: TaskReport) -> QueuedTask:
         question=it.asked,
         draft=draft,
         sent=sent if it.outcome and it.outcome.text is not None else None,
+        did=_deeds(it.outcome) if it.outcome else [],
     )
+
+
+def _deeds(outcome: Outcome) -> list[str]:
+    calls = [f"{each.tool} {json.dumps(each.arguments, ensure_ascii=False)}" for each in outcome.actions or []]
+    # A call says more than `act` does.
+    return [outcome.behaviour, *calls] if outcome.behaviour and not (calls and outcome.behaviour == "act") else calls

@@ -1,6 +1,5 @@
 """A spreadsheet of knowledge questions, read as people save it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -14,12 +13,10 @@ from comparators.suites.settings import SuiteSettings
 from consumers.cells import Notation, is_error, read_id, truth_of
 from consumers.files.columns import Columns, folded
 from consumers.files.grids import Grid, read_grid
+from consumers.files.writing import FORMULA
 from rollout.contract.loading import ContractFile
 from shadow.errors import InputError
 from shadow.fields import UNDETERMINED
-
-#: What a spreadsheet would take for a formula, were there no `'` before it.
-FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@＝＋－＠]|[\t\r]")
 
 _GERMAN = {
     "question": ("Frage", "Testfrage"),

@@ -1,10 +1,8 @@
 """Writing to a suite's spreadsheet: results into a copy, and a new question below the others."""
 
 import codecs
-import csv
 import io
 import os
-import re
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -13,13 +11,12 @@ from pathlib import Path
 
 from comparators.suites.question import COLUMNS, Question
 from comparators.suites.results import CaseResult, SuiteResult
-from consumers.cells import Exact, readings_of_number
+from consumers.cells import Exact
 from consumers.files.grids import Grid, Layout
-from rollout.runs.questions import FORMULA, Sheet, duplicates, heading, read_sheet
+from consumers.files.writing import csv_text, guarded, workbook_text
+from rollout.runs.questions import Sheet, duplicates, heading, read_sheet
 from shadow.errors import InputError
 
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
-_LONGEST_CELL = 32_767
 _WIDEST_COLUMN = 60
 
 
@@ -43,16 +40,16 @@ def write_results(source: Path, result: SuiteResult, copy: Path, today: date, en
     if copy.suffix.lower() == ".xlsx":
         _save(copy, _workbook(replace(sheet.grid, rows=rows)))
     else:
-        text = _csv(([*map(_guarded, cells)] for cells in rows.values()), sheet.grid.layout or Layout())
+        text = csv_text(([*map(guarded, cells)] for cells in rows.values()), sheet.grid.layout or Layout())
         _save(copy, text.encode("utf-8-sig"))  # Or Excel guesses the encoding.
 
 
 def append_question(path: Path, question: Question, encoding: str | None = None) -> None:
     """The file is made if there is none. A column that the question needs is added on the right."""
     if not path.exists() and path.suffix.lower() == ".csv":
-        _save(path, _csv([list(COLUMNS)], Layout()).encode("utf-8-sig"))
+        _save(path, csv_text([list(COLUMNS)], Layout()).encode("utf-8-sig"))
     fields = question.model_dump(exclude_defaults=True)
-    cells = {name: "yes" if value is True else _guarded(value) for name, value in fields.items()}
+    cells = {name: "yes" if value is True else guarded(value) for name, value in fields.items()}
     found = read_sheet(path, encoding)
     sheet = _with_columns(found, cells)
     for _, cause in duplicates({**sheet.questions, max(sheet.grid.rows) + 1: question}):
@@ -61,9 +58,9 @@ def append_question(path: Path, question: Question, encoding: str | None = None)
     if sheet.grid.layout is None:
         added = [f'"{heading(name)}"' for name in sheet.columns if name not in found.columns]
         first = f"add the columns {', '.join(added)} on the right and " if added else ""
-        pasted = _csv([row], Layout("\t", "\n")).removesuffix("\n")
+        pasted = csv_text([row], Layout("\t", "\n")).removesuffix("\n")
         raise InputError(f"{path}: writing to a workbook would lose its formatting; {first}paste this row:\n{pasted}")
-    text = _csv([*sheet.grid.rows.values(), row], sheet.grid.layout)
+    text = csv_text([*sheet.grid.rows.values(), row], sheet.grid.layout)
     _save(path, text.encode("utf-8" if _is_plain_utf8(path.read_bytes()) else "utf-8-sig"))
 
 
@@ -100,21 +97,6 @@ def _padded(cells: list[str], width: int) -> list[str]:
     return [*cells, *[""] * (width - len(cells))]
 
 
-def _guarded(cell: str) -> str:
-    text = _CONTROLS.sub("\ufffd", cell)
-    is_negative_number = text.startswith("-") and readings_of_number(text)
-    return f"'{text}" if FORMULA.match(text) and not is_negative_number else text
-
-
-def _csv(rows: Iterable[list[str]], layout: Layout) -> str:
-    lines = [layout.hint] if layout.hint else []
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line, delimiter=layout.separator).writerow(row)  # With CRLF, it quotes a cell that has either.
-        lines.append(line.getvalue().removesuffix("\r\n"))
-    return "".join(line + layout.line_end for line in lines)
-
-
 def _workbook(grid: Grid) -> bytes:
     from xlsxwriter import Workbook
 
@@ -126,8 +108,7 @@ def _workbook(grid: Grid) -> bytes:
                 if isinstance(cell, Exact):
                     sheet.write_number(index, column, float(cell))
                 elif cell:
-                    text = _CONTROLS.sub("\ufffd", cell)[:_LONGEST_CELL]
-                    sheet.write_string(index, column, text, bold if line == grid.header else None)
+                    sheet.write_string(index, column, workbook_text(cell), bold if line == grid.header else None)
         for column in range(len(grid.rows[grid.header])):
             longest = max(len(cells[column]) for cells in grid.rows.values() if column < len(cells))
             sheet.set_column(column, column, min(longest + 2, _WIDEST_COLUMN))

@@ -13,6 +13,8 @@ OPEN = {"GET /healthz", "GET /readyz"}
 ROUTES = {
     "GET /v1/rollouts": "viewer reviewer operator",
     "GET /v1/rollouts/{name}": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/queue": "viewer reviewer operator",
+    "POST /v1/rollouts/{name}/queue/claim": "reviewer operator",
     "GET /v1/rollouts/{name}/held": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/incidents": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/dead-letters": "viewer reviewer operator",

@@ -1,0 +1,65 @@
+"""The commands that follow on this one, spelt so that they can be pasted."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from itertools import count
+from os.path import isfile, lexists  # Unlike pathlib's, they never raise.
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from rollout.control.rollout import Rollout
+
+#: Stands for the contract's file, which a database does not know.
+SOME_CONTRACT = "CONTRACT"
+
+
+@dataclass(frozen=True, slots=True)
+class NextSteps:
+    """Each part is quoted for a shell."""
+
+    db: str
+    contract: str
+    #: Only where the database holds several.
+    rollout: str | None
+    version: str | None
+
+    @classmethod
+    def after(cls, rollout: "Rollout", db: str, which: str | None, version: str | None) -> Self:
+        """`db`, `which` and `version` are as the person gave them."""
+        from rollout.control.rollout import rollout_names
+
+        with rollout.database.read() as tx:
+            is_alone = len(rollout_names(tx)) == 1
+        # A URL may hold a password, which the database's own spelling leaves out.
+        is_hidden = not rollout.database.is_sqlite and db == os.environ.get("GREENROOM_DB")
+        return cls(
+            db='"$GREENROOM_DB"' if is_hidden else shlex.quote(str(rollout.database)),
+            contract=shlex.quote(which) if which and isfile(which) else SOME_CONTRACT,  # noqa: PTH113
+            rollout=None if is_alone else shlex.quote(rollout.name),
+            version=version and shlex.quote(version),
+        )
+
+    def write_sheet(self, sheet: Path) -> str:
+        words = ["greenroom queue", self.rollout, "--db", self.db, self.version and f"--version {self.version}"]
+        return " ".join([*filter(None, words), "--out", shlex.quote(str(sheet))])
+
+    def take_answers(self, file: Path) -> str:
+        version = f" --version {self.version}" if self.version else ""
+        return f"greenroom replay {self.contract} --reviews {shlex.quote(str(file))} --db {self.db}{version}"
+
+    def by_sheet(self) -> list[str]:
+        """The whole way, with a line for each step."""
+        sheet = _unused_sheet()
+        return [
+            f"  1. {self.write_sheet(sheet)}",
+            "  2. In that sheet, put yes or no under same_meaning, and save it.",
+            f"  3. {self.take_answers(sheet)}",
+            *([f"     ({SOME_CONTRACT} is your contract's file.)"] if self.contract == SOME_CONTRACT else []),
+        ]
+
+
+def _unused_sheet() -> Path:
+    names = (f"readings-{number}.xlsx" if number > 1 else "readings.xlsx" for number in count(1))
+    return Path(next(name for name in names if not lexists(name)))
