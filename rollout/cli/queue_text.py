@@ -58,7 +58,7 @@ def _how_many(report: QueueReport, done: str, where: str = "") -> str:
     sentence = f"{done} {count:,} task{'' if count == 1 else 's'}{where}"
     if report.left > count:
         return f"{sentence}, of about {report.left:,} that are left to read; --limit gives more."
-    return f"{sentence}, which is all that is left to read for now."
+    return f"{sentence}, which is all for now. The answers may call for more."
 
 
 def _side_by_side(task: QueuedTask) -> Table:

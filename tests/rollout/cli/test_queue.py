@@ -229,7 +229,7 @@ def test_a_sheet_that_has_lost_the_heading_of_its_answers_is_refused(greenroom, 
     assert 'has no column "same_meaning"' in take(greenroom, path.name).err
 
 
-@pytest.mark.parametrize(("first", "then"), [("Ann", "ann "), ("", ""), ("", "Ann")])
+@pytest.mark.parametrize(("first", "then"), [("Ann", "ann "), ("Jörg", "Jo\u0308rg"), ("", ""), ("", "Ann")])
 def test_a_corrected_sheet_replaces_the_earlier_answers(greenroom, sheet, first, then):
     assert agreed(take(greenroom, save(sheet, "yes", "yes", your_name=first))) == (2, 0)
     assert agreed(take(greenroom, save(sheet, "yes", "no", your_name=then))) == (1, 1)
