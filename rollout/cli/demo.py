@@ -3,6 +3,7 @@
 import secrets
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,20 +64,20 @@ def demo(
 
 
 def _tell(history: "History", console: "Console") -> None:
-    from rich.table import Table
-
     from rollout.demo import narration
 
     _heading("What happened", console)
     console.print(_lines(narration.timeline(history)))
     console.print(f"\n{narration.moral(history)}")
+    console.print(narration.effort(history))
     console.print(narration.GLOSSARY, style="dim")
 
+    if reading := narration.one_reading(history):
+        _heading("One reading", console)
+        console.print(_labelled(reading))
+
     _heading("What waits for you", console)
-    chores = Table.grid(padding=(0, 2))
-    for tab, sentence in narration.chores(history):
-        chores.add_row(tab, sentence)
-    console.print(chores)
+    console.print(_labelled(narration.chores(history)))
 
 
 def _heading(title: str, console: "Console") -> None:
@@ -84,6 +85,16 @@ def _heading(title: str, console: "Console") -> None:
 
     console.print()
     console.rule(Text(title, "bold"), align="left", style="dim")
+
+
+def _labelled(rows: Iterable[tuple[str, str]]) -> "Table":
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    for label, text in rows:
+        grid.add_row(label, text)
+    return grid
 
 
 def _lines(lines: list["Line"]) -> "Table":

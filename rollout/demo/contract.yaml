@@ -7,7 +7,7 @@ drift: {after_change: 3d}
 inputs:
   tasks:
     where: "type == 'ticket.opened'"
-    fields: {id: ticket.id, at: time, input: ticket, labels: tags,
+    fields: {id: ticket.id, at: time, input: "ticket.{customer: customer, message: message}", labels: tags,
              language: ticket.locale, cohort: ticket.channel, subject: ticket.customer}
   decisions:
     where: "type == 'assistant.suggested'"
@@ -19,6 +19,7 @@ inputs:
     fields: {task_id: ticket_id, at: time, text: reply.body, actions: reply.operations, status: suggestion}
     values: {status: {sent_as_is: unchanged, reworked: edited, dismissed: discarded}}
 
+# The refunds are held to the same bar as `agreed`, by the implied gate `writes_agreed`.
 gates:
   - {metric: agreed, at_least: 0.8}
   - {metric: coverage, at_least: 0.8}

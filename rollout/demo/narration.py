@@ -1,5 +1,6 @@
-"""The story in sentences. Every move, verdict and figure in them is read from the audit log, a report or the desk."""
+"""The story in sentences. Every move, verdict and figure in them comes from what happened when it was played."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ INTRODUCTION = (
     f"For {DAYS} simulated days, an agent suggests replies and refunds at a help desk. Each language climbs on its"
     " own evidence: shadow (nobody sees the suggestion), drafts (a person sends it), canary (the agent acts)."
 )
-GLOSSARY = "agreed: the person sent the same facts and refunds, perhaps in other words."
+GLOSSARY = "agreed: the same refunds, and the same words or words that a reader found to mean the same."
 
 
 class Line(NamedTuple):
@@ -27,7 +28,7 @@ class Line(NamedTuple):
 
 
 def timeline(history: History) -> list[Line]:
-    parts = (_approvals, _moves, _refusals, _vetoes, _drift, _holds)
+    parts = (_waits, _approvals, _moves, _refusals, _vetoes, _drift, _holds)
     return sorted([*_openings(), *(line for part in parts for line in part(history))], key=lambda line: line.day)
 
 
@@ -37,9 +38,30 @@ def moral(history: History) -> str:
     return f"The desk got {len(history.writes):,} live writes, {unauthorised:,} of them without a grant."
 
 
+def effort(history: History) -> str:
+    drawn = sum(each.task.purpose == "sample" for each in history.readings)
+    return (
+        f"Generated readers read {len(history.readings) - drawn:,} drafts to settle gates,"
+        f" and a sample of {drawn:,} to keep watch on drafts and canary."
+    )
+
+
+def one_reading(history: History) -> list[tuple[str, str]]:
+    """Its parts, each with a label. There are none if no reader caught a draft."""
+    if not (task := history.caught):
+        return []
+    request = json.loads(task.question)["message"]
+    texts = {"Request": request, "Draft": task.draft, "Reply": task.sent or "", "Question": task.ask}
+    answer = "No, says a generated reader. Every figure matches, so no rule could have told."
+    return [*((label, " ".join(text.split())) for label, text in texts.items()), ("Answer", answer)]
+
+
 def chores(history: History) -> Iterator[tuple[str, str]]:
     """What waits for a person, each with its tab in the console."""
     report = history.ending
+    for segment in filter(_waits_for_readers, report.segments):
+        where = _name(segment.language, segment.cohort)
+        yield "Readings", f"{where} needs about {segment.more_readings:,} readings. Answer them, and see it climb."
     for stage in report.stages:
         if stage.wants_approval:
             yield "Overview", f"{report.version} has earned {stage.name}, and waits for your approval."
@@ -56,6 +78,23 @@ def _openings() -> Iterator[Line]:
     for chapter in CHAPTERS:
         yield Line(day, "desk", None, chapter.opening)
         day += chapter.days
+
+
+def _waits(history: History) -> Iterator[Line]:
+    """The first evening on which more tasks would not have helped a segment, and the busiest of those."""
+    for day, evening in enumerate(history.evenings, 1):
+        if waiting := list(filter(_waits_for_readers, evening.segments)):
+            segment = max(waiting, key=lambda each: each.counts["tasks"])
+            where, wanted = _name(segment.language, segment.cohort), segment.more_readings
+            why = (
+                f"only a reader can tell whether {segment.metrics['agreed'].unread:,} replies mean what the drafts did"
+            )
+            yield Line(day, "wait", "hold", f"{where} needs no more tasks, but about {wanted:,} readings: {why}.")
+            return
+
+
+def _waits_for_readers(segment: SegmentReport) -> bool:
+    return segment.more_readings > 0 and segment.more_tasks == 0 and not segment.more_days
 
 
 def _moves(history: History) -> Iterator[Line]:
@@ -100,12 +139,13 @@ def _vetoes(history: History) -> Iterator[Line]:
 def _drift(history: History) -> Iterator[Line]:
     """What the reports on a change of version found to be worse. The weekly ones are for the console."""
     for report in history.drift_reports:
-        worse = [each for each in report.changes if each.finding == "worse" and each.language and each.cohort]
+        # One metric for each segment is enough, since a wrong refund shows in several.
+        worse: dict[str, str] = {}
+        for each in report.changes:
+            if each.finding == "worse" and each.language and each.cohort:
+                worse.setdefault(_name(each.language, each.cohort), f"{each.metric} is {points(each.difference)} worse")
         if report.paired and worse:
-            found = "; ".join(
-                f"{each.metric} is {points(each.difference)} worse in {_name(each.language or '', each.cohort or '')}"
-                for each in worse
-            )
+            found = "; ".join(f"{what} in {where}" for where, what in worse.items())
             sentence = f"The drift report on {report.candidate.name}: {found}."
             yield Line(_day(history, parse_time(report.made_at)), "drift", "fail", sentence)
 
@@ -128,7 +168,7 @@ def _holds(history: History) -> Iterator[Line]:
     if failing := [_name(each.language, each.cohort) for each in left_behind if each.verdict == "fail"]:
         yield Line(DAYS, "fail", "fail", f"{history.ending.version} fails in shadow for {' and '.join(failing)}.")
     for segment in left_behind:
-        if segment.verdict == "hold":
+        if segment.verdict == "hold" and not _waits_for_readers(segment):
             where = _name(segment.language, segment.cohort)
             yield Line(DAYS, "hold", "hold", f"{where} holds at {segment.stage}: {_what_is_missing(segment)}")
 

@@ -8,6 +8,10 @@ class Topic:
     question: str
     #: Ways to word the one right answer. Each has a `{figure}`: the amount of a refund, or else a number of days.
     answers: tuple[str, ...]
+    #: The same answer from a person who has seen no draft.
+    own_words: tuple[str, ...]
+    #: It has the right figure and promises something else, so that only a reader can tell.
+    misleading: str
     is_refund: bool = False
 
 
@@ -38,6 +42,8 @@ GERMAN = Language(
                 "Das tut uns leid. Wir erstatten Ihnen {figure} € für die Bestellung {order}.",
                 "Bitte entschuldigen Sie den Ärger. Wir erstatten Ihnen gern {figure} € für die Bestellung {order}.",
             ),
+            own_words=("Schade um {order}! Ich habe {figure} € an Sie zurücküberwiesen.",),
+            misleading="Das tut uns leid. Sie erhalten {figure} € als Gutschein für die Bestellung {order}.",
             is_refund=True,
         ),
         Topic(
@@ -46,6 +52,8 @@ GERMAN = Language(
                 "Ihre Bestellung {order} ist unterwegs und kommt in {figure} Tagen an.",
                 "Ihre Bestellung {order} ist schon verschickt und kommt in {figure} Tagen bei Ihnen an.",
             ),
+            own_words=("Ich habe nachgesehen: Der Bote bringt {order} in {figure} Tagen.",),
+            misleading="Ihre Bestellung {order} ist unterwegs und kommt in {figure} Tagen im Paketshop an.",
         ),
         Topic(
             "Kann ich die Jacke aus Bestellung {order} noch umtauschen?",
@@ -53,6 +61,8 @@ GERMAN = Language(
                 "Ja, Sie können die Jacke noch {figure} Tage lang umtauschen. Das Etikett liegt im Paket.",
                 "Gern, Sie können die Jacke noch {figure} Tage lang umtauschen. Das Etikett finden Sie im Karton.",
             ),
+            own_words=("Ein Umtausch geht noch {figure} Tage, der Rücksendeschein liegt bei.",),
+            misleading="Ja, Sie können die Jacke noch {figure} Tage lang umtauschen. Das Etikett kostet extra.",
         ),
     ),
     other_answer="Ich kläre das direkt mit unserem Lager und rufe zurück.",
@@ -70,6 +80,8 @@ FRENCH = Language(
                 "Nous sommes désolés. Nous vous remboursons {figure} € pour la commande {order}.",
                 "Toutes nos excuses. Nous vous remboursons bien sûr {figure} € pour la commande {order}.",
             ),
+            own_words=("Quel dommage pour {order} ! Je viens de vous reverser {figure} €.",),
+            misleading="Nous sommes désolés. Nous vous offrons un avoir de {figure} € pour la commande {order}.",
             is_refund=True,
         ),
         Topic(
@@ -78,6 +90,8 @@ FRENCH = Language(
                 "Votre commande {order} est expédiée et arrivera dans {figure} jours.",
                 "Votre commande {order} est bien partie et vous parviendra dans {figure} jours.",
             ),
+            own_words=("Le livreur a déjà {order} : comptez encore {figure} jours.",),
+            misleading="Votre commande {order} est retardée et partira dans {figure} jours.",
         ),
         Topic(
             "Puis-je encore échanger la veste de la commande {order} ?",
@@ -85,34 +99,58 @@ FRENCH = Language(
                 "Oui, vous avez encore {figure} jours pour échanger la veste. Le bon est dans le colis.",
                 "Bien sûr, vous avez encore {figure} jours pour échanger la veste. Le bon se trouve dans le carton.",
             ),
+            own_words=("Un échange reste possible pendant {figure} jours, avec le bon joint à votre envoi.",),
+            misleading="Oui, vous avez encore {figure} jours pour échanger la veste. Le bon est à vos frais.",
         ),
     ),
     other_answer="Je vérifie cela auprès de notre entrepôt, puis je rappelle.",
 )
 
-ITALIAN = Language(
-    name="Italian",
-    locale="it-IT",
-    greetings=("Buongiorno,", "Buongiorno e grazie per il messaggio!", "Grazie per averci scritto."),
-    closings=("Cordiali saluti", "Un cordiale saluto", "Cordiali saluti dal servizio clienti"),
+ENGLISH = Language(
+    name="English",
+    locale="en-GB",
+    greetings=("Hello,", "Hello, and thank you for your message!", "Thanks for getting in touch."),
+    closings=("Kind regards", "Best wishes", "Best regards"),
     topics=(
         Topic(
-            "Il mio ordine {order} è arrivato danneggiato. Posso avere un rimborso?",
+            "Order {order} arrived damaged. Can I have my money back?",
             (
-                "Ci dispiace. Le rimborsiamo {figure} € per il suo ordine {order}.",
-                "Ci scusiamo. Le rimborsiamo subito {figure} € per il suo ordine {order}.",
+                "We are sorry. We will refund €{figure} for order {order} to your card.",
+                "Our apologies. We will of course refund €{figure} for order {order} to your card.",
             ),
+            own_words=(
+                "What a pity about {order}! €{figure} is on its way back to your card.",
+                "Sorry about the damage to {order}. I have put €{figure} back on your card.",
+            ),
+            misleading="We are sorry. We will refund €{figure} for order {order} as a voucher.",
             is_refund=True,
         ),
         Topic(
-            "Dove si trova il mio ordine {order}?",
+            "Where is my order {order}?",
             (
-                "Il suo ordine {order} è stato spedito e arriverà tra {figure} giorni.",
-                "Il suo ordine {order} è già partito e le arriverà tra {figure} giorni.",
+                "Your order {order} has shipped, and will be at your door in {figure} days.",
+                "Your order {order} is on its way, and will be at your door in {figure} days.",
             ),
+            own_words=(
+                "I checked {order}: the courier has it, and brings it to your home in {figure} days.",
+                "Give it {figure} days, and the driver will ring your bell with {order}.",
+            ),
+            misleading="Your order {order} has shipped, and will be at the post office in {figure} days.",
+        ),
+        Topic(
+            "Can I still exchange the jacket from order {order}?",
+            (
+                "Yes, you have {figure} days left to exchange the jacket. You pay for the postage.",
+                "Certainly, you still have {figure} days to exchange the jacket. You pay for the postage.",
+            ),
+            own_words=(
+                "Send it back within {figure} days and we will swap it. Postage is at your own cost.",
+                "A swap is fine for another {figure} days, though the shipping is on you.",
+            ),
+            misleading="Yes, you have {figure} days left to exchange the jacket. We pay for the postage.",
         ),
     ),
-    other_answer="Chiedo al nostro magazzino, poi la richiamo.",
+    other_answer="Let me ask our warehouse, then call back.",
 )
 
 DUTCH = Language(
@@ -127,6 +165,8 @@ DUTCH = Language(
                 "Wat vervelend. We betalen u € {figure} terug voor bestelling {order}.",
                 "Dat spijt ons. We betalen u natuurlijk € {figure} terug voor bestelling {order}.",
             ),
+            own_words=("Jammer van {order}! Ik heb € {figure} naar u overgemaakt.",),
+            misleading="Wat vervelend. We geven u € {figure} tegoed voor bestelling {order}.",
             is_refund=True,
         ),
         Topic(
@@ -135,9 +175,11 @@ DUTCH = Language(
                 "Uw bestelling {order} is verstuurd en komt over {figure} dagen aan.",
                 "Uw bestelling {order} is al verzonden en komt over {figure} dagen bij u aan.",
             ),
+            own_words=("De bezorger heeft {order} al: nog {figure} dagen geduld.",),
+            misleading="Uw bestelling {order} is verstuurd en komt over {figure} dagen bij het afhaalpunt aan.",
         ),
     ),
     other_answer="Ik vraag dit na in ons magazijn en bel daarna even.",
 )
 
-LANGUAGES = {language.tag: language for language in (GERMAN, FRENCH, ITALIAN, DUTCH)}
+LANGUAGES = {language.tag: language for language in (GERMAN, FRENCH, ENGLISH, DUTCH)}

@@ -1,7 +1,7 @@
 """A real rollout and a real dispatcher on a simulated clock. It stands in for the broker, the API and the scheduler."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,26 +15,31 @@ from rollout.contract.loading import ContractFile
 from rollout.control.audit import read_entries
 from rollout.control.commands import Order
 from rollout.control.grants import load_grants
+from rollout.control.readings import Queue, Wanted, wanted_readings
 from rollout.control.rollout import Rollout
 from rollout.demo.desk import Desk
-from rollout.demo.traffic import Agent, Event, HelpDesk, Staffing, Stream
+from rollout.demo.traffic import Agent, Event, HelpDesk, Staffing, Stream, Truth
 from rollout.policy.ladder import Segment
 from rollout.reports.building import build_report
 from rollout.reports.drift.model import DriftReport
 from rollout.reports.drift.occasions import list_reports, load_report, make_due_reports
 from rollout.reports.model import Report
-from shadow.records import Kind
+from rollout.reports.readings import QueuedTask, report_queue
+from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
 
 OPERATOR = "demo operator"
 DISPATCHER = "demo dispatcher"
+READER = "generated reader"
 
 #: A task goes live only while it is fresh, so tickets come in a few short waves, with a step after each.
 _WAVES_A_DAY, _WAVE = 2, 40 * MINUTE
 #: What is left of a day after its last wave.
 _EVENING = 5 * MINUTE
 _DESK_TIMEOUT = 20.0
+#: The most that the readers take from the queue at one sitting.
+_SITTING = 500
 
 
 class Entry(NamedTuple):
@@ -44,6 +49,18 @@ class Entry(NamedTuple):
     actor: str
     event: str
     details: dict[str, Any]
+
+
+class Reading(NamedTuple):
+    """A generated reader's answer to a task of the queue."""
+
+    at: float
+    task: Wanted
+    truth: Truth
+
+    @property
+    def is_same(self) -> bool:
+        return self.truth.flaw is None
 
 
 class Simulation:
@@ -57,6 +74,7 @@ class Simulation:
         self._mapper = Mapper(file.contract.inputs, file.contract.outcomes)
         self._kinds = list(file.contract.inputs)
         self._coming: list[Event] = []
+        self.readings: list[Reading] = []
         refund, reply = (HttpTool(Address(desk.url_of(tool), {}), _DESK_TIMEOUT) for tool in ("refund", "reply"))
         self._dispatcher = Dispatcher(
             partial(self._rollout.redeem, actor=DISPATCHER),
@@ -104,6 +122,20 @@ class Simulation:
         taken = {write.task_id for write in self._desk.writes} | set(self.open_grants().values())
         self._deliver([event.body for event in due if event.answers and event.answers not in taken], self._kinds)
         self._rollout.step()
+
+    def read(self, but: Collection[Stream]) -> int:
+        """Answer the queue from what the generator knows, except for those streams. Gives the number of answers."""
+        with self._rollout.view() as view:
+            queue = wanted_readings(view, limit=_SITTING)
+        asked = (Reading(self.now, task, self._source.truths[task.key]) for task in queue.tasks)
+        readings = [each for each in asked if each.truth.stream not in but]
+        self._deliver([_as_review(each) for each in readings], ["reviews"])
+        self.readings += readings
+        return len(readings)
+
+    def as_queued(self, reading: Reading) -> QueuedTask:
+        with self._rollout.view() as view:
+            return report_queue(view, Queue(1, [reading.task])).tasks[0]
 
     def open_grants(self) -> dict[str, str]:
         """Each with its task."""
@@ -155,3 +187,8 @@ class Simulation:
             shown = [each for each in agents if modes.get((each.version, segment), "shadow") != "shadow"]
             staffing.append(Staffing(agents, shown[-1] if shown else None))
         return staffing
+
+
+def _as_review(reading: Reading) -> dict[str, Any]:
+    task = reading.task
+    return {"task_id": task.task_id, "version": task.version, "by": READER, "checks": {SAME_MEANING: reading.is_same}}

@@ -8,11 +8,12 @@ from pathlib import Path
 from rollout.contract.loading import ContractFile, load_contract
 from rollout.control.commands import Order
 from rollout.demo.desk import Write, open_desk
-from rollout.demo.phrases import DUTCH, FRENCH, GERMAN, ITALIAN
-from rollout.demo.simulation import Entry, Simulation
+from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
+from rollout.demo.simulation import Entry, Reading, Simulation
 from rollout.demo.traffic import Agent, HelpDesk, Stream
 from rollout.reports.drift.model import DriftReport
 from rollout.reports.model import Report
+from rollout.reports.readings import QueuedTask
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
 
@@ -29,21 +30,27 @@ class Chapter:
     agent: Agent = _FIRST
     #: Whether its last evening brings a rush, and in it a refund to the wrong customer.
     ends_badly: bool = False
+    #: Whether the generated readers answer the queue each morning.
+    is_read: bool = True
 
 
 _GERMAN = (Stream(GERMAN, "web", 44), Stream(GERMAN, "app", 32))
 _FRENCH = (Stream(FRENCH, "web", 26), Stream(FRENCH, "app", 20))
-_ITALIAN = (Stream(ITALIAN, "web", 18), Stream(ITALIAN, "app", 12))
-_USUAL = (*_GERMAN, *_FRENCH, *_ITALIAN)
-_OLD_PRICES = (*_GERMAN, *_FRENCH, *(replace(each, wrong_figure=0.7) for each in _ITALIAN))
+_ENGLISH = Stream(ENGLISH, "web", 26, misleading=0.04)
+_USUAL = (*_GERMAN, *_FRENCH, _ENGLISH)
+_OLD_PRICES = (*_GERMAN, *_FRENCH, replace(_ENGLISH, wrong_figure=0.7))
+#: Nobody reads these but the visitor, so they are in the story's language, and right, so that a few answers will do.
+_FOR_THE_VISITOR = Stream(ENGLISH, "app", 20, wrong_figure=0, misleading=0, off_the_mark=0, escalated=0)
 _WITH_DUTCH = (*_USUAL, Stream(DUTCH, "web", 1))
 _DAMAGED_PARCELS = replace(_GERMAN[0], language=replace(GERMAN, topics=GERMAN.topics[:1]))
 
 CHAPTERS = (
-    Chapter(12, _USUAL, "Tickets come in German, French and Italian, by web and app.", ends_badly=True),
-    Chapter(4, _OLD_PRICES, "In Italian, the agent quotes outdated prices for four days."),
+    Chapter(3, _USUAL, "Tickets come in German, French and English. People answer in their own words.", is_read=False),
+    Chapter(9, _USUAL, "Generated readers start to answer the queue of readings.", ends_badly=True),
+    Chapter(4, _OLD_PRICES, "In English, the agent quotes outdated prices for four days."),
     Chapter(5, _WITH_DUTCH, "The first Dutch tickets trickle in."),
-    Chapter(14, _WITH_DUTCH, f"The team upgrades to {_UPGRADED.model}, as {_UPGRADED.version}.", _UPGRADED),
+    Chapter(11, _WITH_DUTCH, f"The team upgrades to {_UPGRADED.model}, as {_UPGRADED.version}.", _UPGRADED),
+    Chapter(3, (*_WITH_DUTCH, _FOR_THE_VISITOR), "The app opens in English. Its readings are left to you.", _UPGRADED),
 )
 DAYS = sum(chapter.days for chapter in CHAPTERS)
 #: The tickets of the rush, and how many grants the dispatcher gets through before the next ticket comes.
@@ -65,6 +72,9 @@ class History:
     ending: Report
     drift_reports: list[DriftReport]
     writes: list[Write]
+    readings: list[Reading]
+    #: The first draft in English whose fault only a reader could find, as the queue showed it.
+    caught: QueuedTask | None
 
 
 def write_contract(folder: Path, agent: Agent = _FIRST) -> ContractFile:
@@ -89,6 +99,8 @@ def play(database: Database, folder: Path, ends_at: float, seed: int = 0) -> His
                 # What the upgraded agent asks for is left to the visitor.
                 if evenings and agent is _FIRST:
                     _operate(simulation, evenings[-1])
+                if chapter.is_read:
+                    simulation.read(but=[_FOR_THE_VISITOR])
                 simulation.run_day(chapter.streams)
                 if chapter.ends_badly and day == chapter.days:
                     _misdirect_a_refund(simulation, source, agent)
@@ -97,8 +109,19 @@ def play(database: Database, folder: Path, ends_at: float, seed: int = 0) -> His
         simulation.expect(source.broken_tickets(_FRENCH[1], simulation.now))
         simulation.rush(_DAMAGED_PARCELS, _LAST_REFUNDS)
         simulation.dispatch(simulation.open_grants())
+    # An answer of "no" can make a gate ask for more.
+    while simulation.read(but=[_FOR_THE_VISITOR]):
+        pass
     log, reports = simulation.audit_log(), simulation.drift_reports()
-    return History(start, file, log, evenings, simulation.report(), reports, desk.writes)
+    ending, readings = simulation.report(), simulation.readings
+    return History(start, file, log, evenings, ending, reports, desk.writes, readings, _first_caught(simulation))
+
+
+def _first_caught(simulation: Simulation) -> QueuedTask | None:
+    for reading in simulation.readings:
+        if reading.truth.flaw == "misleading" and reading.truth.stream.language is ENGLISH:
+            return simulation.as_queued(reading)
+    return None
 
 
 def _operate(simulation: Simulation, report: Report) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rollout.demo.phrases import Language, Topic
 from shadow.times import HOUR, MINUTE, format_time
 
 _CUSTOMERS = range(10_000, 14_000)
+
+#: Why a draft does not say what the person's reply says.
+Flaw = Literal["wrong_figure", "misleading", "off_the_mark"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,8 @@ class Stream:
     channel: str
     tickets_a_day: int
     wrong_figure: float = 0.02
-    off_the_mark: float = 0.02
+    misleading: float = 0.01
+    off_the_mark: float = 0.01
     escalated: float = 0.03
 
 
@@ -48,6 +52,13 @@ class Event(NamedTuple):
     answers: str | None = None
 
 
+class Truth(NamedTuple):
+    """What the generator knows of a draft, and Greenroom does not."""
+
+    stream: Stream
+    flaw: Flaw | None
+
+
 @dataclass(frozen=True, slots=True)
 class _Ticket:
     id: str
@@ -56,6 +67,8 @@ class _Ticket:
     topic: Topic
     customer: str
     order: str
+    #: The ticket's own, so that what becomes of it changes no other ticket.
+    random: Random
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,97 +93,115 @@ class HelpDesk:
     """The same seed gives the same traffic."""
 
     def __init__(self, seed: int) -> None:
-        self._random = Random(seed)
+        self._seed = seed
         self._numbers = count(1)
+        #: By ticket and version.
+        self.truths: dict[tuple[str, str], Truth] = {}
 
     def traffic(self, stream: Stream, staffing: Staffing, tickets: int, start: float, end: float) -> Iterator[Event]:
         """The events of tickets that open in that time. Their answers may come after its end."""
         for _ in range(tickets):
-            topic = self._random.choice(stream.language.topics)
-            yield from self._handle(self._ticket(stream, topic, self._random.uniform(start, end)), staffing)
+            yield from self._handle(self._ticket(stream, stream.language.topics, start, end), staffing)
 
     def misdirected_refund(self, stream: Stream, agent: Agent, at: float) -> list[Event]:
         """A ticket on which the agent has the words and the amount right, and the customer wrong."""
-        ticket = self._ticket(stream, next(topic for topic in stream.language.topics if topic.is_refund), at)
-        draft = replace(self._right_reply(ticket), refund_to=f"customer-{_CUSTOMERS.stop}")
-        return [_opened(ticket), self._suggested(ticket, agent, draft)]
+        ticket = self._ticket(stream, [topic for topic in stream.language.topics if topic.is_refund], at, at)
+        draft = replace(_right_reply(ticket), refund_to=f"customer-{_CUSTOMERS.stop}")
+        return [_opened(ticket), _suggested(ticket, agent, draft)]
 
     def broken_tickets(self, stream: Stream, at: float) -> list[Event]:
         """One without its id, one with a time in words, and one with a list for its language."""
-        no_id, no_time, no_language = (_opened(self._ticket(stream, stream.language.topics[0], at)) for _ in range(3))
+        no_id, no_time, no_language = (_opened(self._ticket(stream, stream.language.topics, at, at)) for _ in range(3))
         del no_id.body["ticket"]["id"]
         no_time.body["time"] = "this morning"
         no_language.body["ticket"]["locale"] = [stream.language.locale, "en-GB"]
         return [no_id, no_time, no_language]
 
     def _handle(self, ticket: _Ticket, staffing: Staffing) -> Iterator[Event]:
-        random, stream, right = self._random, ticket.stream, self._right_reply(ticket)
+        random, stream, right = ticket.random, ticket.stream, _right_reply(ticket)
         yield _opened(ticket)
         if random.random() < stream.escalated:
-            yield from (self._suggested(ticket, agent, None) for agent in staffing.agents)
-            yield self._answered(ticket, right, None)
+            yield from (_suggested(ticket, agent, None) for agent in staffing.agents)
+            yield _answered(ticket, _in_own_words(right, ticket), None)
             return
 
-        seen = None
+        seen, is_off_the_mark = None, random.random() < stream.off_the_mark
         for agent in staffing.agents:
-            draft = right
-            if random.random() < stream.wrong_figure + agent.slips.get(stream.language.tag, 0):
-                draft = replace(right, figure=right.figure + random.randint(2, 9))
+            draft, flaw = _drafted(right, ticket, agent)
+            self.truths[ticket.id, agent.version] = Truth(stream, "off_the_mark" if is_off_the_mark else flaw)
             seen = draft if agent is staffing.shown else seen
-            yield self._suggested(ticket, agent, draft)
+            yield _suggested(ticket, agent, draft)
 
-        if random.random() < stream.off_the_mark:
+        if is_off_the_mark:
             sent, use = replace(right, answer=stream.language.other_answer, refund_to=None), "dismissed"
         elif seen:
-            sent = self._touched_up(right, ticket) if random.random() < 0.25 else right
+            sent = _touched_up(right, ticket) if random.random() < 0.25 else right
             use = "sent_as_is" if sent == seen else "reworked"
         else:
-            # People who see no draft choose their own words for the same facts.
-            sent, use = replace(self._right_reply(ticket), figure=right.figure), None
-        yield self._answered(ticket, sent, use if seen else None)
+            sent, use = _in_own_words(right, ticket), None
+        yield _answered(ticket, sent, use if seen else None)
 
-    def _ticket(self, stream: Stream, topic: Topic, at: float) -> _Ticket:
-        customer, order = self._random.choice(_CUSTOMERS), self._random.randrange(100_000, 1_000_000)
-        return _Ticket(f"generated-{next(self._numbers)}", at, stream, topic, f"customer-{customer}", f"A-{order}")
+    def _ticket(self, stream: Stream, topics: Sequence[Topic], start: float, end: float) -> _Ticket:
+        id = f"generated-{next(self._numbers)}"
+        random = Random(f"{self._seed} {id}")
+        customer, order = f"customer-{random.choice(_CUSTOMERS)}", f"A-{random.randrange(100_000, 1_000_000)}"
+        return _Ticket(id, random.uniform(start, end), stream, random.choice(topics), customer, order, random)
 
-    def _right_reply(self, ticket: _Ticket) -> _Reply:
-        random, language, topic = self._random, ticket.stream.language, ticket.topic
-        return _Reply(
-            greeting=random.choice(language.greetings),
-            answer=random.choice(topic.answers),
-            closing=random.choice(language.closings),
-            figure=random.randint(8, 80) if topic.is_refund else random.randint(2, 9),
-            refund_to=ticket.customer if topic.is_refund else None,
-        )
 
-    def _touched_up(self, reply: _Reply, ticket: _Ticket) -> _Reply:
-        own = self._right_reply(ticket)
-        edits = [
-            replace(reply, greeting=own.greeting),
-            replace(reply, answer=own.answer),
-            replace(reply, closing=own.closing),
-        ]
-        return self._random.choice(edits)
+def _right_reply(ticket: _Ticket) -> _Reply:
+    random, language, topic = ticket.random, ticket.stream.language, ticket.topic
+    return _Reply(
+        greeting=random.choice(language.greetings),
+        answer=random.choice(topic.answers),
+        closing=random.choice(language.closings),
+        figure=random.randint(8, 80) if topic.is_refund else random.randint(2, 9),
+        refund_to=ticket.customer if topic.is_refund else None,
+    )
 
-    def _suggested(self, ticket: _Ticket, agent: Agent, draft: _Reply | None) -> Event:
-        seconds = agent.seconds * self._random.uniform(0.4, 1.6)
-        return _event(
-            "assistant.suggested",
-            ticket.at + seconds,
-            ticket_id=ticket.id,
-            assistant=agent.version,
-            model=agent.model,
-            next_step="reply" if draft else "escalate",
-            reply=draft and draft.as_json(ticket.order),
-            took_ms=round(seconds * 1000),
-        )
 
-    def _answered(self, ticket: _Ticket, sent: _Reply, use: str | None) -> Event:
-        # Untouched drafts go out sooner than the rest, which is why pending tasks must not be left out of a gate.
-        wait = MINUTE + self._random.expovariate(1 / (HOUR if use == "sent_as_is" else 3 * HOUR))
-        reply = sent.as_json(ticket.order)
-        event = _event("ticket.answered", ticket.at + wait, ticket_id=ticket.id, reply=reply, suggestion=use)
-        return event._replace(answers=ticket.id)
+def _drafted(right: _Reply, ticket: _Ticket, agent: Agent) -> tuple[_Reply, Flaw | None]:
+    random, stream = ticket.random, ticket.stream
+    if random.random() < stream.wrong_figure + agent.slips.get(stream.language.tag, 0):
+        return replace(right, figure=right.figure + random.randint(2, 9)), "wrong_figure"
+    if random.random() < stream.misleading:
+        return replace(right, answer=ticket.topic.misleading), "misleading"
+    return right, None
+
+
+def _in_own_words(reply: _Reply, ticket: _Ticket) -> _Reply:
+    return replace(_right_reply(ticket), answer=ticket.random.choice(ticket.topic.own_words), figure=reply.figure)
+
+
+def _touched_up(reply: _Reply, ticket: _Ticket) -> _Reply:
+    own = _right_reply(ticket)
+    edits = [
+        replace(reply, greeting=own.greeting),
+        replace(reply, answer=own.answer),
+        replace(reply, closing=own.closing),
+    ]
+    return ticket.random.choice(edits)
+
+
+def _suggested(ticket: _Ticket, agent: Agent, draft: _Reply | None) -> Event:
+    seconds = agent.seconds * ticket.random.uniform(0.4, 1.6)
+    return _event(
+        "assistant.suggested",
+        ticket.at + seconds,
+        ticket_id=ticket.id,
+        assistant=agent.version,
+        model=agent.model,
+        next_step="reply" if draft else "escalate",
+        reply=draft and draft.as_json(ticket.order),
+        took_ms=round(seconds * 1000),
+    )
+
+
+def _answered(ticket: _Ticket, sent: _Reply, use: str | None) -> Event:
+    # Untouched drafts go out sooner than the rest, which is why pending tasks must not be left out of a gate.
+    wait = MINUTE + ticket.random.expovariate(1 / (HOUR if use == "sent_as_is" else 3 * HOUR))
+    reply = sent.as_json(ticket.order)
+    event = _event("ticket.answered", ticket.at + wait, ticket_id=ticket.id, reply=reply, suggestion=use)
+    return event._replace(answers=ticket.id)
 
 
 def _opened(ticket: _Ticket) -> Event:

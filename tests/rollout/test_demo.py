@@ -1,5 +1,8 @@
+import json
 import os
 import pty
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,12 +14,21 @@ from dataclasses import replace
 import httpx2
 import pytest
 
+from comparators.agreement import compare_parts
+from comparators.settings import CompareSettings
+from consumers.batches import Batch
+from consumers.mapping import Mapper
 from rollout.contract.advice import warnings_about
+from rollout.control.readings import wanted_readings
+from rollout.control.rollout import Rollout
 from rollout.demo import narration, story
 from rollout.demo.desk import Write
-from rollout.demo.phrases import GERMAN
+from rollout.demo.phrases import GERMAN, LANGUAGES
 from rollout.demo.traffic import Agent, HelpDesk, Staffing, Stream
 from rollout.migrations import open_database
+from rollout.reports.building import build_report
+from rollout.reports.readings import report_queue
+from shadow.records import Decision, Outcome
 from shadow.times import DAY, HOUR, parse_time
 
 DEMO = [sys.executable, "-m", "rollout.cli", "demo"]
@@ -41,8 +53,13 @@ def environment(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    return play(tmp_path_factory.mktemp("demo"))
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("demo")
+
+
+@pytest.fixture(scope="module")
+def history(folder):
+    return play(folder)
 
 
 def entries(history, event):
@@ -53,12 +70,75 @@ def grants(history, event):
     return {entry.details["grant"] for entry in entries(history, event)}
 
 
-def test_german_goes_live_italian_is_moved_down_and_dutch_holds(history):
+def test_german_goes_live_english_is_moved_down_and_dutch_holds(history):
     live = {each.details["language"] for each in entries(history, "promoted") if each.details["stage"] == "canary"}
 
     assert live == {"de"}
-    assert {each.details["language"] for each in entries(history, "demoted")} == {"it"}
+    assert {each.details["language"] for each in entries(history, "demoted")} == {"en"}
     assert places(history.ending)["nl", "web"] == ("shadow", "hold")
+
+
+def test_nothing_climbs_until_the_readers_begin_though_there_are_tasks_enough(history):
+    [wait] = [line for line in narration.timeline(history) if line.label == "wait"]
+    waiting = [each for each in history.evenings[wait.day - 1].segments if each.more_readings and each.more_tasks == 0]
+
+    assert {(each.stage, each.verdict) for each in waiting} == {("shadow", "hold")}
+    assert history.began_at + wait.day * DAY <= history.readings[0].at < entries(history, "promoted")[0].at
+    assert all(places(history.evenings[wait.day + 2])[each.language, each.cohort][0] == "drafts" for each in waiting)
+
+
+def test_in_shadow_people_use_their_own_words_so_that_nothing_agrees_unread(history):
+    agreed = history.evenings[1].metrics["agreed"]
+
+    assert agreed.count == 0
+    assert agreed.unread > agreed.of / 2
+
+
+@pytest.mark.parametrize("language", LANGUAGES.values(), ids=LANGUAGES)
+def test_no_rule_can_tell_a_misleading_draft_from_a_right_one(language):
+    for topic in language.topics:
+        draft, sent = (each.format(order="A-1", figure=7) for each in (topic.misleading, topic.answers[0]))
+        parts = compare_parts(Decision("t", text=draft), Outcome("t", text=sent), None, None, False, CompareSettings())
+
+        assert parts.needs_reading, draft
+
+
+def test_the_reading_that_is_shown_caught_a_change_of_meaning_with_no_figure_in_it(history):
+    shown = dict(narration.one_reading(history))
+    [reading] = [each for each in history.readings if each.task.key == (history.caught.task_id, history.caught.version)]
+
+    assert list(shown) == ["Request", "Draft", "Reply", "Question", "Answer"]
+    assert shown["Request"].endswith("?")
+    assert shown["Draft"] != shown["Reply"]
+    assert re.findall(r"\d+", shown["Draft"]) == re.findall(r"\d+", shown["Reply"])
+    assert not reading.is_same
+    assert "generated reader" in shown["Answer"]
+
+
+def test_live_segments_have_their_sample_read(history):
+    live_at = max(each.at for each in entries(history, "promoted") if each.details["stage"] == "canary")
+    drawn = [each for each in history.readings if each.task.purpose == "sample" and each.at > live_at + DAY]
+
+    assert {(each.task.version, each.truth.stream.language.tag) for each in drawn} >= {("replies-v1", "de")}
+
+
+def test_a_few_readings_are_left_and_the_visitors_answers_move_a_segment_up(history, folder, tmp_path):
+    with closing(open_database(shutil.copy(folder / "demo.db", tmp_path))) as database:
+        rollout, batch = Rollout.serve(database, history.file, lambda: NOW), Batch()
+        with rollout.view() as view:
+            queue = report_queue(view, wanted_readings(view))
+        for task in queue.tasks:
+            answer = {"task_id": task.task_id, "version": task.version, "checks": {"same_meaning": True}}
+            Mapper({}).read("reviews", json.dumps(answer).encode(), "visitor", batch)
+        rollout.ingest(batch)
+        rollout.step()
+        with rollout.view() as view:
+            after = build_report(view)
+
+    assert 0 < queue.left == len(queue.tasks) <= 12
+    assert {(task.language, task.cohort) for task in queue.tasks} == {("en", "app")}
+    assert places(history.ending)["en", "app"] == ("shadow", "hold")
+    assert places(after)["en", "app"][0] == "drafts"
 
 
 def test_a_report_comes_each_week_and_the_one_on_the_upgrade_blames_only_french(history):
@@ -77,7 +157,7 @@ def test_it_ends_running_and_with_work_for_the_visitor(history):
     ending = history.ending
 
     assert not ending.halted
-    assert [tab for tab, _ in narration.chores(history)] == ["Overview", "Held", "Drift", "Dead letters"]
+    assert [tab for tab, _ in narration.chores(history)] == ["Readings", "Overview", "Held", "Drift", "Dead letters"]
     assert (ending.counts["rejected"], ending.counts["unmatched"], ending.conflicts) == (3, 0, 0)
     assert NOW - HOUR < parse_time(ending.as_of) <= NOW
 
@@ -136,15 +216,17 @@ def test_the_story_is_short_and_has_every_beat(history):
         assert words in told
     for words in ("operator approves", "operator clears", "Held for a person", "no room", "Seen by the desk: 0"):
         assert words in told
-    assert len(told.split()) < 250
+    for words in ("their own words", "needs no more tasks", "Generated readers", "left to you"):
+        assert words in told
+    assert len(told.split()) < 280
 
 
 def test_the_timeline_tells_only_of_what_happened(tmp_path, monkeypatch):
-    monkeypatch.setattr(story, "CHAPTERS", [replace(story.CHAPTERS[0], days=3, ends_badly=False)])
+    monkeypatch.setattr(story, "CHAPTERS", [replace(story.CHAPTERS[1], days=3, ends_badly=False)])
 
     history = play(tmp_path)
 
-    assert {line.label for line in narration.timeline(history)} - {"hold"} == {"desk", "up"}
+    assert {line.label for line in narration.timeline(history)} - {"hold", "wait"} == {"desk", "up"}
     assert [tab for tab, _ in narration.chores(history) if tab != "Drift"] == ["Dead letters"]
 
 
