@@ -84,7 +84,7 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
 def test_the_readme_lists_every_page():
     listed = {re.search(r"\((.+)\)", link)[1] for link, _ in table(README, "Page")}
 
-    assert listed == {f"docs/{page.name}" for page in PAGES[1:]}
+    assert listed == {f"docs/{page.name}" for page in PAGES[1:]} | {"CHANGELOG.md"}
 
 
 @each_page
@@ -106,15 +106,31 @@ def test_the_page_of_commands_has_every_command_and_flag_and_no_other():
     assert flags_in(page.read_text()) == flags_of(*COMMANDS.keys() - {"init", "check"})
 
 
-def test_the_readmes_example_runs(tmp_path):
-    (tmp_path / "support.yaml").write_text(contracts(README)[0])
-    [example] = [body for body in blocks(README, "sh") if "greenroom replay" in body]
-    script = f'greenroom() {{ "$0" -m rollout.cli "$@"; }}\n{example}'
-
-    ran = subprocess.run(["sh", "-ec", script, sys.executable], cwd=tmp_path, capture_output=True, text=True)
-
+def paste(commands, folder):
+    """What they print, on one line."""
+    script = f'greenroom() {{ "$0" -m rollout.cli "$@"; }}\n{commands}'
+    ran = subprocess.run(["sh", "-ec", script, sys.executable], cwd=folder, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
-    assert "en × default holds: 1 of 1 agreed" in ran.stdout
+    return " ".join(ran.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("answer", "result"), [("true", "passes: 19 of 20 agreed"), ("false", "holds: 18 of 20 agreed")]
+)
+def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_path, answer, result):
+    (tmp_path / "support.yaml").write_text(contracts(README)[0])
+    judging, reading = [body for body in blocks(README, "sh") if "greenroom replay" in body]
+    [quoted] = [span for span in spans(prose(README)) if span.endswith(" reading")]
+
+    before = paste(judging, tmp_path)
+    after = paste(reading.replace("true", answer), tmp_path)
+
+    assert "en × default holds: 18 of 20 agreed" in before
+    assert quoted in before
+    assert "greenroom queue" in before
+    assert re.findall(r"Task (t\d+)", after) == ["t01"]
+    assert "Where is my parcel?" in after
+    assert f"en × default {result}" in after
 
 
 def test_the_table_of_metrics_is_the_catalogue():
