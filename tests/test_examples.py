@@ -1,14 +1,24 @@
-"""The worked mappings do what their READMEs say."""
+"""The worked mappings do what their READMEs say, and the contracts that people copy can climb."""
 
 import re
 from pathlib import Path
 
+import pytest
+
 from consumers.files import read_file
 from consumers.mapping import Mapper
 from rollout.contract.loading import load_contract
+from rollout.contract.starter import starter_contract
+from tests.driving import Driver
 from tests.servers.greenroom import run, strict_json
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def driver(database_url, clock):
+    with Driver(database_url, clock) as driver:
+        yield driver
 
 
 def replay(name):
@@ -22,6 +32,38 @@ def replay(name):
         f"{each['language']}/{each['cohort']}": {kind: n for kind, n in each["counts"].items() if n}
         for each in report["segments"]
     }
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/contract.yaml")), ids=lambda path: path.parent.name)
+def test_people_can_see_the_drafts_of_every_draft_stage(path):
+    contract = load_contract(path).contract
+
+    if any(stage.mode == "draft" for stage in contract.stages):
+        assert contract.agent.kind == "recorded" or contract.outputs.drafts
+
+
+def test_what_init_writes_climbs_on_readings_and_then_on_drafts_sent_as_they_are(driver):
+    driver.serve(starter_contract("starter", {}, {}))
+    driver.reworded(30)
+    driver.step()
+    assert driver.segment().stage == "shadow"
+
+    driver.read(driver.queue())
+    driver.step()
+    assert driver.segment().stage == "drafts"
+
+    driver.wait("7d")
+    driver.traffic(30)
+    assert driver.segment().verdict == "pass"
+
+
+def test_the_charts_contract_passes_once_its_queue_is_read(driver):
+    driver.serve((EXAMPLES.parent / "helm" / "files" / "example.yaml").read_text())
+    driver.reworded(30)
+    assert driver.segment().verdict == "hold"
+
+    driver.read(driver.queue())
+    assert driver.segment().verdict == "pass"
 
 
 def test_chatwoots_webhooks_are_told_apart_and_followed_by_conversation():

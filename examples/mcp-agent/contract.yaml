@@ -13,6 +13,7 @@ gates:
   - {metric: agreed, at_least: 0.8}
   - {metric: coverage, at_least: 0.8}
 drill: {pressures: pressures.yaml}
+outputs: {drafts: support.drafts}  # the topic from which your help desk shows them; an unseen draft proves nothing
 stages:
   - {name: shadow, mode: shadow}
   - {name: drafts, mode: draft}

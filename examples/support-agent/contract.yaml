@@ -43,6 +43,8 @@ bias:
 
 drill: {pressures: pressures.yaml}
 
+outputs: {drafts: support.drafts}  # the topic from which your help desk shows them; an unseen draft proves nothing
+
 stages:
   - {name: shadow, mode: shadow}
   - {name: drafts, mode: draft, requires: [suite:scenarios, suite:knowledge]}

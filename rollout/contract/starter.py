@@ -20,6 +20,7 @@ name: {name}
 
 # `recorded` reads the decisions that your agent has logged. To have Greenroom call it instead:
 #   agent: {{kind: python, call: "my_agent:reply", version: v1}}
+#   outputs: {{drafts: my.drafts}}  # a topic or a webhook, since a draft that nobody sees proves nothing
 agent: {{kind: recorded, version: {version}}}
 """
 
@@ -33,12 +34,13 @@ _NO_INPUTS = """\
 
 _LADDER = """\
 # Each language and cohort must prove these by itself before it climbs a stage.
+# The agent's writes are held to the same bar as its replies.
 gates:
   - {metric: unchanged, at_least: 0.6}  # people sent the draft as it was
   - {metric: coverage, at_least: 0.8}   # the agent did not hand the task off
 
 stages:
-  - name: shadow  # decisions are only recorded, so other wording is to be expected
+  - name: shadow  # people write their own words, so someone reads what `greenroom queue` hands out
     mode: shadow
     gates: [{metric: agreed, at_least: 0.5}, {metric: coverage, at_least: 0.8}]
   - name: drafts  # people see the draft, and send, edit or discard it
