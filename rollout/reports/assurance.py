@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from comparators.bias.results import BiasResult
 from comparators.judges.calibration import Calibration
 from comparators.suites.results import SuiteResult
-from rollout.control.certificates import certificate_of, last_calibration
+from rollout.control.attempts import TRIAL
+from rollout.control.certificates import certificate_of, certificate_of_reader, last_calibration
 from rollout.control.requirements import Requirements, required_by
 from rollout.control.results import load_results
 from rollout.control.tables import ResultRow
@@ -50,12 +51,24 @@ class TestStanding(BaseModel):
     last: Run | None
 
 
+class ReaderStanding(BaseModel):
+    """The model that reads, in one language or else in one pool."""
+
+    language: str | None
+    pool: str | None
+    #: Why its readings do not count there. `None` when they do.
+    doubt: str | None
+    #: What is proven of how often it says as people do, where they found the same meaning and where they did not.
+    true_positive_rate: float | None = None
+    true_negative_rate: float | None = None
+
+
 class CheckStanding(BaseModel):
     name: str
     judge: str
     asks_a_model: bool
-    #: The share of the traffic that it gets.
-    sample: float
+    #: The share of the traffic that it gets. `None` for the model that reads, which gets whatever needs a reading.
+    sample: float | None
     #: Why it may not feed a gate. `None` when it may.
     doubt: str | None
     #: The newest of the check as it is stated now.
@@ -64,6 +77,8 @@ class CheckStanding(BaseModel):
     answers: dict[str, int]
     #: Its failures, by what they are put down to.
     blame: dict[str, int]
+    #: Only for the model that reads, which people's readings certify place by place.
+    reads: list[ReaderStanding] | None = None
 
 
 class Assurance(BaseModel):
@@ -168,15 +183,37 @@ def _check(view: View, name: str, version: str, period: Period | None) -> CheckS
     ):
         answers[finding or "pending"] += count
         blames.update({blame: count} if blame else {})
-    certificate = certificate_of(view, name) if check.asks_a_model else None
-    calibrated = last_calibration(view, name, judge.fingerprint(check))
+    reader = view.state.contract.reader
+    reads = _reader_standings(view, version) if reader and reader.name == name else None
+    certificate = certificate_of(view, name) if check.asks_a_model and reads is None else None
+    if reads is not None and all(each.doubt for each in reads):
+        certificate = f"people's readings have not certified {name} in any language or pool"
+    calibrated = last_calibration(view, name, judge.fingerprint(check)) if reads is None else None
     return CheckStanding(
         name=name,
         judge=judge.name,
         asks_a_model=check.asks_a_model,
-        sample=judge.sample,
+        sample=judge.sample if reads is None else None,
         doubt=certificate if isinstance(certificate, str) else None,
         calibration=calibrated and Calibration.model_validate_json(calibrated.document),
         answers=answers,
         blame=blames,
+        reads=reads,
     )
+
+
+def _reader_standings(view: View, version: str) -> list[ReaderStanding]:
+    """Where the version's segments stand now: one that is in a pool takes the pool's certificate."""
+    state = view.state
+    places = dict.fromkeys(
+        (None, shared.pool)
+        if (shared := state.pools.get(row.pooled_in or 0))
+        else (state.segments[row.segment].language, None)
+        for row in state.attempts_of(state.version(version))
+    )
+    found = []
+    for language, pool in places:
+        certificate = "on a trial only people read" if pool == TRIAL else certificate_of_reader(view, language, pool)
+        stated = {"doubt": certificate} if isinstance(certificate, str) else {"doubt": None, **certificate._asdict()}
+        found.append(ReaderStanding.model_validate({"language": language, "pool": pool, **stated}))
+    return found

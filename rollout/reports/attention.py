@@ -6,13 +6,16 @@ from typing import Literal, NamedTuple
 from comparators.counters import load_totals
 from consumers.dead_letters import mostly_rejected
 from rollout.control.conditions import silent_streams
+from rollout.control.judging import assess
 from rollout.control.turn import View
 from rollout.reports.assurance import standings
-from rollout.reports.model import Report
+from rollout.reports.model import Report, SegmentReport
 from rollout.reports.queue import awaits_an_answer
 from shadow.times import format_duration
 
-Subject = Literal["veto", "stop", "unknown", "approval", "held", "rejected", "silence", "failing", "test", "objection"]
+Subject = Literal[
+    "veto", "stop", "unknown", "approval", "held", "rejected", "silence", "failing", "test", "objection", "readings"
+]
 
 
 class Need(NamedTuple):
@@ -52,6 +55,7 @@ def needs(view: View, report: Report) -> Iterator[Need]:
             yield Need(
                 "objection", f"{_some(objected, 'objection waits', 'objections wait')} for an answer{whose}.", label
             )
+    yield from _readings(view, report)
     for test in standings(view, report.version):
         if test.required_by and test.status == "failed":
             yield Need("test", f"{test.name} did not pass, and {test.required_by[0]} requires it.", report.version)
@@ -60,9 +64,30 @@ def needs(view: View, report: Report) -> Iterator[Need]:
     for silent, at in silent_streams(view).items():
         yield Need("silence", f"No {silent} have come for {format_duration(view.now - at)}.")
     if not report.halted and (failing := [each for each in report.segments if each.verdict == "fail"]):
-        named = [f"{each.language} × {each.cohort}" for each in failing[:3]]
-        more = f" and {len(failing) - len(named):,} more" if len(failing) > len(named) else ""
-        yield Need("failing", f"A gate fails in {', '.join(named)}{more}.")
+        yield Need("failing", f"A gate fails in {_named(failing)}.")
+
+
+def _readings(view: View, report: Report) -> Iterator[Need]:
+    """More traffic does not end this wait."""
+    if report.readings_wanted:
+        proving = [each for each in report.segments if each.more_readings]
+        watched = [each for each in report.segments if each.unread_sample]
+        uses = [f"to {use} {_named(where)}" for use, where in (("prove", proving), ("keep watch on", watched)) if where]
+        text = f"About {_some(report.readings_wanted, 'reading is', 'readings are')} needed, {', and '.join(uses)}."
+        if any(each.mode == "live" for each in watched):
+            limit = format_duration(view.state.contract.stale_after)
+            text += f" A live segment whose sample stays unread for {limit} goes back to drafts."
+        yield Need("readings", text, report.version)
+    # A version that still serves stays live only while its sample is read.
+    for other in view.state.active:
+        if other.label != report.version and (wanted := assess(view, other).readings_wanted):
+            text = f"About {_some(wanted, 'reading is', 'readings are')} needed for {other.label}."
+            yield Need("readings", text, other.label)
+
+
+def _named(segments: list[SegmentReport]) -> str:
+    named = [f"{each.language} × {each.cohort}" for each in segments[:3]]
+    return ", ".join(named) + (f" and {len(segments) - len(named):,} more" if len(segments) > len(named) else "")
 
 
 def _some(count: int, one: str, many: str) -> str:

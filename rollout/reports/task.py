@@ -2,22 +2,27 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from comparators.actions import ActionRow, diff_actions
-from comparators.counters import load_comparisons
+from comparators.classes import compare
+from comparators.counters import Comparison, load_comparisons
 from comparators.diff import Span, diff_words
 from comparators.facts import Facts, load_facts
 from comparators.outcomes import what_was_done
+from comparators.reviews import reviewed
 from comparators.text import readable_pair
+from consumers.pipeline import erased_among, note_shown
 from rollout.control.grants import Grant, load_grants
 from rollout.control.turn import View
 from rollout.policy.ladder import Segment
 from shadow.errors import NotFound
-from shadow.records import Decision, Outcome, Review, Task
+from shadow.hashing import digest
+from shadow.records import SAME_MEANING, Decision, Outcome, Review, Task
 from shadow.redaction import Redactor
 from shadow.store.erased import erased_in
-from shadow.store.loading import load_decisions, load_dossiers, load_outcomes, load_tasks
+from shadow.store.loading import Dossier, load_decisions, load_dossiers, load_outcomes, load_tasks
+from shadow.times import LATEST
 
 R = TypeVar("R", Task, Decision, Outcome, Review)
 
@@ -27,11 +32,25 @@ _FAULTED = """SELECT name, finding, reason FROM checks WHERE rollout = ? AND tas
 _FREE_TEXT = ("input", "labels", "text", "actions", "sources", "read", "error", "reason", "note")
 
 
+class PersonsReading(NamedTuple):
+    """One person's last word."""
+
+    by: str | None
+    at: float | None
+    #: `None` if they gave both answers at one time.
+    is_same: bool | None
+
+    def is_by(self, name: str) -> bool:
+        return Review("", by=self.by).reviewer == Review("", by=name).reviewer
+
+
 @dataclass(frozen=True, slots=True)
 class TaskReport:
     """Redacted throughout."""
 
     is_erased: bool
+    #: That of the task, a decision or an outcome. Then nobody can read it.
+    is_text_erased: bool
     task: Task
     #: The task's input, laid out for reading.
     asked: str
@@ -44,6 +63,11 @@ class TaskReport:
     outcome: Outcome | None
     #: The two texts as they were compared.
     spans: list[Span]
+    #: The draft or the reply is too long for `spans` to hold all of it.
+    is_clipped: bool
+    #: A reading would have the last word on whether it is agreed.
+    takes_reading: bool
+    readings: list[PersonsReading]
     actions: list[ActionRow]
     reviews: list[Review]
     vetoes: list[tuple[str, str]]
@@ -51,6 +75,17 @@ class TaskReport:
     checks: list[tuple[str, str, str | None]]
     grant: Grant | None
     refusal: str | None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the two texts. An answer carries it, since a later event may replace the reply that was shown."""
+        return str(digest(json.dumps(self.spans).encode()))
+
+    @property
+    def model_reading(self) -> str | None:
+        if not (self.facts and self.facts.reader):
+            return None
+        return "the same" if self.facts.reader_agrees else "different"
 
 
 def report_task(view: View, id: str, version: str | None) -> TaskReport:
@@ -73,8 +108,12 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
     about = (state.id, id, label)
     redactor = Redactor(state.contract.privacy)
     task = redacted(tasks[0], redactor)
+    texts = _texts(view, redactor, decision.text if decision else None, outcome.text if outcome else None)
+    reviews = [each for each in dossier.reviews if each.version in (label, state.families.get(label))]
+    note_shown([(each, dossier) for each in stamps.values()], rules)
     return TaskReport(
         is_erased=bool(erased_in(tx, state.id, "tasks", [id])),
+        is_text_erased=bool(erased_among(tx, state.id, [id])[1]),
         task=task,
         asked=_clipped(_laid_out(task.input)),
         segment=state.segments[dossier.segment],
@@ -84,14 +123,15 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
         facts=load_facts(stamp.facts) if stamp and stamp.facts else None,
         decision=decision and redacted(decision, redactor),
         outcome=outcome and redacted(outcome, redactor),
-        spans=_spans(view, redactor, decision.text if decision else None, outcome.text if outcome else None),
+        spans=_spans([_clipped(each) for each in texts]),
+        is_clipped=any(len(each) > _LONGEST for each in texts),
+        takes_reading=stamp is not None and _takes_reading(view, dossier, stamp),
+        readings=_readings(reviews),
         actions=[
             ActionRow(redactor.value(row.proposed), redactor.value(row.done), tuple(map(redactor.text, row.differing)))
             for row in diff_actions(proposed, done or [], rules.tools)
         ],
-        reviews=[
-            redacted(each, redactor) for each in dossier.reviews if each.version in (label, state.families.get(label))
-        ],
+        reviews=[redacted(each, redactor) for each in reviews],
         vetoes=tx.rows("SELECT kind, reason FROM vetoes WHERE rollout = ? AND task_id = ? AND version = ?", *about),
         checks=[(check, finding, redactor.value(reason)) for check, finding, reason in tx.rows(_FAULTED, *about)],
         grant=next(iter(load_grants(view, "task_id = ?", id)), None),
@@ -103,12 +143,38 @@ def redacted(record: R, redactor: Redactor) -> R:
     return replace(record, **{name: redactor.value(each) for name, each in vars(record).items() if name in _FREE_TEXT})
 
 
-def _spans(view: View, redactor: Redactor, draft: str | None, sent: str | None) -> list[Span]:
+def _texts(view: View, redactor: Redactor, draft: str | None, sent: str | None) -> list[str]:
+    """Both as they were compared, or whichever there is."""
     if draft is None or sent is None:
-        return [Span("same", _clipped(redactor.text(text))) for text in (draft, sent) if text]
-    return diff_words(
-        *(_clipped(redactor.text(each)) for each in readable_pair(draft, sent, view.state.contract.compare))
-    )
+        return [redactor.text(text) for text in (draft, sent) if text]
+    return [redactor.text(each) for each in readable_pair(draft, sent, view.state.contract.compare)]
+
+
+def _spans(texts: list[str]) -> list[Span]:
+    return diff_words(*texts) if len(texts) == 2 else [Span("same", each) for each in texts]
+
+
+def _takes_reading(view: View, dossier: Dossier, stamp: Comparison) -> bool:
+    """Found by trying one, so that the rule stays in one place."""
+    facts = stamp.known
+    if facts.needs_reading or facts.reading:
+        return True
+    if facts.kind not in ("edited", "discarded"):
+        return False
+    trial = replace(dossier, reviews=[Review(dossier.id, stamp.version, LATEST, checks={SAME_MEANING: True})])
+    return compare(trial, stamp, view.state.rules, view.now)[0].reading is not None
+
+
+def _readings(reviews: list[Review]) -> list[PersonsReading]:
+    people: dict[str | int, list[Review]] = {}
+    for number, review in enumerate(reviews):
+        people.setdefault(review.reviewer or number, []).append(review)
+    readings = []
+    for theirs in people.values():
+        if SAME_MEANING in (found := reviewed(theirs)):
+            last = next(each for each in reversed(theirs) if SAME_MEANING in (each.checks or {}))
+            readings.append(PersonsReading(last.by, last.at, found[SAME_MEANING]))
+    return readings
 
 
 def _laid_out(value: object) -> str:

@@ -5,6 +5,7 @@ from datetime import date
 from fastapi import APIRouter, Response
 
 from rollout.api.served import Named
+from rollout.control.attempts import TRIAL
 from rollout.reports.assurance import build_assurance, earlier_runs, load_run, newest_failures, standing_of, standings
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Cut
@@ -62,7 +63,9 @@ def judges(visit: Visitor, served: Named, version: str | None = None) -> Respons
     with served.rollout.view() as view:
         report = build_assurance(view, version)
         failures = {each.name: newest_failures(view, each.name, report.version) for each in report.checks}
-        return visit.page("judges.html", report=report, failures=failures, versions=roles_of_versions(view))
+        return visit.page(
+            "judges.html", report=report, failures=failures, versions=roles_of_versions(view), trial=TRIAL
+        )
 
 
 @router.get("/rollouts/{name}/case")

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 
 from rollout.api.served import Named
+from rollout.contract.gates import ImpliedGate
 from rollout.contract.model import Contract
 from rollout.control.judging import assess
 from rollout.control.turn import View
@@ -62,9 +63,20 @@ def segment(visit: Visitor, served: Named, language: str, cohort: str, version: 
             raise NotFound(f"{report.version} has no segment {Segment(language, cohort)}")
         moves = happenings(view, ["promoted", "demoted", "restarted", "left_pool"], limit=2000)
         own = {"language": language, "cohort": cohort, "version": report.version}.items()
-        gates = _gates(view.state.contract, found, Trends(view, report.version))
+        contract = view.state.contract
+        gates = _gates(contract, found, Trends(view, report.version))
     steps = [each for each in moves if own <= each.details.items()][:20]
-    return visit.page("segment.html", report=report, segment=found, version=version, gates=gates, steps=steps)
+    implied = [each.metric for each in contract.gates_of(contract.stage(found.stage)) if isinstance(each, ImpliedGate)]
+    return visit.page(
+        "segment.html",
+        report=report,
+        contract=contract,
+        segment=found,
+        version=version,
+        gates=gates,
+        implied=implied,
+        steps=steps,
+    )
 
 
 def _report(view: View, version: str | None) -> Report:

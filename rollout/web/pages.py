@@ -22,6 +22,8 @@ from shadow.errors import NotFound, Refused, Unavailable
 from shadow.json_values import storable
 
 SESSION, _NOTICE = "greenroom_session", "greenroom_notice"
+#: Begins a notice that says that something was not done.
+_WARNING = "!"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self';"
@@ -53,16 +55,15 @@ class Visit:
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
         may = {each.name.lower(): self.principal.may(each) for each in Permission}
         name = self.request.path_params.get("name")
-        response = render(
-            template, status, user=self.principal, may=may, csrf=self.csrf, name=name, notice=notice, **values
-        )
+        values |= {"notice": notice.removeprefix(_WARNING), "is_warning": notice.startswith(_WARNING)}
+        response = render(template, status, user=self.principal, may=may, csrf=self.csrf, name=name, **values)
         if notice:
             response.delete_cookie(_NOTICE)
         return response
 
-    def redirect(self, to: str, notice: str) -> Response:
+    def redirect(self, to: str, notice: str, *, is_warning: bool = False) -> Response:
         response = RedirectResponse(to, 303, HEADERS)
-        set_cookie(self.request, response, _NOTICE, quote(notice[:300]), lifetime=60)
+        set_cookie(self.request, response, _NOTICE, quote(_WARNING * is_warning + notice[:300]), lifetime=60)
         return response
 
 

@@ -1,19 +1,21 @@
 """The list of tasks, and one task."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from comparators.facts import CLASSES
+from comparators.facts import CLASSES, Reading
 from comparators.outcomes import what_was_done
 from rollout.api.served import Named
 from rollout.control.rollout import Rollout
 from rollout.control.turn import View
 from rollout.reports.finding import NEWEST, Cursor, Search, find_tasks
+from rollout.reports.readings import what_to_ask
 from rollout.reports.task import redacted, report_task
 from rollout.web.pages import Visitor
 from rollout.web.spreadsheets import csv_download
+from rollout.web.wording import reading_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json
 from shadow.redaction import Redactor
@@ -37,13 +39,27 @@ _COLUMNS = (
     "sent",
     "proposed",
     "done",
+    "reading",
+    "writes",
 )
+_READINGS = ("unread", *get_args(Reading))
 
 
-def _filters(version: str = "", kind: str = "", language: str = "", cohort: str = "", q: str = "") -> dict[str, str]:
+def _filters(
+    version: str = "", kind: str = "", reading: str = "", language: str = "", cohort: str = "", q: str = ""
+) -> dict[str, str]:
     if kind and kind not in CLASSES:
         raise NotFound(unknown_name("class", kind, CLASSES))
-    return {"version": version, "kind": kind, "language": language, "cohort": cohort, "q": q.strip()}
+    if reading and reading not in _READINGS:
+        raise NotFound(unknown_name("reading", reading, _READINGS))
+    return {
+        "version": version,
+        "kind": kind,
+        "reading": reading,
+        "language": language,
+        "cohort": cohort,
+        "q": q.strip(),
+    }
 
 
 Filters = Annotated[dict[str, str], Depends(_filters)]
@@ -62,6 +78,7 @@ def tasks(
         hits, cursor = find_tasks(view, search, (at, lot))
         choices = {
             "kind": CLASSES,
+            "reading": _READINGS,
             "language": sorted({each.language for each in segments}),
             "cohort": sorted({each.cohort for each in segments}),
             "version": list(view.state.versions),
@@ -81,13 +98,15 @@ def export(_visit: Visitor, served: Named, filters: Filters) -> Response:
 @router.get("/rollouts/{name}/task")
 def task(visit: Visitor, served: Named, id: str, version: str | None = None) -> Response:
     with served.rollout.view() as view:
-        return visit.page("task.html", it=report_task(view, id, version))
+        it = report_task(view, id, version)
+    has_read = any(each.is_by(visit.principal.name) for each in it.readings)
+    return visit.page("task.html", it=it, ask=what_to_ask(it), has_read=has_read)
 
 
 def _search(view: View, filters: dict[str, str]) -> Search:
     return Search(
         view.state.version(filters["version"] or None).label,
-        lambda facts: filters["kind"] in ("", facts.kind),
+        lambda facts: filters["kind"] in ("", facts.kind) and filters["reading"] in ("", reading_of(facts)),
         filters["language"] or None,
         filters["cohort"] or None,
         filters["q"],
@@ -112,4 +131,5 @@ def _rows(rollout: Rollout, search: Search) -> Iterator[Sequence[object]]:
                 dump_json(each.actions) if each and each.actions is not None else None for each in (decision, outcome)
             ]
             judged = (hit.facts.kind, hit.facts.edit, hit.facts.finding("correct"))
-            yield (hit.id, format_time(hit.at), *hit.segment, search.version, hit.mode, *judged, *texts, *actions)
+            which = (hit.id, format_time(hit.at), *hit.segment, search.version, hit.mode)
+            yield (*which, *judged, *texts, *actions, reading_of(hit.facts), hit.facts.writes)

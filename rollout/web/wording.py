@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from comparators.facts import Facts
 from comparators.suites.results import Changes, Figure
+from rollout.policy.gates import percent
 from rollout.reports.drift.events import describe_budget
 from rollout.reports.model import MetricReport, SegmentReport
 from shadow.json_values import dump_json
@@ -27,6 +29,11 @@ def interval(metric: MetricReport | Figure) -> str:
     return f"{math.floor(metric.low * 100)}–{math.ceil(metric.high * 100)}%"
 
 
+def without_queue(reason: str) -> str:
+    """A page has a link where a terminal needs a command."""
+    return reason.replace(", which `greenroom queue` hands out", "")
+
+
 def why(segment: SegmentReport, is_halted: bool) -> str:
     """The verdict's reason without what the page already shows."""
     if is_halted:
@@ -35,7 +42,13 @@ def why(segment: SegmentReport, is_halted: bool) -> str:
     if segment.verdict == "pass":
         _, stays, because = segment.reason.rpartition(" It stays at ")
         return f"Every gate is proven.{stays}{because}" if stays else "Every gate is proven."
-    return sentence(segment.reason.removeprefix(f"{segment.language} × {segment.cohort} ").partition(": ")[2])
+    reason = segment.reason.removeprefix(f"{segment.language} × {segment.cohort} ").partition(": ")[2]
+    return sentence(without_queue(reason))
+
+
+def reading_of(facts: Facts) -> str | None:
+    """`unread`, or what people found. `None` if the task neither needs a reading nor has one."""
+    return "unread" if facts.is_unread else facts.reading
 
 
 def changed(changes: Changes) -> list[tuple[str, str]]:
@@ -48,7 +61,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": sentence,
     "counted": counted,
     "interval": interval,
+    "proven": lambda bound: percent(bound, "down"),
     "why": why,
+    "without_queue": without_queue,
+    "reading_of": reading_of,
     "changed": changed,
     "budget": describe_budget,
     "json": dump_json,

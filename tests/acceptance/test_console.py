@@ -1,14 +1,16 @@
 """The console in real Chromium, against a real `serve`."""
 
+import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rollout.web.pages import link
-from tests.driving import Driver, refund
+from tests.driving import SIMPLE, Driver, refund
 from tests.rollout.web.scene import HOSTILE_ID, LONG_ID, set_scene
 from tests.servers.greenroom import TOKEN
 from tests.servers.server import HOST, INSTALLED, ROOT
@@ -36,19 +38,139 @@ def service(serve, clock, tmp_path):
 
 
 @pytest.fixture
-def page(service, chromium):
+def unread(serve, clock, tmp_path):
+    """A service whose one rollout waits for four readings."""
+    clock.now = time.time() - 60
+    with Driver(tmp_path / "greenroom.db", clock) as driver:
+        driver.serve(SIMPLE, gates=[{"metric": "agreed", "at_least": 0.8}])
+        for _ in range(4):
+            driver.reworded(1, input="Where is my parcel?")
+            clock.advance(1)
+        (tmp_path / "replies.yaml").write_text(json.dumps(driver.file.document))
+    return serve("replies.yaml", "--db=greenroom.db")
+
+
+@pytest.fixture
+def log_in(chromium):
     """Fails its test on a script's error, a breach of the content security policy, or a request to another origin."""
-    origin, faults = f"http://{HOST}:{service.port}", []
-    page = chromium.new_page(base_url=origin)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(f"{origin}/") or faults.append(request.url))
-    service.ready()
-    page.goto("/")
-    page.get_by_label("Token").fill(TOKEN)
-    page.keyboard.press("Enter")
-    yield page
+    faults = []
+
+    def new_session(service, **options):
+        origin = f"http://{HOST}:{service.port}"
+        page = chromium.new_page(base_url=origin, **options)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(f"{origin}/") or faults.append(request.url))
+        service.ready()
+        page.goto("/")
+        page.get_by_label("Token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Rollouts")).to_be_visible()
+        return page
+
+    yield new_session
     assert faults == []
+
+
+@pytest.fixture
+def page(service, log_in):
+    return log_in(service)
+
+
+def look_at(page, task):
+    """As long as a quick reader does. The page's own pause is what is under test, so no clock can be moved."""
+    expect(page.locator("#task")).to_have_text(task)
+    page.wait_for_load_state()
+    page.wait_for_timeout(700)
+
+
+def same_and_unread(service):
+    agreed = service.report("replies")["metrics"]["agreed"]
+    return agreed["count"], agreed["unread"]
+
+
+def test_a_reader_works_through_the_queue_by_key_and_no_slip_judges_a_task_unseen(unread, log_in):
+    page = log_in(unread)
+    page.get_by_role("link", name="Read", exact=True).click()
+    look_at(page, "t1")
+    expect(page.locator("#left")).to_have_text("About 4 left")
+    expect(page.locator(".text del, .text ins")).to_have_text(["warehouse", "depot"])
+
+    page.keyboard.type("yn")  # Both land on the first task, and the first stands.
+    look_at(page, "t2")
+    assert same_and_unread(unread) == (1, 3)
+
+    # The second press, sent from within the next page as it appears, since this machine may be slow to send one.
+    page.add_init_script("""addEventListener("DOMContentLoaded", () => {
+        if (sessionStorage.slip) document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "y", bubbles: true}));
+        sessionStorage.clear();
+    })""")
+    page.evaluate("sessionStorage.slip = 'yes'")
+    page.keyboard.down("y")
+    look_at(page, "t3")
+    for _ in range(5):
+        page.keyboard.down("y")  # It is still held.
+    page.keyboard.up("y")
+    look_at(page, "t3")
+    assert same_and_unread(unread) == (2, 2)
+
+    for move in (page.reload, page.go_back, page.go_forward):
+        move()
+        look_at(page, "t3")
+    assert same_and_unread(unread) == (2, 2)
+
+    page.keyboard.press("s")
+    look_at(page, "t4")
+    page.keyboard.press("y")
+    expect(page.get_by_role("heading", name="You skipped what is left")).to_be_visible()
+    page.get_by_role("link", name="Look again").click()
+    look_at(page, "t3")
+    page.keyboard.press("y")
+    expect(page.get_by_role("heading", name="Nothing waits for a reading")).to_be_visible()
+
+    page.wait_for_timeout(1000)
+    page.keyboard.press("u")
+    look_at(page, "t3")
+    assert same_and_unread(unread) == (3, 1)
+    page.keyboard.press("n")
+    expect(page.get_by_role("status")).to_have_text("You read task t3 as different.")
+    assert same_and_unread(unread) == (3, 0)
+
+    page.goto("/rollouts/replies/task?id=t3")
+    page.get_by_role("button", name="Same").click()
+    expect(page.get_by_role("status")).to_have_text("You read task t3 as the same.")
+    assert same_and_unread(unread) == (4, 0)
+
+
+def test_two_readers_share_a_token_and_one_has_a_phone_without_javascript(unread, log_in):
+    desk, phone = log_in(unread), log_in(unread, java_script_enabled=False, viewport={"width": 375, "height": 800})
+    for page, task in ((desk, "t1"), (phone, "t2")):
+        page.goto("/rollouts/replies/readings")
+        look_at(page, task)
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 375
+
+    phone.get_by_role("button", name="Same").dblclick()
+    look_at(phone, "t3")
+    assert same_and_unread(unread) == (1, 3)
+
+    # Its moment is held still, to see that a click on a task that has only just appeared goes nowhere.
+    box = phone.get_by_role("button", name="Same").bounding_box()
+    phone.evaluate("""for (const each of document.querySelectorAll(".answer")) {
+        each.replaceWith(each.cloneNode(true));
+    }
+    document.getAnimations().forEach((each) => each.pause())""")
+    phone.mouse.click(box["x"] + 10, box["y"] + 10)
+    look_at(phone, "t3")
+    assert same_and_unread(unread) == (1, 3)
+
+    phone.reload()
+    for task in ("t3", "t4"):
+        look_at(phone, task)
+        phone.get_by_role("button", name="Different").click()
+    expect(phone.get_by_role("heading", name="What is left is with other readers")).to_be_visible()
+    desk.keyboard.press("y")
+    expect(desk.get_by_role("heading", name="Nothing waits for a reading")).to_be_visible()
+    assert same_and_unread(unread) == (2, 0)
 
 
 def test_an_operator_runs_a_rollout_from_a_desk_and_every_page_fits_a_phone(page, service):
@@ -95,7 +217,7 @@ def test_an_operator_runs_a_rollout_from_a_desk_and_every_page_fits_a_phone(page
         *("/", "/login", "/rollouts/empty"),
         *(f"/rollouts/refunds{tab}" for tab in ("", "/held", "/incidents", "/audit", "/commands/rollback")),
         *(f"/rollouts/replies{tab}" for tab in ("", "/tasks", "/review", "/drift", "/drift/1", "/dead-letters")),
-        *(f"/rollouts/replies{tab}" for tab in ("/behaviour", "/tests", "/tests/1")),
+        *(f"/rollouts/replies{tab}" for tab in ("/readings", "/behaviour", "/tests", "/tests/1")),
         *(link("/rollouts/replies/task", id=id) for id in (LONG_ID, HOSTILE_ID)),
         link("/rollouts/replies/segment", language="en", cohort=HOSTILE_ID),
     ]:

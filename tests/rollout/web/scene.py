@@ -40,6 +40,11 @@ def set_scene(driver, folder):
         driver.traffic(20, language="de", cohort="free")
         driver.traffic(4, 0.75, language="fr", cohort="free")
         driver.clock.advance(4 * DAY - 60)
+    driver.feed(
+        tasks=[{"id": "unread", "input": HOSTILE, "language": "nl", "cohort": "free"}],
+        decisions=[{"task_id": "unread", "text": f"{DRAFT} {HOSTILE}"}],
+        outcomes=[{"task_id": "unread", "text": f"{REWORDED} {HOSTILE}"}],
+    )
     _answered(driver, HOSTILE_ID, HOSTILE, HOSTILE, f"{HOSTILE} and more", language="en", cohort=HOSTILE_ID)
     _answered(driver, LONG_ID, "أين طلبي؟", ARABIC, ARABIC.replace("ثلاثة", "خمسة"), language="ar", cohort="free")
     _answered(driver, "newest", "Where is my parcel?", DRAFT, REWORDED, language="fr", cohort="free")

@@ -26,6 +26,7 @@ ROUTES = {
     "GET /rollouts/{name}/tasks": (VIEWERS, {}),
     "GET /rollouts/{name}/tasks.csv": (VIEWERS, {}),
     "GET /rollouts/{name}/task": (VIEWERS, {"id": "newest"}),
+    "GET /rollouts/{name}/readings": (VIEWERS, {}),
     "GET /rollouts/{name}/review": (VIEWERS, {}),
     "GET /rollouts/{name}/held": (VIEWERS, {}),
     "GET /rollouts/{name}/behaviour": (VIEWERS, {"language": "de", "week": "2026-12-01"}),
@@ -45,6 +46,7 @@ ROUTES = {
     "POST /rollouts/{name}/commands/{command}": (OPERATORS, {"reason": "a test"}),
     "POST /rollouts/{name}/dead-letters/retry": (OPERATORS, {}),
     "POST /rollouts/{name}/review": (REVIEWERS, {"task_id": "newest", "verdict": "correct"}),
+    "POST /rollouts/{name}/readings": (REVIEWERS, {"task_id": "unread", "version": "v1", "answer": "same"}),
     "POST /logout": (VIEWERS, {}),
 }
 

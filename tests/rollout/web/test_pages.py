@@ -19,6 +19,7 @@ REPLIES, REFUNDS = "/rollouts/replies", "/rollouts/refunds"
 TABS = (
     "",
     "/tasks",
+    "/readings",
     "/review",
     "/held",
     "/behaviour",
@@ -45,6 +46,7 @@ def test_customers_text_stays_text_in_every_page_and_export(console):
     shown += [
         browser.get(f"{REPLIES}/dead-letters"),
         browser.get(f"{REPLIES}/tests/1"),
+        browser.get(f"{REPLIES}/readings", params={"id": "unread", "read": HOSTILE_ID, "read_of": HOSTILE_ID}),
         browser.get(f"{REPLIES}/case", params={"id": HOSTILE_ID}),
         browser.get(f"{REPLIES}/behaviour", params={"label": HOSTILE}),
         browser.get(f"{REPLIES}/segment", params={"language": "en", "cohort": HOSTILE_ID}),
@@ -90,6 +92,11 @@ def test_a_bad_address_gets_a_page_that_says_what_is_wrong(console):
         (f"{REPLIES}/tasks?language=xx&q=%25'", 200, "No task matches"),
         (f"{REPLIES}/tasks.csv?version=v9", 404, "v9"),
         (f"{REPLIES}/review?{'skip=a&' * 21}", 400, "no usable skip"),
+        (f"{REPLIES}/readings?version=v9", 404, "v9"),
+        (f"{REPLIES}/readings?id=none", 404, "no task"),
+        (f"{REPLIES}/readings?read=a", 200, "Readings"),
+        (f"{REPLIES}/readings?{'read=a&' * 6}", 400, "no usable read"),
+        (f"{REPLIES}/tasks?reading=unraed", 404, "unread"),
         (f"{REPLIES}/drift/{2**70}", 404, "no drift report"),
         (f"{REPLIES}/drift/1?format=pdf", 400, "no usable format"),
         (f"{REPLIES}/audit?before=-1", 400, "no usable before"),

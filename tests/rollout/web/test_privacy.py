@@ -53,6 +53,11 @@ def test_no_page_export_or_listing_shows_personal_data(driver):
         assert "mail1" in text or "[hidden1]" in text, path
 
 
+def test_a_reader_sees_no_personal_data(driver):
+    page = visit(driver, "reviewer")("/rollouts/refunds/readings?id=1")
+    assert "mail1" in page and [each for each in HIDDEN if each in page] == []
+
+
 def test_a_diff_shows_that_a_hidden_value_changed(driver):
     page = visit(driver, "viewer")("/rollouts/refunds/task?id=1")
     assert "mail1</del>" in page

@@ -1,0 +1,138 @@
+"""The page on which people read: would the customer have been told and promised the same?"""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+
+from consumers.batches import Batch
+from rollout.api.access import Permission
+from rollout.api.served import Named, Served
+from rollout.control.readings import CLAIM_LASTS, Queue, claim_readings, wanted_readings
+from rollout.reports.readings import what_to_ask
+from rollout.reports.task import TaskReport, report_task
+from rollout.web.claims import holder_of, others_are_reading, take_back
+from rollout.web.marks import mark
+from rollout.web.pages import Form, Visit, Visitor, link
+from shadow.errors import Refused
+from shadow.parsing import parse_value
+from shadow.records import SAME_MEANING, WITHDRAWN
+
+router = APIRouter()
+
+_MOST_SKIPPED, _MOST_UNDONE = 20, 5
+#: Each answer's checks, and what the next page says of the task.
+_ANSWERS = {
+    "same": ({SAME_MEANING: True}, "You read {} as the same."),
+    "different": ({SAME_MEANING: False}, "You read {} as different."),
+    "undo": ({WITHDRAWN: True}, "Your reading of {} is taken back."),
+}
+_SHOWN_IN_PART = "The console showed only a part of the text. The reader says that they read the rest elsewhere."
+
+Recent = Annotated[list[str] | None, Query(max_length=_MOST_UNDONE)]
+
+
+@dataclass(frozen=True, slots=True)
+class Sitting:
+    """What a reader has done so far. It is in the address, so each tab has its own and any replica can serve it."""
+
+    #: Only this version's tasks are handed out.
+    version: str | None
+    skipped: list[str]
+    #: The tasks and versions that undo goes back through, the latest last.
+    read: list[tuple[str, str]]
+
+    def after_skipping(self, task_id: str) -> Self:
+        return replace(self, skipped=[*self.skipped, task_id][-_MOST_SKIPPED:])
+
+    def without(self, task: tuple[str, str]) -> Self:
+        return replace(self, read=[each for each in self.read if each != task])
+
+    def after_reading(self, task: tuple[str, str]) -> Self:
+        return replace(self, read=[*self.without(task).read, task][-_MOST_UNDONE:])
+
+    def starting_again(self) -> Self:
+        return replace(self, skipped=[])
+
+    def address(self, name: str, **more: str) -> str:
+        ids, versions = [id for id, _ in self.read], [version for _, version in self.read]
+        return link(
+            f"/rollouts/{name}/readings", version=self.version, skip=self.skipped, read=ids, read_of=versions, **more
+        )
+
+
+def _sitting(
+    version: str = "",
+    skip: Annotated[list[str] | None, Query(max_length=_MOST_SKIPPED)] = None,
+    read: Recent = None,
+    read_of: Recent = None,
+) -> Sitting:
+    return Sitting(version or None, skip or [], list(zip(read or [], read_of or [], strict=False)))
+
+
+SoFar = Annotated[Sitting, Depends(_sitting)]
+
+
+@router.get("/rollouts/{name}/readings")
+def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: str | None = None) -> Response:
+    """The next task, or else task `id` of version `of`. Either way it takes one look at the gates."""
+    holder, queue = holder_of(visit), None
+    if visit.principal.may(Permission.REVIEW) and not id:
+        queue = claim_readings(served.rollout, holder, sitting.version, skipped=sitting.skipped)
+    with served.rollout.view() as view:
+        if queue is None:
+            left, wanted = wanted_readings(view, sitting.version, len(sitting.skipped) + 1)
+            queue = Queue(left, [each for each in wanted if each.task_id not in sitting.skipped])
+        shown = (id, of) if id else queue.tasks[0].key if queue.tasks else None
+        it = report_task(view, *shown) if shown else None
+        return visit.page(
+            "readings.html",
+            it=it,
+            marked=it and mark(it.spans),
+            ask=it and what_to_ask(it),
+            left=queue.left,
+            sitting=sitting,
+            is_with_others=it is None and others_are_reading(view, holder, sitting.version),
+            claim_lasts=CLAIM_LASTS,
+        )
+
+
+@router.post("/rollouts/{name}/readings")
+def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
+    """The form names the task that it was shown with, so sending it twice judges no other."""
+    visit.require(Permission.REVIEW)
+    if (answer := form.get("answer")) not in _ANSWERS or not {"task_id", "version"} <= form.keys():
+        raise HTTPException(400, "a reading names its task and version, and says same, different or undo")
+    name, task = served.rollout.name, (form["task_id"], form["version"])
+    with served.rollout.view() as view:
+        it = report_task(view, *task)
+    own_page = link(f"/rollouts/{name}/task", id=it.task.id, version=it.version) if "from_task" in form else None
+    onward, again = sitting.without(task), sitting.without(task).address(name, id=it.task.id, of=it.version)
+    if it.is_text_erased:
+        said = f"The text of task {it.task.id} has been erased, so it cannot be read. Nothing was recorded."
+        return visit.redirect(own_page or onward.address(name), said, is_warning=True)
+    if problem := None if answer == "undo" else _problem(form, it):
+        return visit.redirect(own_page or again, f"Nothing was recorded. {problem}", is_warning=True)
+    if answer == "undo" and not own_page:
+        take_back(served.rollout, holder_of(visit), *task)
+    checks, said = _ANSWERS[answer]
+    _record(visit, served, it, checks)
+    next_page = again if answer == "undo" else sitting.after_reading(task).address(name)
+    return visit.redirect(own_page or next_page, said.format(f"task {it.task.id}"))
+
+
+def _problem(form: dict[str, str], it: TaskReport) -> str | None:
+    if not it.takes_reading:
+        raise Refused(f"a reading would change nothing for task {it.task.id}, since its wording does not decide it")
+    if form.get("shown", it.fingerprint) != it.fingerprint:
+        return "The reply has changed since it was shown to you. Please read it again."
+    if form["answer"] == "same" and it.is_clipped and "read_the_rest" not in form:
+        return "This text is not shown whole, so it is the same only if you confirm that you have read the rest."
+    return None
+
+
+def _record(visit: Visit, served: Served, it: TaskReport, checks: dict[str, bool]) -> None:
+    """Without a time, it is the person's latest word."""
+    note = _SHOWN_IN_PART if it.is_clipped and checks.get(SAME_MEANING) else None
+    review = {"task_id": it.task.id, "version": it.version, "by": visit.principal.name, "checks": checks, "note": note}
+    served.rollout.ingest(Batch([(parse_value("reviews", review), None)]))
