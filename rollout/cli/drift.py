@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rollout.contract.sides import Side
     from rollout.control.turn import View
     from rollout.reports.drift.model import DriftReport
+    from rollout.reports.estimates import Count
 
 _SIDE = "A version, model:NAME, prompt:NAME, knowledge:NAME, or days such as 2026-12-01..2026-12-07."
 
@@ -67,6 +68,12 @@ def _side(view: "View", flag: str, text: str) -> "Side":
     return side
 
 
+def _counted(count: "Count") -> str:
+    if count.unread:
+        return f"{count.stated}\nof {count.of:,}\n{count.unread:,} unread"
+    return f"{count.count:,}/{count.of:,}"
+
+
 def _print(report: "DriftReport") -> None:
     from rich import box
     from rich.console import Console
@@ -91,17 +98,19 @@ def _print(report: "DriftReport") -> None:
         collapse_padding=True,
     )
     for change in report.changes:
-        counts = [f"{side.count:,}/{side.of:,}" for side in (change.baseline, change.candidate)]
+        counts = map(_counted, (change.baseline, change.candidate))
         finding = Text(change.finding.replace("_", " "), {"better": "green", "worse": "red"}.get(change.finding, "dim"))
+        if change.more_readings:
+            finding = Text(f"needs about {change.more_readings:,} readings", "yellow")
         table.add_row(
-            Text(printable(change.metric)),
+            Text(printable(change.label)),
             Text(printable(report.place_of(change))),
             *counts,
             p_value(change.adjusted_p),
             finding,
         )
     for row in report.untested:
-        now = f"{row.candidate.count:,}/{row.candidate.of:,}"
+        now = _counted(row.candidate)
         table.add_row(
             Text(printable(row.metric)), Text(printable(row.where)), "–", now, "–", Text("in no test", "yellow")
         )

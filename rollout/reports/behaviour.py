@@ -1,6 +1,6 @@
 """Building the behaviour report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
@@ -25,6 +25,7 @@ from rollout.reports.behaviour_model import (
     SuiteProfile,
 )
 from rollout.reports.cuts import EPOCH, Counted, Period, count_cut, count_signals, period_of
+from rollout.reports.estimates import Count, count_of, parts_of
 from rollout.reports.queue import OBJECTION_STEPS, OVERRIDE_REASONS, awaits_an_answer
 from shadow.times import format_time
 
@@ -44,6 +45,9 @@ def build_behaviour(
     for (_, _, facts), count in by_day.items():
         tasks[facts] += count
     shares = {name: share(metric, tasks) for name, metric in CATALOGUE.items()}
+    unread = _unread(by_day)
+    # Readiness keeps to what is known. A rate that did so would fall whenever less is read.
+    rates = shares | {name: _estimated(shares[name], count) for name, count in unread.items()}
     suites = list(_suites(view, version))
     results = {each.name: result for each, result in suites if result}
     scenarios = [case for each in results.values() if each.kind == "scenarios" for case in each.cases if not case.apart]
@@ -56,8 +60,9 @@ def build_behaviour(
         as_of=format_time(view.now),
         cut=cut,
         tasks=tasks.total(),
-        traffic=profile(shares),
-        work=[reading(name, shares) for name in CATALOGUE if name not in OF_BEHAVIOUR and shares[name].of],
+        traffic=profile(rates),
+        work=[reading(name, rates) for name in CATALOGUE if name not in OF_BEHAVIOUR and shares[name].of],
+        unread=unread,
         suites=[each for each, _ in suites],
         readiness=readiness(
             shares,
@@ -75,6 +80,25 @@ def build_behaviour(
         objections=_objections(tasks),
         conditions=_conditions(view, version, by_day),
     )
+
+
+def _unread(by_day: Counted) -> dict[str, Count]:
+    """Readings of light edits do not stand for replies that share little with the draft, nor for another segment."""
+    groups: defaultdict[tuple[int, bool], Tasks] = defaultdict(Counter)
+    for (_, segment, facts), count in by_day.items():
+        groups[segment, facts.kind == "discarded"][facts] += count
+    counts = {
+        name: count_of(parts_of(metric, each.items()) for each in groups.values())
+        for name, metric in CATALOGUE.items()
+        if metric.is_read
+    }
+    return {name: count for name, count in counts.items() if count.unread}
+
+
+def _estimated(known: Share, count: Count) -> Share:
+    if count.is_vague:
+        return Share(0, known.of, known.of)
+    return Share(known.yes + round(count.estimated), known.unknown - count.unread + count.uncertain, known.of)
 
 
 def _suites(view: View, version: VersionRow) -> Iterator[tuple[SuiteProfile, SuiteResult | None]]:

@@ -5,6 +5,7 @@ from datetime import date
 from pydantic import BaseModel
 
 from comparators.profile import Profile, Readiness, Reading
+from rollout.reports.estimates import Count
 
 
 class Cut(BaseModel):
@@ -126,6 +127,8 @@ class Behaviour(BaseModel):
     traffic: Profile
     #: How its work compares with people's: the metrics outside the seven areas that have cases.
     work: list[Reading]
+    #: The metrics that have unread tasks. Above, these are estimated, or not measured if too few were read.
+    unread: dict[str, Count] = {}
     #: Kept apart from traffic, since plenty of easy tasks would hide a failed scenario.
     suites: list[SuiteProfile]
     readiness: Readiness

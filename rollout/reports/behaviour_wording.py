@@ -19,6 +19,9 @@ def measured(area: Area) -> list[Pairing]:
 
 
 def findings(report: Behaviour) -> Lines:
+    for name, count in report.unread.items():
+        how = "until more are read" if count.is_vague else "going by those that were read" if count.estimated else ""
+        yield f"unread for {name}", f"{count.unread:,} of {count.of:,} tasks, so it is {count.stated} {how}".rstrip()
     for label, times, unfinished in (
         ("time to detect", report.time_to_detect, "not cleared"),
         ("time to contain", report.time_to_contain, "not contained"),

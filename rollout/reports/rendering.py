@@ -11,6 +11,7 @@ from comparators.metrics import CATALOGUE
 from rollout.reports.behaviour_wording import conditions, findings, measured
 from rollout.reports.drift.model import DriftReport
 from rollout.reports.drift.summary import p_value, points
+from rollout.reports.estimates import Count
 from shadow.times import format_duration, format_time
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|#!&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -27,6 +28,7 @@ def environment(*packages: str) -> Environment:
     templates.filters |= {
         "number": _number,
         "percent": _percent,
+        "rate": _rate,
         "points": points,
         "p_value": p_value,
         "when": _when,
@@ -79,6 +81,10 @@ def _percent(share: float | None, digits: int = 0) -> str:
     while 0 < share < 1 and float(f"{share * 100:.{digits}f}") in (0, 100) and digits < _MOST_DIGITS:
         digits += 1
     return f"{share:.{digits}%}"
+
+
+def _rate(count: Count, digits: int = 0) -> str:
+    return count.stated if count.unread else _percent(count.rate, digits)
 
 
 def _meaning(name: str, *, with_denominator: bool = False) -> str:

@@ -5,24 +5,26 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from comparators.facts import Facts, load_facts
-from comparators.grades import counted
 from comparators.metrics import Metric
 from comparators.statistics import interval
 from rollout.control.turn import View
 from rollout.policy.ladder import Segment
+from rollout.reports.estimates import count_of, parts_of
 from shadow.times import DAY
 
 DAYS = 42
 
 
 class Point(NamedTuple):
-    """One day's settled tasks."""
+    """One day's tasks that are settled, or that a reading would settle."""
 
     day: int
     of: int
     rate: float
     low: float
     high: float
+    #: With any, the rate is an estimate.
+    unread: int = 0
 
 
 class Trends:
@@ -43,10 +45,14 @@ class Trends:
             self._days[state.segments[segment]][day].append((load_facts(facts), tasks))
 
     def of(self, segment: Segment, metric: Metric) -> Sequence[Point]:
+        """A day with many unread tasks and next to no readings has no point, since any rate would be a guess."""
         points = []
         for day, tasks in self._days[segment].items():
-            settled = [(is_counted, n) for facts, n in tasks if (is_counted := counted(metric, facts)) is not None]
-            if of := sum(n for _, n in settled):
-                count = sum(n for is_counted, n in settled if is_counted)
-                points.append(Point(day, of, count / of, *interval(count, 0, of, self._alpha)))
+            count = count_of([parts := parts_of(metric, tasks)])
+            if count.rate is None or count.is_vague:
+                continue
+            worth = count.of / (1 + parts.loss(parts.worth_of_unread(0), count.rate))
+            known, uncertain = (worth * (each / count.of) for each in (count.count + count.estimated, count.uncertain))
+            band = interval(min(known, worth), uncertain, worth, self._alpha)
+            points.append(Point(day, count.of, count.rate, *band, count.unread))
         return points

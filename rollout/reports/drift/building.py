@@ -10,7 +10,6 @@ from itertools import groupby, repeat
 import numpy as np
 
 from comparators.facts import Facts
-from comparators.grades import counted
 from comparators.metrics import CATALOGUE, Metric, metric_named
 from comparators.significance import signed_rank
 from rollout.contract.model import Contract
@@ -23,21 +22,24 @@ from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.building import gated_measures
 from rollout.reports.drift import events
 from rollout.reports.drift.edits import commonest_edits
-from rollout.reports.drift.model import Contrast, Count, DriftReport, Profile, Spread
+from rollout.reports.drift.model import Contrast, DriftReport, Profile, Spread
 from rollout.reports.drift.observing import Decided, Observed, Seen, read_decisions, read_side
 from rollout.reports.drift.summary import summarise
 from rollout.reports.drift.testing import (
+    BothThreads,
     Pairs,
     Tasks,
     Test,
+    cells_of,
     conclude,
     left_untested,
     mix_of,
     paired_strata,
     paired_tests,
-    settled_strata,
     unpaired_tests,
+    worth_listing,
 )
+from rollout.reports.estimates import count_of
 from shadow.errors import InputError
 from shadow.times import format_duration, format_time
 
@@ -57,6 +59,8 @@ def build_drift(
     contrast, tests, observed = _contrast(view, baseline, candidate, tested)
     against_pinned, more_tests, _ = _contrast(view, pinned, candidate, tested) if pinned else (None, [], None)
     conclude(tests + more_tests, 1 - view.state.contract.confidence)
+    for each in filter(None, (contrast, against_pinned)):
+        each.changes = worth_listing(each.changes)
     edits, edits_read = commonest_edits(view, observed.sample)
     since, until = period or (observed.first_at or candidate.since, candidate.until)
     behaviour, assurance = _conduct(view, observed)
@@ -115,7 +119,8 @@ def _contrast(
     # A few tasks in common, as when one version follows another, are not worth the rest.
     paired = sum(pairs.values()) >= max(1, min(before.tasks.total(), after.tasks.total()) / 2)
     if paired:
-        tests = [test for name, metric in tested.items() for test in paired_tests(name, metric, pairs)]
+        threads = _threads(view, before, after)
+        tests = [test for name, metric in tested.items() for test in paired_tests(name, metric, pairs, threads)]
         compared = {name: paired_strata(metric, pairs) for name, metric in tested.items()}
     else:
         # Untouched drafts are reported first, so an open window would flatter the newer side.
@@ -124,9 +129,9 @@ def _contrast(
             sides = (replace(side, until=min(side.until, closed)) for side in (baseline, candidate))
             before, after, _ = _observe(view, *sides)
             before.side, after.side = baseline, candidate
-        sizes = (_by_segment(view, before), _by_segment(view, after))
-        tests = [test for name, metric in tested.items() for test in unpaired_tests(name, metric, *sizes)]
-        compared = {name: settled_strata(metric, sizes[0]) for name, metric in tested.items()}
+        sizes, threads = (_by_segment(view, before), _by_segment(view, after)), _threads(view, before, after)
+        tests = [test for name, metric in tested.items() for test in unpaired_tests(name, metric, *sizes, threads)]
+        compared = {name: set(cells_of(metric, sizes[0])) for name, metric in tested.items()}
     untested = [
         row
         for name, metric in tested.items()
@@ -138,7 +143,7 @@ def _contrast(
         paired=paired,
         changes=[test.change for test in tests],
         untested=sorted(untested, key=lambda row: -row.bad),
-        mix=mix_of({}, {}) if paired else mix_of(_by_segment(view, before), _by_segment(view, after)),
+        mix=mix_of({}, {}) if paired else mix_of(_by_segment(view, before), _by_segment(view, after), threads),
         length_p=_length_p(decided, read_decisions(view, after.sample)[0]) if paired else None,
     )
     return contrast, tests, after
@@ -177,6 +182,11 @@ def _by_segment(view: View, observed: Observed) -> Tasks:
     return {(view.state.segments[id], shown, facts): tasks for (id, shown, facts), tasks in observed.tasks.items()}
 
 
+def _threads(view: View, *sides: Observed) -> BothThreads:
+    before, after = ({view.state.segments[id]: each for id, each in side.threads.items()} for side in sides)
+    return before, after
+
+
 def _profile(view: View, observed: Observed) -> tuple[Profile, list[Decided]]:
     facts: Counter[Facts] = Counter()
     for (_, _, each), tasks in observed.tasks.items():
@@ -188,7 +198,8 @@ def _profile(view: View, observed: Observed) -> tuple[Profile, list[Decided]]:
         behaviours.update({each.did: tasks} if each.did else {})
     decided, named = read_decisions(view, observed.sample)
     tools = Counter(tool for each in decided for tool in each.tools)
-    metrics = {name: _count(metric, facts) for name, metric in (CATALOGUE | _tested(view.state.contract, ())).items()}
+    described, by_segment = CATALOGUE | _tested(view.state.contract, ()), _by_segment(view, observed)
+    metrics = {name: count_of(cells_of(metric, by_segment).values()) for name, metric in described.items()}
     profile = Profile(
         name=str(observed.side),
         tasks=facts.total(),
@@ -206,13 +217,6 @@ def _profile(view: View, observed: Observed) -> tuple[Profile, list[Decided]]:
         last_task_at=None if observed.last_at is None else format_time(observed.last_at),
     )
     return profile, decided
-
-
-def _count(metric: Metric, facts: Counter[Facts]) -> Count:
-    settled = [
-        (is_counted, tasks) for each, tasks in facts.items() if (is_counted := counted(metric, each)) is not None
-    ]
-    return Count(count=sum(tasks for is_counted, tasks in settled if is_counted), of=sum(tasks for _, tasks in settled))
 
 
 def _spread(values: Sequence[float | None]) -> Spread | None:
@@ -240,7 +244,7 @@ def _conditions(view: View, contrast: Contrast, tests: int) -> dict[str, str]:
     conditions = {
         "method": method,
         "correction": f"Holm's, over {tests} tests, at {1 - contract.confidence:.3g}",
-        "assumes": "tasks that are independent of each other",
+        "assumes": "threads that are independent of each other, and readings that were not picked by their content",
         "revision": str(view.state.ladder.revision),
         "outcome window": format_duration(contract.outcome_window),
         "text compared as": contract.compare.format,

@@ -6,22 +6,14 @@ from pydantic import BaseModel
 
 from rollout.reports.assurance import Assurance
 from rollout.reports.behaviour_model import Behaviour
+from rollout.reports.estimates import Count
 from rollout.reports.model import IncidentReport
 
 Finding = Literal["better", "worse", "no_change_shown"]
 
+#: Data that could miss a larger change than this is too little to say that none is shown.
+COARSEST = 0.25
 _MOST_TOOLS = 15
-
-
-class Count(BaseModel):
-    """`of` holds settled tasks only."""
-
-    count: int
-    of: int
-
-    @property
-    def rate(self) -> float | None:
-        return self.count / self.of if self.of else None
 
 
 class Change(BaseModel):
@@ -35,11 +27,29 @@ class Change(BaseModel):
     baseline_only: int | None = None
     candidate_only: int | None = None
     #: The candidate's share less the baseline's, among tasks that are alike.
+    #: With uncertain tasks, it is the smallest that they leave possible.
     difference: float
     p: float
     adjusted_p: float = 1
     finding: Finding = "no_change_shown"
     smallest_change: float | None = None
+    #: Where there is too little data and readings alone would mend that: about how many, on both sides together.
+    more_readings: int | None = None
+    #: Every rewording is taken to mean the same, on both sides.
+    at_best: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.metric} at best" if self.at_best else self.metric
+
+    @property
+    def is_telling(self) -> bool:
+        return self.smallest_change is not None and self.smallest_change <= COARSEST
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether uncertain tasks leave the difference open, so that it is the least that there can be."""
+        return bool(self.baseline.uncertain or self.candidate.uncertain)
 
     @property
     def where(self) -> str:
@@ -48,7 +58,8 @@ class Change(BaseModel):
     @property
     def is_confounded(self) -> bool:
         """Whether the plain rates tell another story than the tasks that are alike."""
-        return abs((self.candidate.rate or 0) - (self.baseline.rate or 0) - self.difference) >= 0.02
+        left_open = sum(side.uncertain / side.of / 2 for side in (self.baseline, self.candidate) if side.of)
+        return abs((self.candidate.rate or 0) - (self.baseline.rate or 0) - self.difference) >= 0.02 + left_open
 
 
 class Untested(BaseModel):

@@ -1,7 +1,7 @@
 """Reading one side's tasks from the store, a page at a time."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from comparators.facts import Facts, load_facts
 from rollout.contract.sides import Side
 from rollout.control.turn import View
+from rollout.reports.drift.threads import Threads
 from shadow.times import LATEST
 
 _PAGE = 5000
@@ -23,6 +24,7 @@ class Seen(NamedTuple):
     task_id: str
     lot: int
     segment: int
+    thread: str | None
     version: str
     #: Whether its draft was, or could have been, shown. That alone changes how often it is sent unchanged.
     shown: bool
@@ -43,6 +45,7 @@ class Observed:
 
     side: Side
     tasks: Counter[tuple[int, bool, Facts]] = field(default_factory=Counter)
+    threads: defaultdict[int, Threads] = field(default_factory=lambda: defaultdict(Threads))
     versions: Counter[str] = field(default_factory=Counter)
     #: Tasks of both sides on which people could see only this side's draft.
     shown_alone: int = 0
@@ -53,6 +56,7 @@ class Observed:
 
     def add(self, seen: Seen) -> None:
         self.tasks[seen.segment, seen.shown, seen.facts] += 1
+        self.threads[seen.segment].add(seen.thread, seen.facts)
         self.versions[seen.version] += 1
         self.first_at, self.last_at = seen.at if self.first_at is None else self.first_at, seen.at
         self.last_version = seen.version
@@ -67,13 +71,13 @@ def read_side(view: View, side: Side) -> Iterator[Seen]:
     column, value = side.made_with or ("model", None)
     made_with = f"""AND EXISTS (SELECT 1 FROM decisions d WHERE d.rollout = c.rollout AND d.task_id = c.task_id
                                 AND d.version = c.version AND d.{column} = ?)"""
-    page = """SELECT at, id, lot, segment, version FROM tasks WHERE rollout = ? AND (at, lot) > (?, ?) AND at < ?
-              ORDER BY at, lot LIMIT ?"""
+    page = """SELECT at, id, lot, segment, thread, version FROM tasks
+              WHERE rollout = ? AND (at, lot) > (?, ?) AND at < ? ORDER BY at, lot LIMIT ?"""
     compared = f"""SELECT task_id, version, mode, facts FROM comparisons c
                    WHERE rollout = ? AND task_id IN ? AND facts IS NOT NULL {made_with if value else ""}"""
     after = (side.since, -(2**63))
     while tasks := view.tx.rows(page, state.id, *after, min(side.until, LATEST), _PAGE):
-        named = {id: version for _, id, _, _, version in tasks}
+        named = {id: version for _, id, *_, version in tasks}
         found: dict[str, tuple[str, bool, Facts]] = {}
         rows = view.tx.rows(compared, state.id, list(named), *([value] if value else []))
         for id, version, mode, stored in sorted(rows, key=lambda row: state.versions[row[1]].id):
@@ -82,7 +86,9 @@ def read_side(view: View, side: Side) -> Iterator[Seen]:
             )
             if fits and not (facts := load_facts(stored)).void:
                 found[id] = (version, mode != "shadow", facts)
-        yield from (Seen(at, id, lot, segment, *found[id]) for at, id, lot, segment, _ in tasks if id in found)
+        yield from (
+            Seen(at, id, lot, segment, thread, *found[id]) for at, id, lot, segment, thread, _ in tasks if id in found
+        )
         after = (tasks[-1][0], tasks[-1][2])
 
 

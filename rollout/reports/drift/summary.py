@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from rollout.reports.drift.model import Change, Contrast, DriftReport, Profile
 
 _MOST_NAMED = 8
-#: Data that could miss a larger change than this is too little to say that none is shown.
-_COARSEST = 0.25
 #: With a larger share of the tasks in no test, the tests cannot speak for the whole.
 _MOST_UNTESTED = 0.25
 #: Fewer untested tasks are left to the table, such as the first few of a new language.
@@ -31,13 +29,17 @@ def summarise(report: DriftReport) -> None:
         report.finding = found[0][0].finding
         if len(found) > _MOST_NAMED:
             report.summary.append(f"The tables show {len(found) - _MOST_NAMED} more.")
-    elif any(_is_telling(change) for change in report.changes):
+    elif wanting := _wanting_readings(report):
+        report.finding = "too_little_data"
+        report.summary.append(f"Too few rewordings were read to tell whether {wanting[0].metric} has changed.")
+    elif any(change.is_telling for change in report.changes):
         report.finding = "no_change_shown"
         report.summary.append(_no_change(report))
     else:
         report.finding = "too_little_data"
         report.summary.append(_too_little(report))
     _weigh_untested(report, found[0][1] if found else report)
+    report.summary += _unread(report)
     report.summary += [*_mix(report), *_anchoring(report), *_unknown(report.baseline, report.candidate)]
     if report.pinned and not report.pinned.baseline.tasks:
         report.summary.append(f"The pinned baseline, {report.pinned.baseline.name}, has no earlier tasks.")
@@ -56,12 +58,8 @@ def p_value(p: float) -> str:
 
 def _distinct(contrast: Contrast) -> list[Change]:
     """With one segment, the row for all tasks says the same again."""
-    rows = Counter(change.metric for change in contrast.changes)
+    rows = Counter(change.metric for change in contrast.changes if not change.at_best)
     return [change for change in contrast.changes if change.language is not None or rows[change.metric] > 2]
-
-
-def _is_telling(change: Change) -> bool:
-    return change.smallest_change is not None and change.smallest_change <= _COARSEST
 
 
 def _weigh_untested(report: DriftReport, deciding: Contrast) -> None:
@@ -88,7 +86,7 @@ def _most_untested(contrast: Contrast) -> tuple[int, int]:
 
 def _untested(contrast: Contrast) -> str:
     left, settled = _most_untested(contrast)
-    named = [f"{r.metric} is {r.candidate.rate:.0%} of {r.candidate.of:,} in {r.where}" for r in contrast.untested[:3]]
+    named = [f"{r.metric} is {r.candidate.stated} of {r.candidate.of:,} in {r.where}" for r in contrast.untested[:3]]
     return (
         f"{left:,} of {settled:,} settled tasks are in no test, since {contrast.baseline.name} has none of the same"
         f" segment{'' if contrast.paired else ' and mode'}. Among them, {'; '.join(named)}."
@@ -100,11 +98,39 @@ def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
     place = f"{'in' if change.language else 'over'} {contrast.place_of(change)}"
     baseline = contrast.baseline.name + ", the pinned baseline" * is_pinned
     alike = " among tasks that are alike" if change.is_confounded else ""
+    amount = f"{'at least ' * change.is_bounded}{points(change.difference)}{alike}"
+    why = " “At best” takes every rewording to mean the same, so this rests on no reading." * change.at_best
     return (
-        f"{change.metric} is {change.finding} {place}, by {points(change.difference)}{alike}:"
-        f" {change.candidate.rate:.0%} of {change.candidate.of:,}, against {change.baseline.rate:.0%}"
-        f" of {change.baseline.of:,} for {baseline} (corrected p {p if '<' in p else f'= {p}'})."
+        f"{change.label} is {change.finding} {place}, by {amount}:"
+        f" {change.candidate.stated} of {change.candidate.of:,}, against {change.baseline.stated}"
+        f" of {change.baseline.of:,} for {baseline} (corrected p {p if '<' in p else f'= {p}'}).{why}"
     )
+
+
+def _wanting_readings(contrast: Contrast) -> list[Change]:
+    """The rows for all tasks of the metrics of which no test can tell anything until more is read."""
+    told = {each.metric for each in contrast.changes if each.is_telling}
+    return [
+        each for each in contrast.changes if each.language is None and each.more_readings and each.metric not in told
+    ]
+
+
+def _unread(report: DriftReport) -> Iterator[str]:
+    for change in report.changes:
+        before, after = change.baseline, change.candidate
+        if change.language is not None or not (before.unread or after.unread):
+            continue
+        sentence = (
+            f"For {change.metric}, {after.unread:,} of {after.of:,} tasks are unread, against {before.unread:,} of"
+            f" {before.of:,} before."
+        )
+        if change.more_readings:
+            readings = f"{change.more_readings:,} more reading{'' if change.more_readings == 1 else 's'}"
+            yield f"{sentence} The comparison needs about {readings}, and no more tasks."
+        elif before.is_vague or after.is_vague:
+            yield f"{sentence} Where too few were read, a change counts only if it holds whichever way they turn out."
+        else:
+            yield f"{sentence} The tests allow for that, so reading more or less is not taken for a change."
 
 
 def _no_change(report: DriftReport) -> str:
@@ -141,10 +167,11 @@ def _mix(report: DriftReport) -> Iterator[str]:
         f" {most.candidate:.0%} of the tasks. That is not the agent's doing, and the tests leave it out."
     )
     for change in report.changes:
-        if change.language is None and change.finding == "no_change_shown" and change.is_confounded:
+        is_vague = change.baseline.is_vague or change.candidate.is_vague
+        if change.language is None and change.finding == "no_change_shown" and change.is_confounded and not is_vague:
             yield (
-                f"The mix explains why {change.metric} went from {change.baseline.rate:.0%} to"
-                f" {change.candidate.rate:.0%} overall. Within segments it moved by {points(change.difference)}."
+                f"The mix explains why {change.metric} went from {change.baseline.stated} to"
+                f" {change.candidate.stated} overall. Within segments it moved by {points(change.difference)}."
             )
 
 

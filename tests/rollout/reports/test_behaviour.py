@@ -2,6 +2,7 @@ import pytest
 
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Cut
+from rollout.reports.behaviour_wording import findings
 from shadow.times import DAY, HOUR
 from tests.driving import SIMPLE
 
@@ -58,3 +59,20 @@ def test_a_cut_keeps_only_its_tasks(driver):
     driver.traffic(5, language="fr", labels={"channel": "chat"})
     cuts = [{}, {"language": "fr"}, {"label": "billing"}, {"label": "channel=chat"}, {"week": "2001-01-01"}]
     assert [behaviour(driver, **cut).tasks for cut in cuts] == [8, 5, 3, 5, 0]
+
+
+def test_agreement_is_a_range_until_some_are_read_and_then_does_not_move_with_how_many(driver):
+    driver.traffic(40)
+    ids, rates, lines = driver.reworded(40), [], []
+    for read in (0, 10, 40):
+        driver.read(ids[:read:2])
+        driver.read(ids[1:read:2], same=False)
+        report = behaviour(driver)
+        rates += [each.rate for each in report.work if each.metric == "agreed"]
+        lines.append(dict(findings(report)).get("unread for agreed"))
+    assert rates == [None, 0.75, 0.75]
+    assert lines == [
+        "40 of 80 tasks, so it is 50% to 100% until more are read",
+        "30 of 80 tasks, so it is about 75% going by those that were read",
+        None,
+    ]

@@ -36,7 +36,7 @@ def test_low_rests_on_the_count_and_high_on_what_may_still_come(driver):
     driver.traffic(90, 80 / 90)
     driver.traffic(10, None)
     assert strict(driver.report())["metrics"]["unchanged"] == pytest.approx(
-        {"count": 80, "unknown": 10, "of": 100, "rate": 0.8, "low": 0.669575, "high": 0.971043}, abs=1e-6
+        {"count": 80, "unknown": 10, "unread": 0, "of": 100, "rate": 0.8, "low": 0.669575, "high": 0.971043}, abs=1e-6
     )
 
 
