@@ -32,9 +32,17 @@ def plan(
         ),
     ] = None,
     per_day: Annotated[float | None, typer.Option(metavar="N", help="Tasks a day, in all segments together.")] = None,
+    reworded: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share of shown drafts that people reword. Left out, it is 0.5."),
+    ] = None,
+    writes: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share of tasks with a write. Left out, it is 0.2 if a tool writes."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Forecast the tasks and days that each stage will take."""
+    """Forecast the tasks, days and readings that each stage will take."""
     from rollout.cli.plan_tables import print_plan
     from rollout.contract.loading import load_contract
     from rollout.policy.planning import Rates, assumed_traffic, make_plan, sampled_traffic
@@ -42,7 +50,7 @@ def plan(
     if per_day is not None and not _VOLUMES[0] <= per_day <= _VOLUMES[1]:
         raise InputError(f"--per-day {per_day:g}: give a number of tasks from {_VOLUMES[0]} to {_VOLUMES[1]:,.0f}")
     terms = load_contract(contract).contract
-    rates = Rates.parse(terms, rate or [])
+    rates = Rates.parse(terms, rate or [], reworded, writes)
     traffic = sampled_traffic(terms, _read(terms, tasks), per_day) if tasks else assumed_traffic(terms, per_day)
     forecast = make_plan(terms, traffic, rates, time.time())
     if as_json:

@@ -1,7 +1,7 @@
 """A plan in a terminal."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -11,28 +11,37 @@ from rich.text import Text
 from rollout.cli.terminal import printable
 from rollout.policy.planning.model import Plan, SegmentPlan, Stay
 
+_Rows = Iterator[tuple[str, ...]]
+
 _NAMES_SHOWN = 6
 _NUMBERS = ("From day", "Tasks", "Days", "If slow")
+_READINGS = ("To pass", "Sample a day")
 _LEGEND = "Half of all runs pass a stage within its Tasks and Days, and nine in ten within the days under If slow."
+_READINGS_LEGEND = (
+    "To pass is read once, to prove the stage. The sample is read for as long as the segment stays there."
+)
 
 
 def print_plan(plan: Plan) -> None:
     console = Console(highlight=False)
     console.print(Text(f"A plan for {plan.name}\n", "bold"))
-    console.print(_stays(plan.segments), Text(f"\n{_LEGEND}", "dim"), sep="")
+    console.print(_table(plan.segments, (*_NUMBERS, "Set by"), _stays), Text(f"\n{_LEGEND}", "dim"), sep="")
+    if any(stay.readings or stay.sample_per_day for segment in plan.segments for stay in segment.stages):
+        console.print(Text("\nReadings", "bold"))
+        console.print(_table(plan.segments, _READINGS, _readings), Text(f"\n{_READINGS_LEGEND}", "dim"), sep="")
     if never := list(_never(plan)):
         console.print(Text("\nNever reached", "bold red"), _bullets(never))
     console.print(Text("\nIt assumes", "bold"), _bullets(plan.assumptions))
 
 
-def _stays(segments: Sequence[SegmentPlan]) -> Table:
+def _table(segments: Sequence[SegmentPlan], headings: Sequence[str], rows_of: Callable[[SegmentPlan], _Rows]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("Segment", "Stage", *_NUMBERS, "Set by"):
-        is_number = heading in _NUMBERS
+    for heading in ("Segment", "Stage", *headings):
+        is_number = heading in _NUMBERS + _READINGS
         table.add_column(heading, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
     alike = defaultdict(list)
     for segment in segments:
-        alike[segment.per_day, segment.pool, tuple(_rows(segment))].append(segment)
+        alike[segment.per_day, segment.pool, tuple(rows_of(segment))].append(segment)
     for (per_day, pool, rows), members in alike.items():
         volume = f"{_figure(per_day)} a day{' each' if members[1:] else ''}"
         labels = [*_names(members), volume, *([f"pool {pool}"] if pool else [])]
@@ -43,7 +52,12 @@ def _stays(segments: Sequence[SegmentPlan]) -> Table:
     return table
 
 
-def _rows(segment: SegmentPlan) -> Iterator[tuple[str, ...]]:
+def _readings(segment: SegmentPlan) -> _Rows:
+    for stay in segment.stages:
+        yield stay.stage, "" if stay.readings is None else f"{stay.readings:,}", _figure(stay.sample_per_day)
+
+
+def _stays(segment: SegmentPlan) -> _Rows:
     for stay in segment.stages:
         yield stay.stage, _figure(stay.from_day), *_cost(stay, is_stuck=bool(segment.never))
     for stage in segment.never:

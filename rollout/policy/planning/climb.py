@@ -12,6 +12,7 @@ from rollout.policy.ladder import Ladder, Place, Segment
 from rollout.policy.planning.model import Stay
 from rollout.policy.planning.needs import Demands, Need
 from rollout.policy.planning.rates import Rates
+from rollout.policy.planning.readings import sample_per_day
 from rollout.policy.planning.supply import Supply, supplies
 from rollout.policy.planning.traffic import Flow
 from shadow.times import DAY
@@ -127,6 +128,8 @@ class Climb:
         stay.tasks = round(stay.days * climber.flow.per_day)
         slowest = max((each.need.slow_days for each in needs if not each.need.obstacle), default=0)
         stay.slow_days = stay.days + max(0, slowest - last.days)
+        readings = max(each.need.readings for each in needs) * climber.flow.per_day
+        stay.readings = math.ceil(round(readings, 6)) if stay.days else 0
         stay.set_by = last.name if stay.days else "its pool"
 
     def _step(self) -> None:
@@ -149,7 +152,9 @@ class Climb:
 
     def _arrive(self, climber: Climber, rung: int) -> None:
         climber.rung, climber.reason = rung, None
-        climber.stays.append(Stay(stage=self._contract.stages[rung].name, from_day=self._day))
+        stage = self._contract.stages[rung]
+        sample = sample_per_day(self._contract, stage, self._rates, climber.flow.per_day)
+        climber.stays.append(Stay(stage=stage.name, from_day=self._day, sample_per_day=sample))
 
     def _days_to_validity_dates(self) -> list[float]:
         dates = (self._contract.valid_from, self._contract.valid_until)

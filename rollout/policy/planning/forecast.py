@@ -9,6 +9,7 @@ from rollout.policy.gates import percent
 from rollout.policy.planning.climb import Climb, Climber
 from rollout.policy.planning.model import Plan, SegmentPlan, StagePlan, Stay
 from rollout.policy.planning.rates import Rates
+from rollout.policy.planning.readings import about_readings
 from rollout.policy.planning.traffic import Traffic
 from shadow.times import format_time
 
@@ -27,6 +28,7 @@ def make_plan(contract: Contract, traffic: Traffic, rates: Rates, now: float) ->
             *rates.assumptions(),
             *traffic.assumptions,
             *_doubts_about_subjects(contract, climbers),
+            *about_readings(contract, rates),
             *_about_people(contract),
             *_about_limits(contract, now),
         ],

@@ -15,6 +15,10 @@ class Stay(BaseModel):
     slow_days: float | None = None
     #: What takes longest: a gate's metric, or a key of the contract.
     set_by: str | None = None
+    #: What people read to prove its gates, in half of all runs. In a pool, this segment's part of that.
+    readings: int | None = None
+    #: What they read of the sample, for as long as it stays here.
+    sample_per_day: float = 0
 
 
 class SegmentPlan(BaseModel):

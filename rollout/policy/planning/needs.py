@@ -13,7 +13,7 @@ from rollout.contract.model import Contract, Stage
 from rollout.policy.gates import percent
 from rollout.policy.planning.proof import tasks_to_prove
 from rollout.policy.planning.rates import Rates
-from rollout.policy.planning.supply import Supply
+from rollout.policy.planning.supply import Supply, share_kept, shows_drafts
 from rollout.policy.planning.traffic import Flow
 from shadow.times import DAY
 
@@ -26,6 +26,8 @@ class Need(NamedTuple):
     slow_days: float
     #: Why it is never met.
     obstacle: str | None = None
+    #: What a segment reads for it, for each task a day that it has. So a pool's members share them by their size.
+    readings: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ class Demands:
 
     def of_evidence(self, flows: Sequence[Flow]) -> Iterator[Need]:
         """What the members of a pool meet together."""
-        yield from map(self._gate, self.contract.gates_of(self.stage))
+        yield from (self._gate(gate, flows) for gate in self.contract.gates_of(self.stage) if self.rates.asks(gate))
         if self.stage.mode == "live" and self.stage.min_live:
             yield self._live("min_live", self.stage.min_live, self.stage.min_live)
         yield self._subjects(flows)
@@ -51,19 +53,32 @@ class Demands:
         wait, slow_wait = self._until_fresh(0.5), self._until_fresh(0.1)
         return Need("stale_after" if wait else "lasts", days + wait, days + slow_wait)
 
-    def _gate(self, gate: Gate) -> Need:
-        good, metric = self.rates.good(gate), gate.measure
-        if (tasks := tasks_to_prove(round(good, 12), round(gate.bar, 12), 1 - self.contract.confidence)) is None:
+    def _gate(self, gate: Gate, flows: Sequence[Flow]) -> Need:
+        stage, good, metric = self.stage, self.rates.good(gate), gate.measure
+        if not (applies := self.rates.applies_to(gate)):
+            return _never(gate.metric, f"{gate.metric} needs tasks with a write, and --writes is 0")
+        if (threads := tasks_to_prove(round(good, 12), round(gate.bar, 12), 1 - self.contract.confidence)) is None:
             return _never(gate.metric, self._out_of_reach(gate))
+
+        def tasks(share: float) -> list[float]:
+            return [each * _tasks_per_thread(flows, share) for each in threads]
+
+        # A subject that is picked brings all of its conversation, but for the turns that are kept for review.
+        live = 1 - (stage.review_percent / 100 if stage.pick_by == "subject" else share_kept(stage))
         if metric.evidence == "live":
-            need = self._live(gate.metric, *tasks)
+            need = self._live(gate.metric, *tasks(live))
             # A task counts for a gate on a signal only once its time has passed without one.
             within = gate.within / DAY if gate.within else 0
             wait, slow_wait = (within and within + self._until_fresh(chance) for chance in (0.5, 0.1))
             return need._replace(days=need.days + wait, slow_days=need.slow_days + slow_wait)
-        if metric.evidence == "both" and self.stage.mode == "live" and self.stage.audit_percent:
-            return self._live(gate.metric, *(each * 100 / self.stage.audit_percent for each in tasks))
-        return self._kept(gate.metric, *tasks, counts_hand_offs=metric.mark(_HANDED_OFF) is not None)
+        if metric.evidence == "both" and stage.mode == "live" and stage.audit_percent:
+            audited = tasks(live * stage.audit_percent / 100)
+            return self._live(gate.metric, *(each * 100 / stage.audit_percent for each in audited))
+        counts_hand_offs = metric.mark(_HANDED_OFF) is not None
+        typical, slow = tasks(share_kept(stage) * applies * (1 if counts_hand_offs else self.rates.coverage))
+        need = self._kept(gate.metric, typical / applies, slow / applies, counts_hand_offs=counts_hand_offs)
+        readings = typical * self.rates.to_read(are_seen=shows_drafts(self.contract, stage)) if metric.is_read else 0
+        return need._replace(readings=readings / sum(flow.per_day for flow in flows))
 
     def _out_of_reach(self, gate: Gate) -> str:
         good, bar = round(self.rates.good(gate), 12), percent(gate.at_least or gate.at_most or 0)
@@ -101,6 +116,14 @@ class Demands:
     def _until_fresh(self, chance: float) -> float:
         """When a wait ends between two rare outcomes, the days to the next, which are exceeded with this chance."""
         return max(0, -math.log(chance) / self.supply.kept - self.contract.stale_after / DAY)
+
+
+def _tasks_per_thread(flows: Sequence[Flow], share: float) -> float:
+    """How many tasks that count make one observation, where this share of a thread's turns counts."""
+    if share <= 0 or all(flow.turns == 1 for flow in flows):
+        return 1
+    threads = sum(flow.per_day / flow.turns * (1 - (1 - share) ** flow.turns) for flow in flows)
+    return sum(flow.per_day for flow in flows) * share / threads if threads else 1
 
 
 def _never(name: str, obstacle: str) -> Need:

@@ -1,17 +1,18 @@
-"""How good the agent is taken to be."""
+"""How good the agent is taken to be, and how many of its tasks are reworded or have a write."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from rollout.contract.gates import Gate
+from rollout.contract.gates import Gate, ImpliedGate
 from rollout.contract.model import Contract
 from rollout.policy.gates import percent
 from shadow.errors import InputError
 from shadow.spelling import unknown_name
 
-_COVERAGE = "coverage"
+_COVERAGE, _WRITES = "coverage", "writes_agreed"
+_DEFAULT_REWORDED, _DEFAULT_WRITES = 0.5, 0.2
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,18 @@ class Rates:
     by_metric: Mapping[str, float]
     #: The share of good tasks in every other gate.
     overall: float | None
+    #: The share of shown drafts that take a reading, and that of tasks with a write. `None` is not stated.
+    reworded: float | None = None
+    writes: float | None = None
 
     @classmethod
-    def parse(cls, contract: Contract, given: Sequence[str]) -> Self:
-        """Each is a share, or `METRIC=SHARE`."""
+    def parse(
+        cls, contract: Contract, given: Sequence[str], reworded: float | None = None, writes: float | None = None
+    ) -> Self:
+        """Each of `given` is a share, or `METRIC=SHARE`."""
+        for flag, stated in (("--reworded", reworded), ("--writes", writes)):
+            if stated is not None and not 0 <= stated <= 1:
+                raise InputError(f"{flag} {stated:g}: give a share from 0 to 1, such as 0.3")
         gates = [gate for stage in contract.stages for gate in contract.gates_of(stage)]
         names = list(dict.fromkeys([*(gate.metric for gate in gates), _COVERAGE]))
         shares: dict[str, float] = {}
@@ -36,7 +45,25 @@ class Rates:
                 raise InputError(f"--rate {each}: {metric or 'the rate for all gates'} is given twice")
             shares[metric] = _share(share, each)
         overall = shares.pop("", None)
-        return cls(gates, shares, overall)
+        has_writes = any(tool.effect == "write" for tool in contract.tools.values()) if writes is None else writes > 0
+        asking = [gate for gate in gates if has_writes or not isinstance(gate, ImpliedGate)]
+        return cls(asking, shares, overall, reworded, writes)
+
+    def asks(self, gate: Gate) -> bool:
+        """An implied gate on writes asks nothing where there are none."""
+        return not isinstance(gate, ImpliedGate) or gate in self.gates
+
+    def applies_to(self, gate: Gate) -> float:
+        """The share of the compared tasks that count for the gate."""
+        if gate.metric != _WRITES:
+            return 1
+        return _DEFAULT_WRITES if self.writes is None else self.writes
+
+    def to_read(self, *, are_seen: bool) -> float:
+        """The share of the compared tasks that only a reading can settle."""
+        if not are_seen:
+            return 1
+        return _DEFAULT_REWORDED if self.reworded is None else self.reworded
 
     def good(self, gate: Gate) -> float:
         """The share of tasks that speak for the gate."""
@@ -65,6 +92,14 @@ class Rates:
         if unstated and self.overall is None:
             which = f"for {', '.join(unstated)}" if self.by_metric else "for any gate"
             yield f"No --rate is given {which}, so the agent errs half as often as the strictest bar allows."
+        if on_writes := [gate for gate in self.gates if gate.metric == _WRITES]:
+            default = " (the default of --writes)" if self.writes is None else ""
+            is_implied = any(isinstance(gate, ImpliedGate) for gate in on_writes)
+            implied = ", which comes with every gate on agreed or unchanged" if is_implied else ""
+            yield (
+                f"{percent(self.applies_to(on_writes[0]))} of the tasks have a write{default}."
+                f" Only those count for {_WRITES}{implied}."
+            )
 
 
 def _share(text: str, given: str) -> float:

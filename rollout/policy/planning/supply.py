@@ -58,10 +58,25 @@ def supplies(
     return supply
 
 
+def share_kept(stage: Stage) -> float:
+    """Of a segment's tasks, those that the hashes leave to people."""
+    return 1 - _share_picked(stage) if stage.mode == "live" else 1
+
+
+def shows_drafts(contract: Contract, stage: Stage) -> bool:
+    """What does not go live is treated as on the last stage, from here down, that is not live."""
+    below = contract.stages[: contract.rung_of(stage.name) + 1]
+    return next(each.mode for each in reversed(below) if each.mode != "live") == "draft"
+
+
+def _share_picked(stage: Stage) -> float:
+    return stage.percent / 100 * (1 - stage.review_percent / 100)
+
+
 def _picked(stage: Stage, per_day: float, coverage: float, invalid: str | None) -> Supply:
     if stage.mode != "live":
         return Supply(per_day, 0, 0)
-    share = stage.percent / 100 * (1 - stage.review_percent / 100)
+    share = _share_picked(stage)
     why = invalid
     if not share:
         why = "its review_percent is 100" if stage.percent else "its percent is 0"

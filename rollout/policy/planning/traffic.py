@@ -15,6 +15,10 @@ DEFAULT_PER_DAY = 1000.0
 
 _SHORTEST_SAMPLE = HOUR
 _SUBJECTS_KEPT = 20
+_UNSAMPLED = (
+    "No subject has many of the tasks, and each task is a conversation of its own."
+    " With --tasks, a sample shows if that is so."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +28,8 @@ class Flow:
     #: Its tasks in the sample, and how many of them its commonest subjects have.
     sampled: int = 0
     subjects: Counter[str] = field(default_factory=Counter)
+    #: The tasks of an average thread. One without a thread is a thread of its own.
+    turns: float = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +50,7 @@ def assumed_traffic(contract: Contract, per_day: float | None) -> Traffic:
         spread = f"spread evenly over {len(segments):,} segments, where * is one language or cohort that is not named"
     volume = f"{total:,.10g} tasks a day{'' if per_day else ' (the default of --per-day)'}, {spread}."
     flows = [Flow(segment, total / len(segments)) for segment in segments]
-    return Traffic(flows, [volume, "No subject has many of the tasks. With --tasks, a sample shows if that is so."])
+    return Traffic(flows, [volume, _UNSAMPLED])
 
 
 def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | None) -> Traffic:
@@ -53,6 +59,8 @@ def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | 
     times: list[float] = []
     sizes: Counter[Segment] = Counter()
     subjects: defaultdict[Segment, Counter[str]] = defaultdict(Counter)
+    threads: set[tuple[Segment, str]] = set()
+    later_turns: Counter[Segment] = Counter()
     for task in tasks:
         if task.id in seen:
             continue
@@ -63,14 +71,29 @@ def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | 
         sizes[segment] += 1
         if task.subject:
             subjects[segment][task.subject] += 1
+        if task.thread is not None:
+            later_turns[segment] += (segment, task.thread) in threads
+            threads.add((segment, task.thread))
         if task.at is not None:
             times.append(task.at)
     total, volume = _volume(len(seen), times, per_day)
     flows = [
-        Flow(segment, total * size / len(seen), size, Counter(dict(subjects[segment].most_common(_SUBJECTS_KEPT))))
+        Flow(
+            segment,
+            total * size / len(seen),
+            size,
+            Counter(dict(subjects[segment].most_common(_SUBJECTS_KEPT))),
+            size / (size - later_turns[segment]),
+        )
         for segment, size in sizes.most_common()
     ]
-    return Traffic(flows, [f"Segments and subjects keep the shares that they have in {len(seen):,} tasks.", volume])
+    assumptions = [f"Segments and subjects keep the shares that they have in {len(seen):,} tasks.", volume]
+    if later_turns.total():
+        assumptions.append(
+            f"A conversation has {len(seen) / (len(seen) - later_turns.total()):,.1f} tasks on average, as in the"
+            " sample. A gate counts it once, and it is taken to be good or bad as a whole."
+        )
+    return Traffic(flows, assumptions)
 
 
 def _volume(tasks: int, times: Sequence[float], per_day: float | None) -> tuple[float, str]:

@@ -27,6 +27,16 @@ def test_it_shows_stages_what_is_never_reached_and_its_assumptions_in_80_columns
         assert words in " ".join(shown.split())
 
 
+def test_readings_are_in_a_table_and_in_json_with_what_they_assume(plan):
+    flags = ("--rate", "1", "--writes", "0.1")
+    shown, forecast = " ".join(plan(*flags).stdout.split()), json.loads(plan(*flags, "--json").stdout)
+
+    shadow = forecast["segments"][0]["stages"][0]
+    assert (shadow["readings"], shadow["sample_per_day"], shadow["tasks"]) == (7, 0, 70)
+    for words in ("To pass Sample a day", "shadow 7 0", "their own words", "10% of the tasks have a write."):
+        assert words in shown
+
+
 def test_a_sample_gives_the_segments_and_a_bad_row_is_named(plan, tmp_path):
     rows = [f"t{day},2026-03-{day:02},de-DE,free" for day in range(1, 12)]
     (tmp_path / "tasks.csv").write_text("\n".join(["id,at,language,cohort", *rows, "t0,soon,de,free"]))
@@ -43,6 +53,8 @@ def test_a_sample_gives_the_segments_and_a_bad_row_is_named(plan, tmp_path):
     [
         (["--per-day", "0"], "--per-day 0"),
         (["--per-day", "nan"], "--per-day nan"),
+        (["--reworded", "50"], "--reworded 50: give a share"),
+        (["--writes", "nan"], "--writes nan"),
         (["--tasks", "empty.jsonl"], "no usable tasks"),
         (["--tasks", "missing.jsonl"], "missing.jsonl"),
     ],
