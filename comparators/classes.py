@@ -109,7 +109,7 @@ def compare(
         if found.get(NO_VETO):
             unchecked = None
         if parts.takes_reading and outcome and SAME_MEANING in found:
-            reading = _reading(reviews, outcome, dossier)
+            reading = _reading(reviews, outcome, dossier, now)
     did = None if decision is None else "error" if decision.error else decision.behaviour
     expected, wrote = outcome.behaviour if outcome else None, wrote if kind not in _NOT_COMPARED else None
     facts = _facts(
@@ -159,9 +159,9 @@ def _could_see(decision: Decision, dossier: Dossier, rules: Rules) -> bool:
     return drafted_at <= answered_at and decision.version not in rules.unpublished
 
 
-def _reading(reviews: list[Review], outcome: Outcome, dossier: Dossier) -> Reading | None:
-    """One that is older than a later event of the task was of another text."""
-    if len(dossier.outcomes) > 1:
+def _reading(reviews: list[Review], outcome: Outcome, dossier: Dossier, now: float) -> Reading | None:
+    """One that is older than a later event of the task was of another text. A time in the future shows nothing."""
+    if len(dossier.outcomes) > 1 and (outcome.at or 0) <= now:
         reviews = [each for each in reviews if (each.at or 0) >= (outcome.at or 0)]
     if SAME_MEANING not in (found := reviewed(reviews)):
         return None

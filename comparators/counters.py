@@ -16,6 +16,8 @@ from shadow.times import DAY
 #: Positions in one bucket: a mask of them fits a signed 64-bit integer, with room for the sums.
 BUCKET = 60
 ALL_DAYS = -1
+#: From this slot on, the subjects are counted once more, by their tasks that a reading has found good.
+READ_SLOTS = 16**3
 
 _VOID = dump_facts(VOID)
 _UNCOUNTED = Facts("pending")
@@ -71,13 +73,14 @@ def is_judged(facts: Facts) -> bool:
     """Whether a person's work or review, or a judge's answer, stands behind these facts."""
     if facts.aside:
         return facts.audited and facts.has("correct")
-    is_compared = facts.kind in ("unchanged", "edited", "discarded") and not facts.is_unread
-    return is_compared or facts.scored or facts.has("correct")
+    return facts.kind in ("unchanged", "edited", "discarded") or facts.scored or facts.has("correct")
 
 
 @lru_cache(maxsize=8192)
-def _is_judged(facts: str) -> bool:
-    return is_judged(load_facts(facts))
+def _slot_ranges(stored: str) -> tuple[int, ...]:
+    """Where the ranges of slots begin in which a task with these facts counts for its subject."""
+    facts = load_facts(stored)
+    return () if not is_judged(facts) else (0, READ_SLOTS) if facts.reading == "same" else (0,)
 
 
 class Changes:
@@ -121,11 +124,11 @@ class Changes:
     def _move(self, dossier: Dossier, stamp: Comparison, facts: str, by: int) -> None:
         if facts != _VOID:
             self._totals[stamp.version, int(dossier.at // DAY), dossier.segment, facts] += by
-        slot = int(dossier.subject[:3], 16) if dossier.subject and _is_judged(facts) else None
         for attempt, position in stamp.places:
             self._buckets[attempt, position // BUCKET, facts] += by << position % BUCKET
-            if slot is not None:
-                self._subjects[attempt][slot] += by
+            if dossier.subject:
+                for first in _slot_ranges(facts):
+                    self._subjects[attempt][first + int(dossier.subject[:3], 16)] += by
 
     def write_comparisons(self, tx: Transaction) -> None:
         # Few distinct facts ever occur, so one statement settles many tasks.

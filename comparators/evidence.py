@@ -5,10 +5,9 @@ are unread, so it costs about the same however long the history is.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +21,16 @@ from comparators.observations import READINGS, STRETCH, Excerpt, Observations, P
 _READ_AHEAD = 2
 #: From the oldest observation that waits, a cut is tried after each of the first few, and then after every so many.
 _FINE_CUTS, _COARSE_CUTS = 240, 60
+_WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
+
+
+class Gap(NamedTuple):
+    """A stretch with tasks that nobody has read."""
+
+    stretch: int
+    #: Of what lies before it, in the same part of the tape.
+    before: Tally
+    can_be_read: bool
 
 
 class Account(NamedTuple):
@@ -29,13 +38,12 @@ class Account(NamedTuple):
 
     tally: Tally
     alarm: Alarm | None
-    #: Its oldest stretches with unread tasks, each with the tally of what lies before that one in this part.
-    unread: Sequence[tuple[int, Tally]] = ()
+    gaps: Sequence[Gap] = ()
 
     def then(self, later: "Account", watch: Watch) -> "Account":
         alarm = self.alarm.then(later.alarm, watch.rollback_bar) if self.alarm else later.alarm
-        unread = [*self.unread, *((stretch, self.tally + before) for stretch, before in later.unread)]
-        return Account(self.tally + later.tally, alarm, unread[:_READ_AHEAD])
+        gaps = [*self.gaps, *(gap._replace(before=self.tally + gap.before) for gap in later.gaps)]
+        return Account(self.tally + later.tally, alarm, _oldest(gaps))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +60,8 @@ class Summary:
     def of(cls, stretch: Excerpt, watches: Sequence[Watch]) -> Self:
         def account(watch: Watch) -> Account:
             tally = stretch.observe(watch).tallies.sum(axis=0)
-            unread = [(stretch.start // STRETCH, empty_tally())] if tally[READINGS] else []
-            return Account(tally, stretch.alarm(watch), unread)
+            gap = Gap(stretch.start // STRETCH, empty_tally(), bool(tally[READINGS]))
+            return Account(tally, stretch.alarm(watch), [gap] if tally[READINGS] or tally[Grade.LOST] else [])
 
         return cls(stretch.start, stretch.end, stretch.facts(), {watch.key: account(watch) for watch in watches})
 
@@ -87,6 +95,8 @@ class Evidence:
     heard_at: float = 0
     #: The most judged tasks that any one subject has.
     top_subject: int = 1
+    #: The most that readings have found good for any one subject.
+    top_read_subject: int = 0
     _cuts: dict[str, Cuts] = field(default_factory=dict)
 
     @classmethod
@@ -109,51 +119,63 @@ class Evidence:
         return self._cuts[watch.key]
 
     def _find_cuts(self, watch: Watch) -> Cuts:
-        so_far, room = empty_tally(), _READ_AHEAD
-        prefixes: list[Tally] = []
-        unread = [np.zeros(0, np.intp)]
+        so_far = empty_tally()
+        gaps: list[Gap] = []
+        stretches: dict[int, _Stretch] = {}
         for part in self.parts:
-            waiting: Iterable[tuple[Tally, Observations]]
             if isinstance(part, Summary):
-                total, _, oldest = part.accounts[watch.key]
-                waiting = [(before, self.opened[stretch].observe(watch)) for stretch, before in oldest[:room]]
+                total, _, its_gaps = part.accounts[watch.key]
+                gaps += [gap._replace(before=so_far + gap.before) for gap in its_gaps]
             else:
-                total, waiting = (seen := part.observe(watch)).tallies.sum(axis=0), _waiting_stretches(seen)
-            for before, (_, tallies, positions) in waiting:
-                is_to_read = room > 0 and len(positions) > 0
-                if is_to_read:
-                    room, unread = room - 1, [*unread, positions]
-                if is_to_read or tallies[:, Grade.PENDING].any():
-                    prefixes.append(np.vstack([so_far + before, tallies]).cumsum(axis=0))
+                total = (seen := part.observe(watch)).tallies.sum(axis=0)
+                for number, each in _waiting_stretches(seen, so_far):
+                    stretches[number] = each
+                    if each.tallies[:, [Grade.LOST, READINGS]].any():
+                        gaps.append(Gap(number, each.before, len(each.unread) > 0))
             so_far = so_far + total
+        kept = {number: each for number, each in stretches.items() if each.tallies[:, Grade.PENDING].any()}
+        unread = [np.zeros(0, np.intp)]
+        for number, before, _ in _oldest(gaps):
+            kept[number] = stretches.get(number) or _Stretch(before, *self.opened[number].observe(watch)[1:])
+            unread.append(kept[number].unread)
+        prefixes = [np.vstack([kept[number].before, kept[number].tallies]).cumsum(axis=0) for number in sorted(kept)]
         return Cuts(np.vstack([*_thinned(prefixes), so_far]).round(9), np.concatenate(unread))
+
+
+class _Stretch(NamedTuple):
+    before: Tally
+    #: A row for each observation that begins in it.
+    tallies: Tally
+    unread: Positions
 
 
 def unread_stretches(parts: Sequence[Summary | Excerpt], watches: Sequence[Watch]) -> set[int]:
     """Those within summaries whose single tasks a look may need."""
     summaries = [part for part in parts if isinstance(part, Summary)]
-    return {
-        stretch
-        for watch in watches
-        for stretch, _ in islice((each for part in summaries for each in part.accounts[watch.key].unread), _READ_AHEAD)
-    }
+    gaps = ([gap for part in summaries for gap in part.accounts[watch.key].gaps] for watch in watches)
+    return {gap.stretch for each in gaps for gap in _oldest(each)}
 
 
-def _waiting_stretches(seen: Observations) -> Iterator[tuple[Tally, Observations]]:
-    """The stretches in which something is pending or unread, each with the tally before it."""
-    stretches = seen.leads // STRETCH
-    waiting = np.unique(stretches[seen.tallies[:, Grade.PENDING] + seen.tallies[:, READINGS] > 0])
+def _oldest(gaps: Sequence[Gap]) -> list[Gap]:
+    """The first, where a proof may end, and the first few in which there is something to read."""
+    to_read = [gap for gap in gaps if gap.can_be_read][:_READ_AHEAD]
+    return [gaps[0], *to_read] if gaps and not gaps[0].can_be_read else to_read
+
+
+def _waiting_stretches(seen: Observations, so_far: Tally) -> Iterator[tuple[int, _Stretch]]:
+    numbers = seen.leads // STRETCH
+    waiting = np.unique(numbers[seen.tallies[:, _WAITING].any(axis=1)])
     if not len(waiting):
         return
     before = np.vstack([empty_tally(), seen.tallies]).cumsum(axis=0)
-    for first, last in zip(*np.searchsorted(stretches, [waiting, waiting + 1]), strict=True):
+    for number, first, last in zip(waiting.tolist(), *np.searchsorted(numbers, [waiting, waiting + 1]), strict=True):
         unread = seen.unread[int(before[first, READINGS]) : int(before[last, READINGS])]
-        yield before[first], Observations(seen.leads[first:last], seen.tallies[first:last], unread)
+        yield number, _Stretch(so_far + before[first], seen.tallies[first:last], unread)
 
 
 def _thinned(prefixes: list[Tally]) -> list[Tally]:
     if not prefixes:
         return []
     rows = np.vstack(prefixes)
-    rows = rows[max(int(np.argmax(rows[:, Grade.PENDING] + rows[:, READINGS] > 0)) - 1, 0) :]
+    rows = rows[int(np.argmax(rows[:, _WAITING].any(axis=1))) - 1 :]
     return [rows[:_FINE_CUTS], rows[_FINE_CUTS::_COARSE_CUTS]]

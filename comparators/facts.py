@@ -24,8 +24,8 @@ CLASSES: tuple[Class, ...] = get_args(Class)
 
 #: `wording` is any edit that is neither of form alone nor material.
 Edit = Literal["form", "wording", "material"]
-#: What people found. It is `unknown` where they disagree, or where the text was erased before anyone read it.
-Reading = Literal["same", "different", "unknown"]
+#: What people found. It is `unknown` where they disagree, and `lost` where the text was erased unread.
+Reading = Literal["same", "different", "unknown", "lost"]
 #: The agent's writes against the person's. They are `unknown` while no outcome says what the person's were.
 Writes = Literal["same", "other", "unknown"]
 #: `redeemed` has no receipt yet. `undone` was reported done, and then found to have failed.

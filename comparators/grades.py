@@ -14,10 +14,12 @@ class Grade(IntEnum):
     BAD = 0
     ERROR = 1
     UNKNOWN = 2
-    PENDING = 3
-    UNREAD = 4
-    GOOD = 5
-    OUTSIDE = 6
+    #: It was erased unread. Most rewordings are never asked for, so that says nothing against the agent.
+    LOST = 3
+    PENDING = 4
+    UNREAD = 5
+    GOOD = 6
+    OUTSIDE = 7
 
 
 # Leaving out what is awaited would favour an agent whose failures are reported late.
@@ -51,7 +53,7 @@ class Watch:
 
     def as_read(self, facts: Facts) -> Facts:
         """The facts, with the model's reading where this watch takes it."""
-        if self.reader and facts.is_unread and facts.reader == self.reader:
+        if self.reader and facts.reader == self.reader and facts.reading in (None, "lost"):
             return facts._replace(reading="same" if facts.reader_agrees else "different")
         return facts
 
@@ -69,6 +71,8 @@ class Watch:
             return Grade.ERROR
         if mark in ("yes", "no"):
             return Grade.GOOD if (mark == "yes") == self.counted_is_good else Grade.BAD
+        if mark == "lost" and not self.only_drawn:
+            return Grade.LOST
         return _WAITING.get(mark, Grade.UNKNOWN)
 
     def _leaves_out(self, facts: Facts) -> bool:

@@ -105,7 +105,7 @@ class Excerpt:
         keys = np.where(errors, -1 - positions, leads * (self.end // STRETCH + 1) + positions // STRETCH)[kept]
         _, firsts, threads = np.unique(keys, return_index=True, return_inverse=True)
         shares = _shares(threads, grades[kept], len(firsts), watch)[np.argsort(firsts)]
-        bad = shares[:, : Grade.PENDING].sum(axis=1)
+        bad = shares[:, : Grade.LOST].sum(axis=1)
         alarm = alarm_of(bad, bad + shares[:, Grade.GOOD] > 0, watch.rollback_bar)
         return alarm._replace(starts_in_outage=bool(errors[0]), ends_in_outage=bool(errors[-1]))
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comparators.alarms import Alarm, Effect
-from comparators.evidence import Account, Evidence, Summary
+from comparators.evidence import Account, Evidence, Gap, Summary
 from comparators.facts import dump_facts, load_facts
 from comparators.grades import Watch
 from comparators.observations import STRETCH, Excerpt
@@ -109,11 +109,13 @@ def _dump(summary: Summary) -> str:
 
 def _load(node: Node, stored: dict[str, Any]) -> Summary:
     facts = Counter({load_facts(each): tasks for each, tasks in stored["facts"].items()})
-    accounts = {
-        key: Account(np.array(tally), alarm and _load_alarm(*alarm), [(at, np.array(before)) for at, before in unread])
-        for key, (tally, alarm, unread) in stored["accounts"].items()
-    }
+    accounts = {key: _load_account(*account) for key, account in stored["accounts"].items()}
     return Summary(node.start, node.end, facts, accounts)
+
+
+def _load_account(tally: Any, alarm: Any, gaps: Any) -> Account:
+    oldest = [Gap(stretch, np.array(before), can_be_read) for stretch, before, can_be_read in gaps]
+    return Account(np.array(tally), alarm and _load_alarm(*alarm), oldest)
 
 
 def _load_alarm(end: Any, settled: Any, peak: Any, starts_in_outage: bool, ends_in_outage: bool) -> Alarm:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comparators.counters import BUCKET
+from comparators.counters import BUCKET, READ_SLOTS
 from comparators.evidence import Evidence, Summary, unread_stretches
 from comparators.facts import Facts, load_facts
 from comparators.grades import Watch
@@ -47,8 +47,9 @@ def join_turns(tx: Transaction, rollout: int, threads: list[str]) -> None:
 
 def load_evidence(tx: Transaction, attempt: int, watches: Sequence[Watch]) -> Evidence:
     sql = """SELECT size, heard_at, watched_from, (SELECT max(tasks) FROM subjects WHERE attempt = tapes.attempt),
+                    (SELECT max(tasks) FROM subjects WHERE attempt = tapes.attempt AND slot >= ?),
                     (SELECT max(position) FROM turns WHERE attempt = tapes.attempt) FROM tapes WHERE attempt = ?"""
-    [(size, heard_at, watched_from, top_subject, last_turn)] = tx.rows(sql, attempt)
+    [(size, heard_at, watched_from, top_subject, top_read, last_turn)] = tx.rows(sql, READ_SLOTS, attempt)
     tape = _Tape(tx, attempt, last_turn is not None, watched_from or 0)
     parts: list[Summary | Excerpt] = []
     reached = 0
@@ -58,7 +59,7 @@ def load_evidence(tx: Transaction, attempt: int, watches: Sequence[Watch]) -> Ev
     if reached < size:
         parts.append(tape.read(reached, size))
     opened = {each: tape.read(each * STRETCH, (each + 1) * STRETCH) for each in unread_stretches(parts, watches)}
-    return Evidence(parts, opened, heard_at, top_subject or 1)
+    return Evidence(parts, opened, heard_at, top_subject or 1, top_read or 0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,7 +48,7 @@ def compare_frozen(
 
 def _as_read(facts: Facts, old: Facts) -> Facts:
     """A reading stands unless it is contested or taken back, and what was unread can no longer be read."""
-    reading = old.reading or ("unknown" if old.needs_reading else None)
+    reading = old.reading or ("lost" if old.needs_reading else None)
     if reading == "same" and not facts.finding(SAME_MEANING):
         reading = "unknown"
     return facts._replace(needs_reading=old.needs_reading, reading=reading)

@@ -36,12 +36,31 @@ def _control(name: str, module: str, code: str, without: str, tests: str) -> Rul
 _GATES, _VETOES = f"{_POLICY}gates.py", f"{_POLICY}vetoes.py {_CONTROL}incidents.py {_CONTROL}admission_rules.py"
 _LADDER, _GRANTS = f"{_CONTROL}ladder.py {_CONTROL}receipts.py", f"{_CONTROL}grants.py"
 _ADMISSION = f"{_CONTROL}admission.py {_CONTROL}admission_rules.py"
+_READINGS, _CONVERSATIONS, _READER = (f"{_CONTROL}{each}.py" for each in ("readings", "conversations", "model_reader"))
 _FINDERS = ("wrong_target", "critical_limit", "no_consent", "fabricated_evidence", "contract_rules")
 _GUARDRAILS = ("currency", "max_amount", "once_per", "recipients", "hours", "approval")
 
 RULES = [
-    _policy("a gate needs proof", "gates", "log_evidence(cut_good, cut_of, gate.bar) >= proof", "True", _GATES),
-    _policy("a gate has an alarm", "gates", ">= alarm_threshold(standard.false_alarm_every)", "< -1e9", _GATES),
+    _policy("a gate needs proof", "gates", "evidence >= -math.log(self._alpha)", "Grade.GOOD in grades", _GATES),
+    _policy("a gate has an alarm", "gates", ">= alarm_threshold(self.false_alarm_every)", "< -1e9", _GATES),
+    Rule(
+        "an unread task is no success", "comparators/metrics/comparing.py", 'None: "unread"', 'None: "yes"', _READINGS
+    ),
+    Rule("a thread is one observation", "comparators/tapes.py", "if each[1] != each[2]", "if False", _CONVERSATIONS),
+    Rule("writes have a gate", "rollout/contract/model.py", "with_writes_gated(stated)", "stated", _CONVERSATIONS),
+    Rule(
+        "an unseen draft is no proof",
+        "comparators/grades.py",
+        "self.only_seen and facts.unseen",
+        "False",
+        _CONVERSATIONS,
+    ),
+    _policy(
+        "the sample has an alarm", "gates", "standard.is_alarmed(evidence, standard.sample(gate))", "False", _READINGS
+    ),
+    _policy("the sample must be read", "verdicts", "_unwatched(attempt, sample_since, now)", "None", _READINGS),
+    _policy("a reader needs a certificate", "reader", "min(certificate) >= certify_at", "True", _READER),
+    _policy("a reader that slips loses it", "reader", "each.at > slipped_at", "True", _READER),
     _policy(
         "an uncertified judge's gate holds",
         "judged_gates",
@@ -53,7 +72,7 @@ RULES = [
     _policy("evidence goes stale", "verdicts", "> attempt.contract.stale_after", "> 1e18", _LADDER),
     _policy("a stage lasts", "verdicts", "*_too_soon(attempt, now),", "", _LADDER),
     _policy("a live stage needs receipts", "verdicts", "*_too_few_live(attempt.stage, evidence),", "", _LADDER),
-    _policy("one subject proves nothing", "verdicts", " or _one_subject(attempt.stage, evidence)", "", _LADDER),
+    _policy("one subject proves nothing", "verdicts", "or _one_subject(attempt.stage, evidence)", "", _LADDER),
     _policy("an unchecked veto rule holds", "verdicts", "in sorted(rules.items())", "in []", _LADDER),
     _policy("a stage needs its approval", "ladder", "stage.approval and stage.name not in approved", "False", _LADDER),
     *(_policy(f"the veto {name}", "vetoes", f"    _{name},\n", "", _VETOES) for name in _FINDERS),

@@ -6,6 +6,7 @@ They are plain dataclasses, so that reading them back from the store costs next 
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
+from unicodedata import normalize
 
 from msgspec import Meta
 from pydantic import BeforeValidator, ConfigDict, Field, with_config
@@ -151,7 +152,7 @@ class Review:
     @property
     def reviewer(self) -> str:
         """Who gave it, however the name was typed. Empty if it does not say."""
-        return " ".join((self.by or "").casefold().split())
+        return " ".join(normalize("NFC", self.by or "").casefold().split())
 
     @property
     def is_only_a_reading(self) -> bool:

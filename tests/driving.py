@@ -146,6 +146,13 @@ class Driver:
         self.feed(outcomes=[{"task_id": id, "text": REWORDED} for id in ids])
         return ids
 
+    def refunds(self, tasks, paid=5, customer=None, **fields):
+        """Feed tasks on which the agent would refund 5, and the person sends its reply and refunds `paid`."""
+        records = self.generate(tasks, **fields)
+        for decision, outcome in zip(records["decisions"], records["outcomes"], strict=True):
+            decision["actions"], outcome["actions"] = [refund(5, customer=customer)], [refund(paid, customer=customer)]
+        self.feed(**records)
+
     def queue(self, limit=1000, version=None):
         """The ids of the tasks that the queue of readings hands out."""
         with self.rollout.view() as view:

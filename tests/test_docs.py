@@ -148,7 +148,8 @@ def test_the_table_of_metrics_is_the_catalogue():
 
 @pytest.mark.parametrize(("draft", "sent", "edit"), table(DOCS / "concepts.md", "Draft"))
 def test_the_examples_of_edits_are_judged_as_shown(draft, sent, edit):
-    assert edit == ("material" if compare_text(draft, sent, CompareSettings()).material else "wording")
+    compared = compare_text(draft, sent, CompareSettings())
+    assert edit == ("form" if compared.form else "material" if compared.material else "wording")
 
 
 def test_every_kind_of_veto_is_named():

@@ -10,7 +10,7 @@ from shadow.records import Behaviour
 
 _ANY: frozenset[str] = frozenset(get_args(Behaviour))
 _STOPS = ("refuse", "wait", "hand_off")
-_WORST_FIRST: tuple[Mark, ...] = ("no", "pending", "missing", "unsettled", "unread", "yes")
+_WORST_FIRST: tuple[Mark, ...] = ("no", "pending", "missing", "unsettled", "lost", "unread", "yes")
 _OPPOSITE: dict[Mark, Mark] = {"yes": "no", "no": "yes"}
 
 

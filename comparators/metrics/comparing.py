@@ -7,7 +7,13 @@ from comparators.metrics.model import Mark, Marker, said
 
 _QUALITY: set[Class] = {"unchanged", "edited", "discarded", "pending", "no_outcome", "agent_errors"}
 _UNKNOWN: dict[Class, Mark] = {"pending": "pending", "no_outcome": "missing"}
-_READ: dict[Reading | None, Mark] = {"same": "yes", "different": "no", "unknown": "unsettled", None: "unread"}
+_READ: dict[Reading | None, Mark] = {
+    "same": "yes",
+    "different": "no",
+    "unknown": "unsettled",
+    "lost": "lost",
+    None: "unread",
+}
 
 
 def of_class(kind: Class) -> Marker:

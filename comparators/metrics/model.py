@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from comparators.facts import Facts
 
-#: One task's value for one metric. There are four ways to be unknown: it may still come (`pending`), it takes a
-#: reading (`unread`), the window closed without it (`missing`), or it came and settles nothing (`unsettled`).
+#: One task's value for one metric. It is unknown when it may still come (`pending`), takes a reading (`unread`), was
+#: erased unread (`lost`), did not come in its window (`missing`), or came and settles nothing (`unsettled`).
 #: `None` is outside the denominator, and so is `awaited`, until an outcome says whether the metric applies.
-Mark = Literal["yes", "no", "pending", "unread", "missing", "unsettled", "awaited"] | None
+Mark = Literal["yes", "no", "pending", "unread", "lost", "missing", "unsettled", "awaited"] | None
 Marker = Callable[[Facts], Mark]
 
 

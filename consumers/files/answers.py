@@ -1,6 +1,5 @@
 """The answers on a sheet of readings. The sheet is Greenroom's own, so the contract's mapping does not apply to it."""
 
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,7 +78,6 @@ def _read(path: Path, dialect: Dialect) -> AnswerSheet:
             cells = {name: storable(str(cell).strip()) for name, cell in row.cells.items()}
             # People sign the first row, and mean those below it too.
             by = cells.get("your_name") or cells.get("by") or by
-            by = unicodedata.normalize("NFC", by)  # Or Jörg on a Mac could disagree with Jörg on Windows.
             said, ids = cells.get(SAME_MEANING), _spellings(cells.get("task_id"))
             if not said:
                 sheet.blank += 1

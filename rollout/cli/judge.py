@@ -92,6 +92,7 @@ def _of_a_contract(
     from rollout.contract.loading import load_contract
     from rollout.control.audit import GREENROOM
     from rollout.migrations import open_database
+    from shadow.records import SAME_MEANING
     from shadow.spelling import unknown_name
 
     file, actor = load_contract(contract), valid_name(by) if by else GREENROOM
@@ -123,7 +124,8 @@ def _of_a_contract(
         if not database:
             return result, "It is not stored: a gate on this check needs --db."
         _store(database, file, result, actor)
-        return result, f"It is stored in {database}."
+        aside = " As a reader of traffic, only people's readings certify it." if check.starter == SAME_MEANING else ""
+        return result, f"It is stored in {database}.{aside}"
 
 
 def _store(database: "Database", file: "ContractFile", result: "Calibration", actor: str) -> None:

@@ -54,6 +54,7 @@ def _recounted(stamp: Comparison, dossier: Dossier, rules: Rules, is_erased: boo
         old = old._replace(findings=tuple(sorted(found.items())))
     if old.kind not in (*_COMPARED, "pending", "no_outcome", "agent_errors"):
         return old
+    dossier.silent = old.kind in _COMPARED and all(each.own for each in dossier.outcomes)
     new, _ = compare(dossier, stamp, rules, -math.inf if old.kind == "pending" else math.inf)
     old = old._replace(writes=new.writes)
     if old.kind not in _COMPARED:
@@ -63,6 +64,6 @@ def _recounted(stamp: Comparison, dossier: Dossier, rules: Rules, is_erased: boo
         was_shown = any(each.text is not None or each.status for each in dossier.outcomes)
         is_doubtful = old.edit == "wording" or (old.kind == "unchanged" and not was_shown)
         writes = "same" if old.kind == "unchanged" and new.writes == "other" else new.writes
-        return old._replace(writes=writes, unseen=new.unseen, reading="unknown" if is_doubtful else None)
+        return old._replace(writes=writes, unseen=new.unseen, reading="lost" if is_doubtful else None)
     fields = ("kind", "edit", "conflict", "needs_reading", "reading", "unseen")
     return old._replace(**{name: getattr(new, name) for name in fields}) if new.kind in _COMPARED else old

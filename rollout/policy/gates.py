@@ -21,6 +21,7 @@ Verdict = Literal["pass", "hold", "fail"]
 
 _DOUBTS = {
     Grade.UNREAD: "unread",
+    Grade.LOST: "erased unread",
     Grade.PENDING: "pending",
     Grade.UNKNOWN: "unknown",
     Grade.ERROR: "lost to agent errors",
@@ -77,6 +78,10 @@ class GateVerdict:
     is_uncertified: bool = False
     is_alarmed: bool = False
 
+    def needing_a_retry(self) -> "GateVerdict":
+        """Its oldest tasks stand against it, and later ones are not read."""
+        return replace(self, reason=f"{self.reason}, so no more is read until a new version or `greenroom retry`")
+
 
 class _Cut(NamedTuple):
     """Some of the observations in a prefix of the tape, and all of them."""
@@ -88,19 +93,20 @@ class _Cut(NamedTuple):
 def judge_gate(gate: Gate, evidence: Evidence, standard: Standard, reader: str | None = None) -> GateVerdict:
     """`reader` is the model whose readings count."""
     look = _Look(gate, evidence, standard, standard.watch(gate, reader))
-    whole, unread = look.whole, look.whole[Grade.UNREAD]
+    whole, unread = look.whole, look.whole[Grade.UNREAD] + look.whole[Grade.LOST]
     good, bad = whole[Grade.GOOD], whole[Grade.BAD] + whole[Grade.ERROR]
 
     # Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end.
     miss = look.proven([Grade.BAD, Grade.ERROR], 1 - gate.bar, on_a_prefix=unread > 0)
     if miss and standard.first_rung:
-        return look.verdict("fail", look.missed(miss))
+        missed = look.verdict("fail", look.missed(miss))
+        return missed.needing_a_retry() if unread else missed
     if standard.is_alarmed(evidence, look.watch):
         return replace(look.verdict("fail", look.fallen()), is_alarmed=True)
     if standard.mode != "shadow" and gate.measure.is_read and standard.is_alarmed(evidence, standard.sample(gate)):
         return replace(look.verdict("fail", f"in the sample that people read, {look.fallen()}"), is_alarmed=True)
     if miss and unread:
-        return look.verdict("hold", look.missed(miss))
+        return look.verdict("hold", look.missed(miss)).needing_a_retry()
 
     if proof := look.proven([Grade.GOOD], gate.bar, on_a_prefix=True):
         if good + unread >= gate.bar * (good + unread + bad) - _ROUNDING:
@@ -141,7 +147,7 @@ class _Look:
         return cut if evidence >= -math.log(self._alpha) else None
 
     def verdict(self, verdict: Verdict, reason: str) -> GateVerdict:
-        unknown = self.whole[Grade.UNKNOWN] + self.whole[Grade.PENDING] + self.whole[Grade.UNREAD]
+        unknown = self.whole[Grade.UNKNOWN : Grade.GOOD].sum()
         conversations = (float(self.whole[Grade.GOOD]), float(unknown), self._of) if self._has_threads else None
         unread = count_unread(self.watch.metric, self._tasks)
         return GateVerdict(self._gate, verdict, reason + self._doubts(), self._share, unread, conversations)
@@ -159,7 +165,8 @@ class _Look:
         if more:
             tasks_in_each = self._grades.total() / self._of if self._has_threads else 1
             more = max(0, math.ceil((more - whole[Grade.PENDING]) * tasks_in_each))
-        return replace(self.verdict("hold", self._unproven()), more_tasks=more, readings=readings)
+        held = replace(self.verdict("hold", self._unproven()), more_tasks=more, readings=readings)
+        return held.needing_a_retry() if whole[Grade.LOST] and more is None and not readings.wanted else held
 
     def proves(self, cut: _Cut) -> str:
         low = interval(cut.some, 0, cut.of, self._alpha)[0]

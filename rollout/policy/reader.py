@@ -28,6 +28,8 @@ def certify_reader(audits: Sequence[Audit], certify_at: float, alpha: float) -> 
     )
     if min(certificate) >= certify_at:
         return certificate
+    if not audits:
+        return "no person has read a task that it has read"
     since = "since it slipped, " if slipped_at >= 0 else ""
     return (
         f"{since}it has matched people on {sum(same):,} of {len(same):,} replies that mean the same and on"

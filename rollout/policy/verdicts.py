@@ -70,15 +70,8 @@ class Judgement:
     gates: Sequence[GateVerdict]
     more_tasks: int | None = None
     more_days: float | None = None
-
-    @property
-    def readings(self) -> Readings:
-        """Those that its gates can use. Once one gate has failed, none can."""
-        return (
-            NO_READINGS
-            if self.gate_failed
-            else reduce(Readings.joined, (each.readings for each in self.gates), NO_READINGS)
-        )
+    #: Those that it waits for. Once a gate has failed, none can help.
+    readings: Readings = NO_READINGS
 
     @property
     def gate_failed(self) -> bool:
@@ -90,6 +83,7 @@ class _Hold:
     reason: str
     more_tasks: int | None = None
     more_seconds: float | None = None
+    readings: Readings = NO_READINGS
 
 
 def judge(
@@ -118,31 +112,32 @@ def judge(
     if failed := [gate.reason for gate in gates if gate.verdict == "fail"]:
         return Judgement("fail", f"{'; '.join(failed)}.", gates)
     tasks = evidence.facts.total()
-    holds = [
-        *(_Hold(doubt) for doubt in doubts),
-        *_unchecked(unchecked_rules(evidence.facts) | Counter(unchecked)),
-        *_unproven(gates, tasks),
-        *([_Hold(unwatched)] if unwatched and attempt.stage.mode == "draft" else []),
-        *(_stale(attempt, evidence, now) if tasks else []),
-        *_too_soon(attempt, now),
-        *_too_few_live(attempt.stage, evidence),
-    ] or _one_subject(attempt.stage, evidence)
+    holds = (
+        [
+            *(_Hold(doubt) for doubt in doubts),
+            *_unchecked(unchecked_rules(evidence.facts) | Counter(unchecked)),
+            *_unproven(gates, tasks),
+            *([_Hold(unwatched)] if unwatched and attempt.stage.mode == "draft" else []),
+            *(_stale(attempt, evidence, now) if tasks else []),
+            *_too_soon(attempt, now),
+            *_too_few_live(attempt.stage, evidence),
+        ]
+        or _one_subject(attempt.stage, evidence)
+        or _one_subject_read(attempt, evidence)
+    )
     if not holds:
         return Judgement("pass", f"{'; '.join(gate.reason for gate in gates)}.", gates)
     reason = f"{'; '.join(hold.reason for hold in holds)}."
     needs = [gate.more_tasks for gate in gates if gate.verdict == "hold"]
     if needs and attempt.number > 1:
         reason += f" This is attempt {attempt.number} at {attempt.stage.name}, and each needs more proof than the last."
-    held = Judgement("hold", reason, gates)
-    if readings := held.readings.wanted:
-        reason += (
-            f" It needs about {readings:,} reading{'' if readings == 1 else 's'}, which `greenroom queue` hands out."
-        )
+    readings = reduce(Readings.joined, (hold.readings for hold in holds))
+    held = Judgement("hold", reason + _on_readings(readings, evidence), gates, readings=readings)
     if any(gate.is_uncertified for gate in gates):
-        return replace(held, reason=reason)
+        return held
     if None in needs:
-        return replace(held, reason=f"{reason} At this rate, more tasks will not prove it.")
-    return _with_forecast(replace(held, reason=reason), holds, tasks, now - attempt.began_at)
+        return replace(held, reason=f"{held.reason} At this rate, more tasks will not prove it.")
+    return _with_forecast(held, holds, tasks, now - attempt.began_at)
 
 
 def unread_sample(attempt: Attempt, evidence: Evidence) -> Readings:
@@ -199,7 +194,8 @@ def _unwatched(attempt: Attempt, sample_since: float | None, now: float) -> str 
 
 
 def _unproven(gates: Sequence[GateVerdict], tasks: int) -> list[_Hold]:
-    holds = [_Hold(gate.reason, _tasks_for(gate, tasks)) for gate in gates if gate.verdict == "hold"]
+    holding = [gate for gate in gates if gate.verdict == "hold"]
+    holds = [_Hold(gate.reason, _tasks_for(gate, tasks), readings=gate.readings) for gate in holding]
     if tasks:
         return holds
     return [_Hold("no task has come since it reached this stage", max(hold.more_tasks or 0 for hold in holds))]
@@ -210,12 +206,21 @@ def _tasks_for(gate: GateVerdict, tasks: int) -> int | None:
     return gate.more_tasks and math.ceil(gate.more_tasks * (tasks / gate.share.of if gate.share.of else 1))
 
 
+def _on_readings(readings: Readings, evidence: Evidence) -> str:
+    if not readings.wanted:
+        return ""
+    count = f"{readings.wanted:,} reading{'' if readings.wanted == 1 else 's'}"
+    # Before the first answer, the count takes every unread reply to mean the same.
+    needed = f"about {count}" if any(facts.reading for facts in evidence.facts) else f"{count} to begin with"
+    return f" It needs {needed}, which `greenroom queue` hands out."
+
+
 def _with_forecast(held: Judgement, holds: list[_Hold], tasks: int, age: float) -> Judgement:
     reason, needs_readings = held.reason, held.readings.wanted > 0
     more_tasks = max((hold.more_tasks for hold in holds if hold.more_tasks is not None), default=None)
     seconds = max((hold.more_seconds for hold in holds if hold.more_seconds), default=None)
     if more_tasks == 0:
-        reason += " The tasks so far may be enough." if needs_readings else " The pending tasks may be enough."
+        reason += " It may need no more tasks." if needs_readings else " The pending tasks may be enough."
     elif more_tasks:
         reason += (
             f" {'And about' if needs_readings else 'About'} {more_tasks:,} more task{'' if more_tasks == 1 else 's'}"
@@ -225,7 +230,7 @@ def _with_forecast(held: Judgement, holds: list[_Hold], tasks: int, age: float) 
             reason += f", or {format_duration(to_gather)} of traffic"
             seconds = max(seconds or 0, to_gather)
         reason += "."
-    return Judgement("hold", reason, held.gates, more_tasks, seconds and round(seconds / DAY, 2))
+    return replace(held, reason=reason, more_tasks=more_tasks, more_days=seconds and round(seconds / DAY, 2))
 
 
 def _unchecked(rules: Counter[str]) -> list[_Hold]:
@@ -272,3 +277,17 @@ def _one_subject(stage: Stage, evidence: Evidence) -> list[_Hold]:
         f" and the limit is {percent(stage.max_subject_share)}"
     )
     return [_Hold(reason, max(1, math.ceil(evidence.top_subject / stage.max_subject_share) - judged))]
+
+
+def _one_subject_read(attempt: Attempt, evidence: Evidence) -> list[_Hold]:
+    """Readings prove a gate on the oldest tasks, and those may be one subject's, however many others came later."""
+    limit, top = attempt.stage.max_subject_share, evidence.top_read_subject
+    known = sum(n for facts, n in evidence.facts.items() if is_judged(facts) and (facts.reader or not facts.is_unread))
+    gate = next(filter(_is_read, attempt.gates), None)
+    if gate is None or not top or top / known <= limit:
+        return []
+    unread, more = evidence.cuts(attempt.standard.watch(gate)).unread.tolist(), max(1, math.ceil(top / limit) - known)
+    reason = (
+        f"one subject accounts for {top:,} of the {known:,} tasks that are known, and the limit is {percent(limit)}"
+    )
+    return [_Hold(reason, 0, readings=Readings(more, unread[:more])) if unread else _Hold(reason, more)]

@@ -103,17 +103,18 @@ class Writer:
 
     def reviews(self, timed: Sequence[Timed[Review]]) -> int:
         """One that has no time is its reviewer's latest word, even if they have said the same before."""
-        untimed = [review.task_id for review, time in timed if review.at is None and time is None and review.by]
+        untimed = [review.task_id for review, time in timed if review.at is None and time is None]
         latest = {(r.task_id, r.reviewer): (r.at or 0, r) for r in load_reviews(self.tx, self.rollout, untimed)}
         rows, said_again = [], []
         for review, time in timed:
             review = replace(review, version=review.version or self.version)
             at, identity = self.time_of(review.at, time), digest(to_json(review))
-            if review.at is None and review.reviewer:
-                if time is None:
-                    last_at, last = latest.get((review.task_id, review.reviewer), (0, None))
-                    at = last_at if last and replace(last, at=None) == review else max(at, last_at + _MOMENT)
-                    latest[review.task_id, review.reviewer] = (at, review)
+            last_at, last = latest.get(key := (review.task_id, review.reviewer), (0, None))
+            if review.at is None and time is None and review.reviewer:
+                at = max(at, last_at + _MOMENT)
+                latest[key] = (at, review)
+            # A mere copy changes nothing. But a reading may be given again because another reply has been sent since.
+            if review.is_only_a_reading or (review.reviewer and not (last and replace(last, at=None) == review)):
                 said_again.append((at, self.rollout, review.task_id, identity, at))
             rows.append(
                 (self.rollout, review.task_id, identity, review.version, at, review.by, review.correct,

@@ -79,7 +79,10 @@ def records(subject, word, name, now):
             {"thread": f"thread-{a}", "at": now - 20, "text": word},
             {"task_id": a, "status": word},
         ],
-        "reviews": [{"task_id": a, "correct": True, "note": word}],
+        "reviews": [
+            {"task_id": a, "correct": True, "note": word},
+            *({"task_id": id, "checks": {"same_meaning": id == b}} for id in (b, e)),
+        ],
         "receipts": [{"task_id": d, "status": "failed", "actions": [refund(note=word)]}],
     }
 

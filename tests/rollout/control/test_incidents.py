@@ -161,6 +161,7 @@ def test_a_mended_rule_finds_the_veto_that_it_could_not_see(driver):
 def test_a_reviewer_can_answer_for_a_rule_until_another_contests_it(driver):
     driver.serve(SUPPORT)
     driver.traffic(100)
+    driver.refunds(20, customer="c1", input={"account": {"id": "c1"}})
     driver.feed(tasks=[TASK], decisions=[refund(customer=None)])
     assert driver.segment().verdict == "hold"
     driver.feed(reviews=[{"task_id": "x", "by": "first", "checks": {"no_veto": True}}])

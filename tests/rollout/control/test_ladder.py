@@ -30,7 +30,7 @@ def test_each_segment_climbs_on_its_own_evidence(driver):
     driver.serve(SUPPORT)
     driver.traffic(500, **DE)
     driver.traffic(6, language="de", cohort="small")
-    driver.traffic(100, 0.2, **FR)
+    driver.read(driver.traffic(100, 0.2, **FR), same=False)
     driver.step()
     assert driver.places() == {"de/free": "drafts", "de/small": "shadow", "fr/big": "shadow"}
     assert (driver.segment("de", "small").verdict, driver.segment(**FR).verdict) == ("hold", "fail")
@@ -125,7 +125,7 @@ def test_an_alarm_leads_off_the_live_rungs_and_then_down_one_at_a_time(driver):
     driver.traffic(200, **DE)
     # On the last rung only the review share, one task in twenty, is evidence.
     for tasks, stage in [(400, "drafts"), (30, "shadow"), (30, "shadow")]:
-        driver.traffic(tasks, 0, **DE)
+        driver.read(driver.traffic(tasks, 0, **DE), same=False)
         assert driver.segment(**DE).verdict == "fail"
         driver.step()
         assert driver.places() == {"de/free": stage, "en/small": "everyone"}

@@ -10,7 +10,7 @@ PENDING, SILENT = [Facts("pending", "act")], [Facts("no_outcome", "act")]
 ERROR, HANDED_OFF = [Facts("agent_errors", "error")], [Facts("handed_off", "hand_off")]
 
 UNCHANGED, DISCARDED = Gate(metric="unchanged", at_least=0.8), Gate(metric="discarded", at_most=0.2)
-FIRST, DRAFT, LIVE = (Standard(0.05, 1_000_000, rung == 0, rung == 2) for rung in range(3))
+FIRST, DRAFT, LIVE = (Standard(0.05, 1_000_000, mode == "shadow", mode) for mode in ("shadow", "draft", "live"))
 
 
 def look(tasks, gate=UNCHANGED, standard=FIRST):

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from comparators.evidence import Evidence, Summary
+from comparators.evidence import Evidence
 from comparators.facts import Facts
+from comparators.observations import Excerpt
 from rollout.contract.gates import Gate
 from rollout.contract.loading import parse_contract
 from rollout.policy.gates import judge_gate
@@ -25,7 +26,8 @@ def looks(chance, rates, every, *, good_lag=0, bad_lag=0, start=0):
     truth = np.where(chance.random(len(rates)) < rates, GOOD, BAD)
     reported = np.arange(len(rates)) + np.where(truth == GOOD, good_lag, bad_lag)
     for now in range(start + every, len(rates) + 1, every):
-        yield now, Evidence(Summary(), np.where(reported[:now] < now, truth[:now], PENDING), PALETTE, heard_at=1)
+        tasks, positions = np.where(reported[:now] < now, truth[:now], PENDING), np.arange(now)
+        yield now, Evidence([Excerpt(0, now, positions, positions, tasks, PALETTE)], heard_at=1)
 
 
 def first(verdict, gate, attempt, stream):
