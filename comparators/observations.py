@@ -119,6 +119,6 @@ def _shares(threads: NDArray[np.intp], grades: NDArray[np.intp], size: int, watc
     """A row for each thread, which adds up to 1."""
     counts = np.bincount(threads * READINGS + grades, minlength=size * READINGS).reshape(size, READINGS)
     if watch.whole_threads:
-        return np.eye(READINGS)[(counts > 0).argmax(axis=1)]
+        counts = np.eye(READINGS, dtype=np.intp)[(counts > 0).argmax(axis=1)]
     shares: NDArray[np.float64] = counts / counts.sum(axis=1, keepdims=True)
     return shares

@@ -1,6 +1,6 @@
 """The queue of readings: those that a gate can use, and the sample. Segments take turns, and each gives its oldest."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ from comparators.counters import load_comparisons
 from comparators.readings import load_unread
 from rollout.control.judging import Assessment, Look, assess
 from rollout.control.rollout import Rollout
-from rollout.control.turn import View
+from rollout.control.turn import Turn, View
 from rollout.policy.readings import Readings
 from shadow.store.bulk import insert
 from shadow.times import MINUTE
@@ -65,21 +65,32 @@ def claim_readings(
     rollout: Rollout, holder: str, version: str | None = None, limit: int = 1, skipped: Collection[str] = ()
 ) -> Queue:
     """The next tasks that no other reader has, which are then this one's. What it held before, it lets go."""
-    others = "SELECT task_id, version FROM claims WHERE rollout = ? AND holder <> ? AND until > ?"
     with rollout.view() as view:
-        taken = len(view.tx.rows(others, view.state.id, holder, view.now))
         # Others may claim some between this look and the lock, so it takes more than it needs.
-        left, wanted = wanted_readings(view, version, 2 * (limit + taken) + len(skipped) + 50)
+        spare = 2 * (limit + len(claimed_by_others(view, holder))) + len(skipped) + 50
+        left, wanted = wanted_readings(view, version, spare)
     with rollout.turn() as turn:
-        tx, id = turn.tx, turn.state.id
-        tx.run("DELETE FROM claims WHERE rollout = ? AND (holder = ? OR until <= ?)", id, holder, turn.now)
-        stamps = load_comparisons(tx, id, [each.task_id for each in wanted if each.task_id not in skipped])
-        unread = {(each.task_id, each.version) for each in stamps if each.known.is_unread}
-        free = unread.difference(tx.rows(others, id, holder, turn.now))
+        stamps = load_comparisons(
+            turn.tx, turn.state.id, [each.task_id for each in wanted if each.task_id not in skipped]
+        )
+        free = {(each.task_id, each.version) for each in stamps if each.known.is_unread} - claimed_by_others(
+            turn, holder
+        )
         mine = [each for each in wanted if each.key in free][:limit]
-        rows = [(id, *each.key, holder, turn.now + CLAIM_LASTS) for each in mine]
-        insert(tx, "claims", "rollout, task_id, version, holder, until", rows)
+        claim(turn, holder, [each.key for each in mine])
     return Queue(left, mine)
+
+
+def claim(turn: Turn, holder: str, tasks: Sequence[tuple[str, str]]) -> None:
+    """Hold these tasks of these versions in place of any others, unless someone else does."""
+    turn.tx.run("DELETE FROM claims WHERE rollout = ? AND (holder = ? OR until <= ?)", turn.state.id, holder, turn.now)
+    rows = [(turn.state.id, *task, holder, turn.now + CLAIM_LASTS) for task in tasks]
+    insert(turn.tx, "claims", "rollout, task_id, version, holder, until", rows)
+
+
+def claimed_by_others(view: View, holder: str) -> set[tuple[str, str]]:
+    sql = "SELECT task_id, version FROM claims WHERE rollout = ? AND holder <> ? AND until > ?"
+    return set(view.tx.rows(sql, view.state.id, holder, view.now))
 
 
 def _lanes(view: View, assessment: Assessment, limit: int) -> Iterator[_Lane]:

@@ -1,5 +1,6 @@
 """The page on which people read: would the customer have been told and promised the same?"""
 
+import hmac
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -8,12 +9,11 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from consumers.batches import Batch
 from rollout.api.access import Permission
 from rollout.api.served import Named, Served
-from rollout.control.readings import CLAIM_LASTS, Queue, claim_readings, wanted_readings
+from rollout.control.readings import CLAIM_LASTS, Queue, claim, claim_readings, claimed_by_others, wanted_readings
 from rollout.reports.readings import what_to_ask
 from rollout.reports.task import TaskReport, report_task
-from rollout.web.claims import holder_of, others_are_reading, take_back
 from rollout.web.marks import mark
-from rollout.web.pages import Form, Visit, Visitor, link
+from rollout.web.pages import SESSION, Form, Visit, Visitor, link
 from shadow.errors import Refused
 from shadow.parsing import parse_value
 from shadow.records import SAME_MEANING, WITHDRAWN
@@ -76,7 +76,7 @@ SoFar = Annotated[Sitting, Depends(_sitting)]
 @router.get("/rollouts/{name}/readings")
 def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: str | None = None) -> Response:
     """The next task, or else task `id` of version `of`. Either way it takes one look at the gates."""
-    holder, queue = holder_of(visit), None
+    holder, queue = _holder(visit), None
     if visit.principal.may(Permission.REVIEW) and not id:
         queue = claim_readings(served.rollout, holder, sitting.version, skipped=sitting.skipped)
     with served.rollout.view() as view:
@@ -92,7 +92,8 @@ def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: st
             ask=it and what_to_ask(it),
             left=queue.left,
             sitting=sitting,
-            is_with_others=it is None and others_are_reading(view, holder, sitting.version),
+            is_with_others=it is None
+            and any(sitting.version in (None, version) for _, version in claimed_by_others(view, holder)),
             claim_lasts=CLAIM_LASTS,
         )
 
@@ -114,11 +115,18 @@ def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
     if problem := None if answer == "undo" else _problem(form, it):
         return visit.redirect(own_page or again, f"Nothing was recorded. {problem}", is_warning=True)
     if answer == "undo" and not own_page:
-        take_back(served.rollout, holder_of(visit), *task)
+        # Once its reading is withdrawn, it would go to the next reader who asks.
+        with served.rollout.turn() as turn:
+            claim(turn, _holder(visit), [task])
     checks, said = _ANSWERS[answer]
     _record(visit, served, it, checks)
     next_page = again if answer == "undo" else sitting.after_reading(task).address(name)
     return visit.redirect(own_page or next_page, said.format(f"task {it.task.id}"))
+
+
+def _holder(visit: Visit) -> str:
+    """One for each session, since two people may share a token. It is stored, so it gives no secret away."""
+    return "console:" + hmac.new(visit.request.cookies[SESSION].encode(), b"holder", "sha256").hexdigest()[:32]
 
 
 def _problem(form: dict[str, str], it: TaskReport) -> str | None:
