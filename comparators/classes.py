@@ -16,7 +16,7 @@ from comparators.metrics import SIGNAL, Metric
 from comparators.outcomes import what_was_done
 from comparators.reviews import Found, reviewed
 from comparators.settings import CompareSettings, OutcomeSettings
-from shadow.records import SAME_MEANING, Decision, Outcome, Review
+from shadow.records import SAME_MEANING, Decision, Outcome, Review, Status
 from shadow.settings import ToolSettings
 from shadow.store.loading import Dossier
 
@@ -53,8 +53,11 @@ class Rules:
     sources: Collection[str] = ()
     #: A gate asks for results to be confirmed, so one that is not may still be until its window closes.
     awaits_confirmation: bool = False
-    #: The versions that Greenroom calls itself, if it has nowhere to send their drafts.
-    unpublished: Collection[str | None] = ()
+    #: The versions that Greenroom calls itself, and whether it has somewhere to send their drafts.
+    called: Collection[str | None] = ()
+    publishes_drafts: bool = False
+    #: The first stage is a draft stage, so history and candidates are judged on one too.
+    starts_with_drafts: bool = False
     #: The model that reads what no rule can tell.
     reader: Reader | None = None
 
@@ -88,11 +91,10 @@ def compare(
     if kind or decision is None or outcome is None:
         parts = Agreement(kind or "no_outcome")
     else:
-        was_seen = (
-            outcome.saw in ours if outcome.saw else stamp.mode != "shadow" and _could_see(decision, dossier, rules)
-        )
+        was_offered = stamp.mode != "shadow" or (rules.starts_with_drafts and dossier.shown in ours)
+        was_seen = outcome.saw in ours if outcome.saw else was_offered and _could_see(decision, stated, dossier, rules)
         parts = compare_parts(decision, outcome, actions, stated, was_seen, rules.compare)
-        unseen = stamp.mode == "draft" and not was_seen
+        unseen = not was_seen and (stamp.mode == "draft" or (rules.starts_with_drafts and not stamp.aside))
     kind = parts.kind
 
     due = (settles_at if is_settling and decision else closes_at) if kind == "pending" else None
@@ -151,16 +153,22 @@ def _class_without_comparing(
     return None
 
 
-def _could_see(decision: Decision, dossier: Dossier, rules: Rules) -> bool:
+def _could_see(decision: Decision, stated: Status | None, dossier: Dossier, rules: Rules) -> bool:
     """Whether the draft had been sent out by the time that the person began to answer."""
+    is_called = decision.version in rules.called
+    if is_called and not rules.publishes_drafts:
+        return False
+    if stated and not is_called:
+        return True  # The help desk says what became of the draft, however late the agent reported it.
     answered_at = next((each.at or 0 for each in dossier.outcomes if not each.own), math.inf)
     # Many help desks count in whole seconds.
-    drafted_at = math.floor(decision.at or 0) if answered_at % 1 == 0 else decision.at or 0
-    return drafted_at <= answered_at and decision.version not in rules.unpublished
+    return (math.floor(decision.at or 0) if answered_at % 1 == 0 else decision.at or 0) <= answered_at
 
 
 def _reading(reviews: list[Review], outcome: Outcome, dossier: Dossier, now: float) -> Reading | None:
-    """One that is older than a later event of the task was of another text. A time in the future shows nothing."""
+    """It leaves out those of another text: given before the text changed, or dated before the event that changed it."""
+    if dossier.read_after is not None:
+        reviews = [each for each in reviews if (each.at or 0) > dossier.read_after]
     if len(dossier.outcomes) > 1 and (outcome.at or 0) <= now:
         reviews = [each for each in reviews if (each.at or 0) >= (outcome.at or 0)]
     if SAME_MEANING not in (found := reviewed(reviews)):

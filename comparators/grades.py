@@ -76,7 +76,8 @@ class Watch:
         return _WAITING.get(mark, Grade.UNKNOWN)
 
     def _leaves_out(self, facts: Facts) -> bool:
-        if (self.only_drawn and not facts.drawn) or (self.only_seen and facts.unseen):
+        # A wrong write is wrong whether or not anyone saw it.
+        if (self.only_drawn and not facts.drawn) or (self.only_seen and facts.unseen and facts.writes != "other"):
             return True
         is_audited = self.metric.evidence == "both" and facts.audited and facts.went
         return facts.aside and self.metric.evidence != "live" and not is_audited

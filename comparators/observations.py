@@ -47,7 +47,7 @@ class Excerpt:
     #: Indexes into `palette`.
     tasks: NDArray[np.intp]
     palette: Sequence[Facts]
-    #: The alarm heeds no earlier position.
+    #: Before this position, only a reading can count against the agent in the alarm.
     watched_from: int = 0
     _grades: dict[str, NDArray[np.intp]] = field(default_factory=dict)
 
@@ -93,8 +93,12 @@ class Excerpt:
 
         It joins a thread's turns only within a stretch, so that a long good past of that thread hides no fall.
         """
-        own = slice(max(self.watched_from - self.start, 0), self.end - self.start)
+        own = slice(self.end - self.start)
         grades = self._graded(watch)[own]
+        if self.watched_from > self.start:
+            was_read = np.array([each.reading == "different" for each in self.palette])[self.tasks[own]]
+            is_excused = (self.positions[own] < self.watched_from) & (grades < Grade.LOST) & ~was_read
+            grades = np.where(is_excused, Grade.GOOD, grades)
         heeded = (grades != Grade.OUTSIDE) & ((grades != Grade.UNKNOWN) | watch.unknown_is_bad)
         if not heeded.any():
             return None

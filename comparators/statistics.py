@@ -19,6 +19,8 @@ CALM: Levels = (0.0, 0.0, 0.0, 0.0)
 #: The odds of failure at those rates, as multiples of the odds at the bar.
 _WORSE_ODDS = np.array([1.25, 2.0, 4.0, 16.0])
 _MOST_TASKS = 10_000_000
+#: So small a part of one good observation proves no rate that a float could hold.
+_NEXT_TO_NONE = 0.05
 
 
 def log_evidence(good: float, total: float, bar: float) -> float:
@@ -108,7 +110,7 @@ def _proven_rate(good: float, total: float, alpha: float) -> float:
     _check_share("alpha", alpha)
     if not 0 <= good <= total or total == 0:
         raise ValueError(f"{good} of {total} is not a rate")
-    if good == 0:
+    if good < _NEXT_TO_NONE:
         return 0.0
     proven, unproven = 0.0, good / total
     bar = unproven * math.exp(-3 * math.sqrt((total - good + 1) / (good * (total + 1))))

@@ -47,12 +47,14 @@ class CheckRow(SQLModel, table=True):
     name: str = key()
     #: Of the check as it was stated. An answer to another question is no answer to this one.
     fingerprint: str
-    #: The task's time, or for a reading that of the outcome which was read.
+    #: The task's time.
     at: float = double()
     free_at: float = double()
     finding: str | None
     reason: str | None = customer_text()
     blame: str | None
+    #: For a reading, a digest of the reply that it is of.
+    read_text: int | None = big(default=None)
 
 
 class CertificateRow(SQLModel, table=True):
@@ -97,7 +99,7 @@ class TapeRow(SQLModel, table=True):
     size: int = big()
     #: The time of the newest outcome or review.
     heard_at: float = double()
-    #: The alarm heeds no earlier position. Those tasks were on the tape when an upgrade changed how they count.
+    #: Its size when an upgrade changed how tasks count. Of those before, only a reading can raise the alarm.
     watched_from: int | None = big()
 
 

@@ -39,7 +39,16 @@ class JudgedSamples:
             if prints.get(name) == fingerprint:
                 self._said[id, version][name] = (finding, at)
         owed = [
-            (writer.rollout, dossier.id, stamp.version, name, prints[name], min(dossier.at, writer.now), writer.now)
+            (
+                writer.rollout,
+                dossier.id,
+                stamp.version,
+                name,
+                prints[name],
+                min(dossier.at, writer.now),
+                writer.now,
+                None,
+            )
             for stamp, dossier in cases
             if (decision := dossier.decisions.get(stamp.version)) and not decision.error and dossier.id not in erased
             for name in self._drawn[dossier.id]

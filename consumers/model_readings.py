@@ -9,9 +9,8 @@ from comparators.facts import Facts
 from comparators.judges.answers import Exchange
 from comparators.judges.queue import Owed, owe_answers
 from comparators.judges.settings import Reader
-from comparators.outcomes import what_was_done
 from comparators.text import readable_pair
-from shadow.records import Outcome
+from consumers.read_texts import sent_text, text_digest
 from shadow.store.bulk import among
 from shadow.store.database import Row
 from shadow.store.loading import Dossier, load_dossiers
@@ -24,23 +23,24 @@ class ModelReadings:
     def __init__(self, writer: Writer, rules: Rules, reader: Reader, ids: list[str]) -> None:
         self._writer, self._rules, self._reader = writer, rules, reader
         condition, parameters = among(writer.rollout, "task_id", ids)
-        sql = f"SELECT task_id, version, finding, at FROM checks WHERE {condition} AND name = ? AND fingerprint = ?"
+        sql = f"""SELECT task_id, version, finding, read_text FROM checks
+                  WHERE {condition} AND name = ? AND fingerprint = ?"""
         rows = writer.tx.rows(sql, *parameters, reader.name, reader.fingerprint)
-        self._said = {(id, version): (finding, at) for id, version, finding, at in rows}
+        self._said = {(id, version): (finding, read) for id, version, finding, read in rows}
         self._owed: list[Row] = []
 
     def add_to(self, facts: Facts, stamp: Comparison, dossier: Dossier, *, is_erased: bool) -> Facts:
         """For a task that needs a reading. The model is asked also where a person has read it, to be held to that."""
         name, fingerprint, _ = self._reader
-        finding, at = self._said.get((stamp.task_id, stamp.version), (None, None))
-        outcome = _sent(dossier, self._rules)
-        if outcome and at != outcome.at:
-            if not (is_erased or facts.aside):
-                oldest_first = min(dossier.at, self._writer.now)
-                about = (self._writer.rollout, stamp.task_id, stamp.version)
-                self._owed.append((*about, name, fingerprint, outcome.at, oldest_first))
-        elif finding in ("pass", "fail"):
-            return facts._replace(reader=fingerprint, reader_agrees=finding == "pass")
+        finding, read = self._said.get((stamp.task_id, stamp.version), (None, None))
+        text = sent_text(dossier, self._rules)
+        if is_erased or read == text_digest(text):
+            is_answered = finding in ("pass", "fail")
+            return facts._replace(reader=fingerprint, reader_agrees=finding == "pass") if is_answered else facts
+        # Where no reply is on record, only a person can judge the draft.
+        if text and not facts.aside:
+            about, at = (self._writer.rollout, stamp.task_id, stamp.version), min(dossier.at, self._writer.now)
+            self._owed.append((*about, name, fingerprint, at, at, text_digest(text)))
         return facts
 
     def write(self) -> None:
@@ -53,13 +53,7 @@ def with_what_was_sent(writer: Writer, rules: Rules, exchanges: Mapping[Owed, Ex
     dossiers = load_dossiers(writer.tx, writer.rollout, list({owed.task_id for owed in asked})) if asked else {}
     shown = {}
     for owed, exchange in asked.items():
-        if outcome := _sent(dossiers[owed.task_id], rules):
-            draft, sent = readable_pair(exchange.reply, outcome.text or "", rules.compare)
+        if text := sent_text(dossiers[owed.task_id], rules):
+            draft, sent = readable_pair(exchange.reply, text, rules.compare)
             shown[owed] = replace(exchange, reply=draft, reference=sent, sources=(), documents=())
     return shown
-
-
-def _sent(dossier: Dossier, rules: Rules) -> Outcome | None:
-    """Where no reply is on record, only a person can judge the draft."""
-    outcome = what_was_done(dossier, rules.outcomes, rules.window, rules.watched).outcome
-    return outcome if outcome and outcome.text else None

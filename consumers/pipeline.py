@@ -15,6 +15,7 @@ from consumers.erasure import erase_arrivals, erase_records
 from consumers.frozen import as_inspected, compare_frozen, doubt_left
 from consumers.judged_samples import JudgedSamples
 from consumers.model_readings import ModelReadings
+from consumers.read_texts import bind_readings
 from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Task
 from shadow.store.calls import finish_calls
 from shadow.store.database import Transaction
@@ -145,6 +146,7 @@ def settle_into(changes: Changes, policy: Policy, ids: list[str]) -> dict[str, D
         mark_silent(tx, rollout, dossiers.values(), rules.window, now)
     cases = [(each, dossiers[each.task_id]) for each in _comparisons(policy, ids, dossiers)]
     note_shown(cases, rules)
+    bind_readings(policy.writer, rules, (each for each in dossiers.values() if each.reviews and each.id not in frozen))
     unchecked, live, overreach, unauthorised = policy.inspect(
         [as_inspected(*case) if case[1].id in unreadable else case for case in cases] if unreadable else cases
     )

@@ -19,10 +19,11 @@ class Owed(NamedTuple):
 
 
 def owe_answers(tx: Transaction, rows: Sequence[Row]) -> None:
-    """Each is a rollout, task, version, check, fingerprint, time, and from when it may be asked. It is asked anew."""
-    anew = """(rollout, task_id, version, name) DO UPDATE SET fingerprint = excluded.fingerprint, at = excluded.at,
-              free_at = excluded.free_at, finding = NULL, reason = NULL, blame = NULL"""
-    insert(tx, "checks", "rollout, task_id, version, name, fingerprint, at, free_at", rows, anew)
+    """Queue checks, also those that have been answered before. Each row has these columns."""
+    columns = "rollout, task_id, version, name, fingerprint, at, free_at, read_text"
+    anew = """(rollout, task_id, version, name) DO UPDATE SET fingerprint = excluded.fingerprint, finding = NULL,
+              free_at = excluded.free_at, read_text = excluded.read_text, reason = NULL, blame = NULL"""
+    insert(tx, "checks", columns, rows, anew)
 
 
 def is_owed(tx: Transaction, rollout: int, fingerprints: Mapping[str, str]) -> bool:

@@ -19,7 +19,7 @@ from rollout.control.tables import VersionRow
 from rollout.control.turn import Turn
 from rollout.policy.routing import LOTS
 from shadow.errors import Refused
-from shadow.records import RECORD_TYPES, Review
+from shadow.records import RECORD_TYPES, Decision, Review
 from shadow.store.bulk import Run, analyse
 from shadow.store.calls import owe_calls
 from shadow.store.database import Transaction
@@ -27,6 +27,9 @@ from shadow.store.strays import any_stray_between, find_strays
 from shadow.store.threads import all_threads, link_threads
 
 _STAMP = "SELECT 1 FROM comparisons c WHERE c.rollout = t.rollout AND c.task_id = t.id AND c.version = ?"
+_ITS_TASKS_TIME = (
+    "coalesce((SELECT at FROM tasks t WHERE t.rollout = decisions.rollout AND t.id = decisions.task_id), ?)"
+)
 
 
 def replay_history(
@@ -98,7 +101,9 @@ def _store(turn: Turn, intake: Intake, batches: Iterable[Batch]) -> float:
     rollout = turn.state.id
     for table, record_type in RECORD_TYPES.items():
         if newest is not None and record_type in untimed and record_type is not Review:
-            turn.tx.run(f"UPDATE {table} SET at = ? WHERE rollout = ? AND at = ?", newest, rollout, turn.now)
+            # On a draft stage, a decision with the newest time would seem to have come after the person's answer.
+            at = _ITS_TASKS_TIME if record_type is Decision and turn.state.rules.starts_with_drafts else "?"
+            turn.tx.run(f"UPDATE {table} SET at = {at} WHERE rollout = ? AND at = ?", newest, rollout, turn.now)
     # A window that has closed stays closed.
     clock: float = turn.tx.value("SELECT clock FROM rollouts WHERE id = ?", rollout)
     stands_still = not has_news and turn.state.version().entry is None

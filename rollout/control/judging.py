@@ -126,10 +126,14 @@ def assess(view: View, version: VersionRow) -> Assessment:
             unheard[row.stage] = signal_doubts(view, stage)
         segment = state.segments[row.segment]
         gaps = lacks(row.stage, segment.language) + unheard[row.stage]
+        has_erred = any(facts.writes == "other" for facts in totals.get(row.segment, ()))
         certificate = reader(None, shared.pool) if shared else reader(segment.language, None)
-        attempt = Attempt(state.contract, stage, row.number, row.began_at, trust, certificate)
+        attempt = Attempt(state.contract, stage, row.number, row.began_at, trust, certificate, has_erred)
         sample = unread_sample(attempt, tape(row, attempt))
         since = min((each.since for each in load_unread(view.tx, row.id, sample.first)), default=None)
+        if trial and sample.wanted:
+            # The trial is proven over all segments at once, so only its sample can show that one of them is bad.
+            gaps.append(f"people have still to read {sample.wanted:,} of the tasks drawn in {segment}")
         pooled = None
         if shared:
             together = replace(attempt, number=shared.number, began_at=max(row.began_at, shared.began_at))

@@ -10,7 +10,8 @@ from rollout.control.attempts import place_of
 from rollout.control.state import State, called_agent, settings_of
 from rollout.control.tables import AttemptRow, VersionRow
 from rollout.control.turn import Turn
-from rollout.policy.routing import Contender, is_drawn, route
+from rollout.policy.routing import Contender, Sample, route, sample_of
+from rollout.policy.verdicts import trial_stage
 from shadow.records import Task
 from shadow.store.calls import owe_calls
 
@@ -20,11 +21,7 @@ def stamp_tasks(turn: Turn, tasks: Sequence[Task], segments: Mapping[str, int]) 
     state = turn.state
     contests = {segment: _contest(turn, segment) for segment in dict.fromkeys(segments.values())}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
-    to_read = {
-        rung.name: max(stage.read_percent for stage in rung.stages)
-        for rung in state.rungs
-        if state.contract.draws_a_sample(rung.stages[0])
-    }
+    samples = {attempt.id: _sample(state, attempt) for contest in contests.values() for _, attempt in contest}
     stamps = []
     for task in tasks:
         contest = contests[segments[task.id]]
@@ -36,8 +33,8 @@ def stamp_tasks(turn: Turn, tasks: Sequence[Task], segments: Mapping[str, int]) 
             stamp = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
             if mode == "live":
                 stamp.audited, stamp.revision = audited or None, state.ladder.revision
-            if not aside and attempt.stage in to_read:
-                stamp.drawn = is_drawn(task.id, to_read[attempt.stage]) or None
+            if not aside and (sample := samples[attempt.id]):
+                stamp.drawn = sample.draws(task) or None
             stamps.append(stamp)
     _number(turn, stamps)
     add_comparisons(turn.tx, state.id, stamps)
@@ -68,6 +65,13 @@ def _contest(turn: Turn, segment: int) -> list[tuple[Contender, AttemptRow]]:
     state = turn.state
     placed = [(version, place_of(turn, version, segment)) for version in by_precedence(state)]
     return [(contender(state, version, state.rung(attempt.stage)), attempt) for version, attempt in placed if attempt]
+
+
+def _sample(state: State, attempt: AttemptRow) -> Sample | None:
+    predecessor = state.predecessor(state.versions[attempt.version])
+    if predecessor:
+        return sample_of(state.contract, [trial_stage(state.contract, state.rung(predecessor.open_to))])
+    return sample_of(state.contract, state.rungs[state.rung(attempt.stage)].stages)
 
 
 def _number(turn: Turn, stamps: list[Comparison]) -> None:

@@ -189,7 +189,9 @@ class State:
                 families={label: each.family for label, each in self.versions.items() if each.family},
                 judges=[each for each in contract.judges if each.sampled_checks],
                 reader=contract.reader,
-                unpublished=() if contract.outputs.drafts else self._called(),
+                called=self._called(),
+                publishes_drafts=bool(contract.outputs.drafts),
+                starts_with_drafts=contract.stages[0].mode == "draft",
                 sources=frozenset(contract.sources),
                 awaits_confirmation=any(
                     gate.metric == "independently_verified"

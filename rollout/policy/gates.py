@@ -96,12 +96,11 @@ def judge_gate(gate: Gate, evidence: Evidence, standard: Standard, reader: str |
     whole, unread = look.whole, look.whole[Grade.UNREAD] + look.whole[Grade.LOST]
     good, bad = whole[Grade.GOOD], whole[Grade.BAD] + whole[Grade.ERROR]
 
-    # Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end.
-    miss = look.proven([Grade.BAD, Grade.ERROR], 1 - gate.bar, on_a_prefix=unread > 0)
+    miss, is_alarmed = look.miss(), standard.is_alarmed(evidence, look.watch)
     if miss and standard.first_rung:
-        missed = look.verdict("fail", look.missed(miss))
+        missed = replace(look.verdict("fail", look.missed(miss)), is_alarmed=is_alarmed)
         return missed.needing_a_retry() if unread else missed
-    if standard.is_alarmed(evidence, look.watch):
+    if is_alarmed:
         return replace(look.verdict("fail", look.fallen()), is_alarmed=True)
     if standard.mode != "shadow" and gate.measure.is_read and standard.is_alarmed(evidence, standard.sample(gate)):
         return replace(look.verdict("fail", f"in the sample that people read, {look.fallen()}"), is_alarmed=True)
@@ -145,6 +144,18 @@ class _Look:
         """The cut that best proves that more than this share have one of the grades, if any does."""
         cut, evidence = self._strongest(grades, rate, on_a_prefix)
         return cut if evidence >= -math.log(self._alpha) else None
+
+    def miss(self) -> _Cut | None:
+        """Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end.
+
+        That ends the attempt, so an early outage is not enough for it, nor is a bad start that the whole makes up for.
+        """
+        bar = self._gate.bar
+        if whole := self.proven([Grade.BAD, Grade.ERROR], 1 - bar, on_a_prefix=False):
+            return whole
+        if not self.whole[[Grade.UNREAD, Grade.LOST]].any() or self.proven([Grade.GOOD], bar, on_a_prefix=False):
+            return None
+        return self.proven([Grade.BAD], 1 - bar, on_a_prefix=True)
 
     def verdict(self, verdict: Verdict, reason: str) -> GateVerdict:
         unknown = self.whole[Grade.UNKNOWN : Grade.GOOD].sum()

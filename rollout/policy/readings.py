@@ -49,7 +49,7 @@ def readings_to_settle(cuts: Cuts, bar: float, alpha: float, same: float) -> tup
         return log_evidence_many(np.minimum(count, of), of, rate) >= proof
 
     good = rows[:, Grade.GOOD] + same * unread
-    bad = rows[:, Grade.BAD] + rows[:, Grade.ERROR] + (1 - same) * unread
+    bad = rows[:, Grade.BAD] + (1 - same) * unread
     # What has stayed unknown proves no miss, but there can be so much of it that no reading will help.
     if (
         proves(rows[:, : Grade.PENDING].sum(axis=1), 1 - bar)[-1]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
-from rollout.contract.model import Contract, Mode
+from rollout.contract.model import Contract, Mode, Stage
 from rollout.policy.limits import Rung
 from shadow.hashing import digest
 from shadow.records import Task
@@ -34,6 +34,25 @@ class Route(NamedTuple):
     mode: Mode
     aside: bool = False
     audited: bool = False
+
+
+class Sample(NamedTuple):
+    """The tasks that people read in full."""
+
+    percent: float
+    #: A gate on whole conversations can be watched only on whole ones.
+    by_thread: bool
+
+    def draws(self, task: Task) -> bool:
+        return is_drawn((self.by_thread and task.thread) or task.id, self.percent)
+
+
+def sample_of(contract: Contract, stages: Sequence[Stage]) -> Sample | None:
+    """Of one stage as the contract has it, and as each earlier revision that still binds it does."""
+    if not contract.draws_a_sample(stages[0]):
+        return None
+    by_thread = any(gate.per == "conversation" for gate in contract.gates_of(stages[0]))
+    return Sample(max(stage.read_percent for stage in stages), by_thread)
 
 
 def draw(rollout: str, purpose: str, key: str) -> float:
@@ -62,9 +81,9 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
     return Route("shadow", aside=me.on_trial or (shown is not None and me in established))
 
 
-def is_drawn(task_id: str, percent: float) -> bool:
-    """Whether the task is in the sample that people read in full. It goes by the task's lot, which SQL can read too."""
-    return abs(digest(task_id.encode())) % LOTS < percent / 100 * LOTS
+def is_drawn(id: str, percent: float) -> bool:
+    """For a task's id it goes by the task's lot, which SQL can read too."""
+    return abs(digest(id.encode())) % LOTS < percent / 100 * LOTS
 
 
 def _picks(rollout: str, rung: Rung, task: Task) -> bool:

@@ -36,6 +36,8 @@ class Attempt:
     trust: Trust = field(default_factory=dict)
     #: That of the model that reads, in this language or pool, or why it has none.
     reader: Certificate | str = "no person has checked it"
+    #: The version has made a wrong write in this segment, so it has to prove its writes even if none comes now.
+    has_written_wrongly: bool = False
 
     @cached_property
     def standard(self) -> Standard:
@@ -105,7 +107,7 @@ def judge(
     gates = [
         _judge_gate(gate, attempt, evidence, unwatched)
         for gate in attempt.gates
-        if not isinstance(gate, ImpliedGate) or _applies(gate, evidence)
+        if not isinstance(gate, ImpliedGate) or attempt.has_written_wrongly or _applies(gate, evidence)
     ]
     if veto:
         return Judgement("fail", f"{veto}.", gates)

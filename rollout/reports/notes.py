@@ -8,6 +8,7 @@ from rollout.control.conditions import silent_streams
 from rollout.control.isolation import Isolation, isolation_of
 from rollout.control.judging import Assessment
 from rollout.control.state import called_agent
+from rollout.control.tables import VersionRow
 from rollout.control.turn import View
 from rollout.policy.admission import why_invalid
 from rollout.policy.ladder import OTHER
@@ -35,12 +36,7 @@ def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) 
             " and agreed waits for readings."
         )
     if any(facts.unseen for facts in tasks):
-        yield (
-            f"{version.label} has no outputs.drafts, so nobody sees its drafts, and a draft stage proves nothing."
-            if version.label in state.rules.unpublished
-            else "A draft that is dated after the person's answer proves nothing on a draft stage, unless the outcome's"
-            " `saw` names its version. A decision without `at` is dated when it arrives."
-        )
+        yield f"{_why_unseen(view, version)} A draft that nobody could see proves nothing on a draft stage."
     if version.role != "agent":
         yield f"People lean towards the draft that they saw, so unchanged is understated for {version.label}."
     if OTHER in state.segments.values() and len(state.segments) > limits.SEGMENTS:
@@ -53,6 +49,17 @@ def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) 
         yield f"On {late:,} of the tasks the agent ran after the person, so its read tools may have shown the answer."
     if owed := count_calls(view.tx, state.id, version.label):
         yield f"{owed:,} {'task is' if owed == 1 else 'tasks are'} waiting for the agent."
+
+
+def _why_unseen(view: View, version: VersionRow) -> str:
+    if version.role == "candidate":
+        return "Nobody is shown a candidate's drafts."
+    if version.label in view.state.rules.called and not view.state.rules.publishes_drafts:
+        return f"{version.label} has no outputs.drafts, so its drafts go nowhere."
+    return (
+        "Some drafts are dated after the person's answer. Give each decision its `at`, or let each outcome say which"
+        " version the person `saw`."
+    )
 
 
 def _on_going_live(view: View, assessment: Assessment) -> Iterator[str]:

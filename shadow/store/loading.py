@@ -37,6 +37,9 @@ class Dossier:
     superseded: bool | None
     #: The version whose draft the person saw, unless the outcome says otherwise.
     shown: str
+    #: A digest of the reply that its readings are of, and the time of the last reading of an earlier one.
+    read_text: int | None = None
+    read_after: float | None = None
     decisions: dict[str | None, Decision] = field(default_factory=dict)
     #: From the earliest to the latest. A tie is broken by content.
     outcomes: list[Outcome] = field(default_factory=list)
@@ -61,7 +64,7 @@ class Dossier:
 
 def load_dossiers(tx: Transaction, rollout: int, ids: list[str]) -> dict[str, Dossier]:
     """The dossiers of those ids whose task has come."""
-    columns = "id, at, segment, subject, replay, superseded, version"
+    columns = "id, at, segment, subject, replay, superseded, version, read_text, read_after"
     dossiers = {each.id: each for each in select(tx, Dossier, "tasks", columns, among(rollout, "id", ids))}
     known = ids if len(dossiers) == len(ids) else list(dossiers)
     [(has_reviews, has_signals, has_receipts)] = tx.rows(_RARER_KINDS, rollout, rollout, rollout)

@@ -77,6 +77,9 @@ class TaskRow(SQLModel, table=True):
     superseded: bool | None
     #: Its text is gone, and so is that of every record that comes for it.
     erased: bool | None = None
+    #: A digest of the reply that its readings are of. Once that has changed, only those after `read_after` count.
+    read_text: int | None = big(default=None)
+    read_after: float | None = double(default=None)
 
 
 class DecisionRow(SQLModel, table=True):

@@ -126,12 +126,16 @@ def test_answers_that_name_nobody_are_different_peoples(driver):
     assert value(driver) == "unknown"
 
 
-def test_a_reading_does_not_cover_what_was_sent_after_it(driver, clock):
-    driver.serve(SIMPLE, outcomes={"keep": "last"})
-    [id] = driver.reworded(1)
-    driver.read([id])
-    clock.advance(60)
-    driver.feed(outcomes=[{"task_id": id, "text": DRAFT.replace("on its way", "lost")}])
-    assert value(driver) == "unread"
-    driver.read([id])
-    assert value(driver) == "yes"
+@pytest.mark.parametrize(
+    ("keep", "sent_after", "agreed"), [("last", 60, "unread"), ("first", -60, "unread"), ("first", 60, "yes")]
+)
+def test_a_reading_does_not_cover_a_reply_that_a_late_event_brings(database_url, clock, keep, sent_after, agreed):
+    with Driver(database_url, clock) as driver:
+        driver.serve(SIMPLE, outcomes={"keep": keep})
+        [id], at = driver.reworded(1), clock.now + sent_after
+        clock.advance(120)
+        driver.read([id])
+        driver.feed(outcomes=[{"task_id": id, "at": at, "text": DRAFT.replace("on its way", "lost")}])
+        assert value(driver) == agreed
+        driver.read([id])
+        assert value(driver) == "yes"

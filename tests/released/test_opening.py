@@ -97,3 +97,12 @@ def test_the_upgrade_recounts_evidence_and_a_segment_keeps_its_rung_and_climbs_n
         driver.refunds(11, paid=50, language="nl")
         driver.step()
         assert driver.segment("nl").stage == "drafts"
+
+
+def test_readings_of_tasks_from_before_the_upgrade_move_a_bad_agent_down(tmp_path, clock):
+    restore("evidence-0001", path := str(tmp_path / "greenroom.db"))
+    with Driver(path, clock) as driver:
+        driver.rollout, driver.file = Rollout(driver.database, "recounted", clock), parse_contract(CONTRACT)
+        driver.read(driver.queue(), same=False)
+        driver.step()
+        assert driver.segment("de").stage == "drafts"

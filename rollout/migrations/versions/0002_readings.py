@@ -10,6 +10,9 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("comparisons", sa.Column("drawn", sa.Boolean()))
     op.add_column("tapes", sa.Column("watched_from", sa.BigInteger()))
+    op.add_column("tasks", sa.Column("read_text", sa.BigInteger()))
+    op.add_column("tasks", sa.Column("read_after", sa.Double()))
+    op.add_column("checks", sa.Column("read_text", sa.BigInteger()))
     # It held only what the next step works out again.
     op.drop_table("edges")
     op.create_table(

@@ -73,6 +73,62 @@ def test_a_few_bad_conversations_raise_no_alarm_and_a_long_good_past_hides_no_fa
     assert "has lately run below" in on_sqlite.segment().reason
 
 
+def test_shares_of_a_thread_that_leave_a_rounding_error_give_bounds(on_sqlite, clock):
+    on_sqlite.serve(gates=[AGREED])
+    on_sqlite.feed(**conversations(clock, 1, [GOOD, UNREAD, UNREAD]))
+    on_sqlite.feed(**conversations(clock, 1, [GOOD], "other"))
+    assert (on_sqlite.segment().gates[0].high, on_sqlite.segment().gates[0].conversations) == (1, 2)
+
+
+def test_a_gate_on_whole_conversations_is_watched_on_whole_ones(on_sqlite, clock):
+    on_sqlite.serve(gates=[AGREED | {"per": "conversation"}], start_at="drafts")
+    on_sqlite.feed(**conversations(clock, 25, [GOOD], "good"))
+    on_sqlite.feed(**conversations(clock, 150, [UNREAD] * 6))
+    assert on_sqlite.segment().verdict == "pass"
+    drawn = on_sqlite.queue()
+    on_sqlite.read([id for id in drawn if id.endswith("/3")], same=False)
+    assert on_sqlite.segment().verdict == "fail"
+
+
+def test_after_wrong_writes_easy_replies_do_not_earn_the_rung_again(on_sqlite):
+    on_sqlite.serve(start_at="drafts")
+    on_sqlite.refunds(11, paid=50)
+    on_sqlite.step()
+    on_sqlite.traffic(100)
+    assert (on_sqlite.segment().stage, on_sqlite.segment().verdict) == ("shadow", "hold")
+    on_sqlite.refunds(20)
+    assert on_sqlite.segment().verdict == "pass"
+
+
+def test_a_wrong_write_counts_though_nobody_saw_the_draft(on_sqlite, clock):
+    on_sqlite.serve(start_at="drafts")
+    on_sqlite.traffic(100)
+    on_sqlite.feed(**conversations(clock, 11, [(WRONG_WRITE[0] | {"at": clock.now + 60}, WRONG_WRITE[1])]))
+    assert on_sqlite.segment().verdict == "fail"
+
+
+def test_a_stated_status_shows_that_a_recorded_draft_was_seen(on_sqlite, clock):
+    on_sqlite.serve(start_at="drafts")
+    on_sqlite.feed(**conversations(clock, 20, [({"text": DRAFT, "at": clock.now + 60}, {"status": "unchanged"})]))
+    assert on_sqlite.segment().verdict == "pass"
+
+
+@pytest.mark.parametrize(("drafted_after", "verdict"), [(None, "pass"), (5, "pass"), (60, "hold")])
+def test_history_proves_a_first_stage_of_drafts_only_if_they_came_in_time(driver, clock, drafted_after, verdict):
+    turn = {"text": DRAFT, "at": drafted_after and clock.now + drafted_after}, {"text": DRAFT, "at": clock.now + 30}
+    records = conversations(clock, 20, [turn])
+    records["tasks"].append({"id": "latest", "at": clock.now + 100})
+    driver.replay(SIMPLE.replace("  - {name: shadow, mode: shadow}\n", ""), **records)
+    assert driver.segment().verdict == verdict
+
+
+def test_a_candidate_proves_nothing_on_a_first_stage_of_drafts(on_sqlite):
+    on_sqlite.serve(stages=[{"name": "drafts", "mode": "draft"}], candidates=[{"kind": "recorded", "version": "v2"}])
+    ids = on_sqlite.traffic(30)
+    on_sqlite.feed(decisions=[{"task_id": id, "version": "v2", "text": DRAFT} for id in ids])
+    assert [on_sqlite.segment(version=each).verdict for each in ("v1", "v2")] == ["pass", "hold"]
+
+
 def test_writes_are_gated_once_there_are_any_and_at_the_contracts_bar_if_it_has_one(on_sqlite):
     on_sqlite.serve()
     on_sqlite.traffic(100)

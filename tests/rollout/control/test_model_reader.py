@@ -91,6 +91,22 @@ def test_a_lenient_model_is_never_certified(driver, model):
     assert (driver.segment("de").verdict, driver.segment("de").gates[0].count) == ("hold", 0)
 
 
+def test_a_certified_model_that_finds_the_agent_wrong_fails_it_after_a_good_start(driver, model):
+    driver.traffic(20, language="de")
+    changed(driver, 40, language="de")
+    assert driver.segment("de").verdict == "pass"
+    check(driver, model)
+    assert driver.segment("de").verdict == "fail"
+
+
+def test_the_model_reads_again_when_a_late_event_changes_the_reply(driver, model):
+    [id] = driver.reworded(1)
+    model.read()
+    driver.feed(outcomes=[{"task_id": id, "at": driver.clock.now - 60, "text": LOST}])
+    model.read()
+    assert ["lost" in body["messages"][1]["content"] for body in model.bodies] == [False, True]
+
+
 def test_a_model_that_slips_loses_its_certificate_however_good_its_past(driver, model):
     driver.reworded(40, language="de")
     check(driver, model, 30, 120)

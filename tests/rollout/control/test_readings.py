@@ -67,6 +67,34 @@ def test_a_miss_is_proven_on_the_first_few_and_ends_the_reading(driver):
     assert driver.reworded(3) == driver.queue()
 
 
+def test_an_early_outage_or_a_bad_start_that_the_whole_makes_up_for_ends_nothing(driver):
+    records = driver.generate(4, language="de")
+    driver.feed(**records | {"decisions": [each | {"error": "timed out"} for each in records["decisions"]]})
+    german = driver.reworded(200, language="de")
+    driver.read(driver.reworded(4, language="fr"), same=False)
+    driver.reworded(1, language="fr")
+    driver.traffic(200, language="fr")
+    assert (driver.segment("de").verdict, driver.segment("fr").verdict) == ("hold", "pass")
+    assert driver.queue(3) == german[:3]
+
+
+def test_a_trial_takes_over_only_once_each_segments_sample_is_read(driver):
+    driver.revise(name="trial", stages=WATCHED, start_at="drafts")
+    for language in ("de", "fr"):
+        driver.traffic(1, language=language)
+    driver.revise(agent={"kind": "recorded", "version": "v2", "succeeds": "v1"}, upgrade={"percent": 100})
+    driver.traffic(30, language="de")
+    french = driver.reworded(300, language="fr")
+    driver.step()
+    assert (set(driver.places().values()), driver.queue(version="v2")) == ({"shadow"}, drawn(french))
+    driver.read(drawn(french), same=False)
+    driver.step()
+    assert (set(driver.places().values()), driver.segment("fr").verdict) == ({"shadow"}, "fail")
+    driver.read(drawn(french))
+    driver.step()
+    assert set(driver.places().values()) == {"drafts"}
+
+
 def test_nothing_is_asked_for_a_gate_that_does_not_read_or_beside_one_that_has_failed(driver):
     driver.reworded(300)
     driver.refunds(8, paid=50)
