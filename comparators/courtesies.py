@@ -98,9 +98,9 @@ def _addressee(text: str, opener: re.Match[str]) -> tuple[int, frozenset[str]] |
 def _sign_off(text: str, body_start: int) -> tuple[int, frozenset[str]]:
     start = max(body_start, len(text) - _SIGN_OFF_REACH)
     tail = text[start:]
-    # Most texts end in a word that is neither a name nor the last of a phrase.
+    # Most texts end in a figure, or in a word that is neither a name nor the last of a phrase.
     last = tail.rstrip(" .,!…").rpartition(" ")[2].rpartition("\n")[2]
-    if last.islower() and last.isalpha() and last not in _LAST_WORDS:
+    if last[-1:].isdigit() or (last.islower() and last.isalpha() and last not in _LAST_WORDS):
         return len(text), _NOBODY
     pieces = _CLAUSE_END.split(tail)
     # Clauses and what ends them take turns. The first clause may have been cut short.

@@ -49,6 +49,7 @@ def write_history(driver):
         signals=[{"task_id": first, "name": "reopened"}],
         reviews=[{"task_id": second, "by": "reviewer", "correct": False, "veto": "wrong_target"}],
     )
+    driver.read(driver.reworded(3, language="nl", thread="one")[:2])
     make_due_reports(driver.rollout)
 
     driver.serve(LIVE, stages=live_stages(budget={"actions": 3, "per": "1d"}))
