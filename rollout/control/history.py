@@ -102,8 +102,8 @@ def _store(turn: Turn, intake: Intake, batches: Iterable[Batch]) -> float:
     for table, record_type in RECORD_TYPES.items():
         if newest is not None and record_type in untimed and record_type is not Review:
             # On a draft stage, a decision with the newest time would seem to have come after the person's answer.
-            at = _ITS_TASKS_TIME if record_type is Decision and turn.state.rules.starts_with_drafts else "?"
-            turn.tx.run(f"UPDATE {table} SET at = {at} WHERE rollout = ? AND at = ?", newest, rollout, turn.now)
+            time = _ITS_TASKS_TIME if record_type is Decision and turn.state.rules.starts_with_drafts else "?"
+            turn.tx.run(f"UPDATE {table} SET at = {time} WHERE rollout = ? AND at = ?", newest, rollout, turn.now)
     # A window that has closed stays closed.
     clock: float = turn.tx.value("SELECT clock FROM rollouts WHERE id = ?", rollout)
     stands_still = not has_news and turn.state.version().entry is None
