@@ -7,9 +7,10 @@ weight. So the rewordings that people have read stand for those that they have n
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
+from operator import not_
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from comparators.facts import Facts
 from comparators.grades import Grade, Watch, counted
@@ -84,11 +85,11 @@ class Count(BaseModel):
 
     count: int
     of: int
-    unread: int = 0
+    unread: int = Field(default=0, exclude_if=not_)
     #: How many of the unread would count, going by the readings of tasks that are alike.
-    estimated: float = 0
+    estimated: float = Field(default=0, exclude_if=not_)
     #: Those of the unread for which too few readings stand. They may turn out either way.
-    uncertain: int = 0
+    uncertain: int = Field(default=0, exclude_if=not_)
 
     @property
     def rate(self) -> float | None:

@@ -52,7 +52,7 @@ def write(folder, prompt, words, scenarios=SCENARIOS, **agent):
 
 def earn(service, batch, language="en"):
     ids = [f"{batch}-{language}-{number}" for number in range(10)]
-    outcomes = [{"task_id": id, "text": "Here you are."} for id in ids]
+    outcomes = [{"task_id": id, "text": "Here you are.", "saw": "v1"} for id in ids]
     service.send("replies", tasks=[{"id": id, "language": language} for id in ids], outcomes=outcomes)
 
 
