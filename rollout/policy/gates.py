@@ -132,11 +132,13 @@ class _Look:
         self._of = float(self.whole[:READINGS].sum())
         self._tasks: Counter[Facts] = Counter()
         self._grades: Counter[Grade] = Counter()
+        self._unseen = 0
         for facts, count in evidence.facts.items():
             if (grade := watch.grade(facts)) != Grade.OUTSIDE:
                 self._tasks[watch.as_read(facts)] += count
                 self._grades[grade] += count
-        self._unseen = sum(count for facts, count in evidence.facts.items() if facts.unseen and watch.only_seen)
+            elif facts.unseen and watch.only_seen and watch.metric.mark(facts):
+                self._unseen += count
         self._share = share(watch.metric, self._tasks)
         self._has_threads = round(self._of) < self._grades.total()
 
@@ -191,10 +193,8 @@ class _Look:
 
     def fallen(self) -> str:
         gate = self._gate
-        side, bar = (
-            "below" if gate.at_least else "above",
-            percent(gate.rollback_at or gate.at_least or gate.at_most or 0),
-        )
+        side = "below" if gate.at_least else "above"
+        bar = percent(gate.rollback_at or gate.at_least or gate.at_most or 0)
         in_all = f"{self._share.yes:,} of {self._share.of:,}"
         return f"{gate.metric} has lately run {side} {bar} for longer than chance explains, and is {in_all} in all"
 
