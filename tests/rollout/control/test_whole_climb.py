@@ -44,7 +44,7 @@ TASKS_A_DAY, ROUND = 2000, 6 * HOUR
 
 
 class Desk:
-    """Customers write and the agents decide. Grants are carried out, and people answer the rest a round later."""
+    """Customers write and the agents decide. Grants are carried out, and a round later people answer and read."""
 
     def __init__(self, driver):
         self.driver, self.random, self.tickets, self.unanswered = driver, Random(1), 0, []
@@ -62,6 +62,8 @@ class Desk:
     def round(self, versions):
         driver = self.driver
         driver.feed(outcomes=[self.reply(task) for task in self.unanswered])
+        for version in versions:
+            driver.read(driver.queue(version=version), version=version)
         driver.step()
         tasks = [self.task() for _ in range(int(TASKS_A_DAY * ROUND / DAY))]
         driver.feed(tasks=tasks, decisions=[self.decision(task, each) for task in tasks for each in versions])
