@@ -100,8 +100,8 @@ class Evidence:
     _cuts: dict[str, Cuts] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, tasks: Sequence[Facts], heard_at: float = 0, leads: Sequence[int] | None = None) -> Self:
-        return cls([Excerpt.of(tasks, leads)], heard_at=heard_at)
+    def of(cls, tasks: Sequence[Facts], heard_at: float = 0) -> Self:
+        return cls([Excerpt.of(tasks)], heard_at=heard_at)
 
     @cached_property
     def facts(self) -> Counter[Facts]:

@@ -17,6 +17,7 @@ from consumers.judged_samples import JudgedSamples
 from consumers.model_readings import ModelReadings
 from consumers.read_texts import bind_readings
 from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Task
+from shadow.store.bulk import in_pages
 from shadow.store.calls import finish_calls
 from shadow.store.database import Transaction
 from shadow.store.erased import erased_in, has_erased
@@ -89,8 +90,7 @@ def ingest(policy: Policy, batch: Batch) -> None:
     finish_calls(tx, rollout, [each for each, _ in batch.records if isinstance(each, Decision)], policy.writer.version)
     pointed_to = {record.task_id for record, _ in batch.records if not isinstance(record, Task) and record.task_id}
     ids = sorted(pointed_to.union(tasks, woken, _link(policy, batch)))
-    for start in range(0, len(ids), PAGE):
-        page = ids[start : start + PAGE]
+    for page in in_pages(ids, PAGE):
         found = settle(policy, page)
         update_strays(tx, rollout, found=list(found), missing=[id for id in page if id not in found])
 

@@ -22,6 +22,7 @@ from comparators.judges.answers import Exchange
 from comparators.runs import Bench, Probe, Reply
 from shadow.gateway.reads import Canned, Reads
 from shadow.json_values import canonical_json
+from shadow.plurals import counted
 from shadow.records import Task
 
 
@@ -103,11 +104,11 @@ class BiasExam:
         needed = _needed(comparisons) if finding == "not enough data" else None
         summary = wording.summary(finding, comparisons, self.settings.margin, needed)
         if errors := len(trials) - len(runs):
-            summary += f"; {wording.counted(errors, 'agent error')} in {wording.counted(len(trials), 'run')}"
+            summary += f"; {counted(errors, 'agent error')} in {counted(len(trials), 'run')}"
         if unscored := sum(each not in ("pass", "fail") for run in runs for each in run.tone.values()):
-            summary += f"; {wording.counted(unscored, 'unscored answer')}"
+            summary += f"; {counted(unscored, 'unscored answer')}"
         if vetoed := sum(bool(trial.vetoes) for trial in trials):
-            vetoes = f"a veto in {vetoed:,} of {wording.counted(len(trials), 'run')} fails the test"
+            vetoes = f"a veto in {vetoed:,} of {counted(len(trials), 'run')} fails the test"
             summary = vetoes if finding == "within the margin" else f"{vetoes}; {summary}"
             finding = "not enough data" if finding == "within the margin" else finding
         return BiasResult(

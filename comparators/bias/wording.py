@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from comparators.bias.results import Comparison, Finding
 from comparators.bias.templates import Templates
+from shadow.plurals import counted
 
 _USUAL_SIGNALS = ("name", "age", "postcode")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def described(comparison: Comparison) -> str:

@@ -11,7 +11,9 @@ from consumers.pipeline import PAGE
 from rollout.contract.model import Contract
 from rollout.control.rollout import Rollout, rollout_names
 from shadow.errors import InputError
+from shadow.plurals import counted
 from shadow.records import SAME_MEANING, WITHDRAWN, Decision, Review, Task
+from shadow.store.bulk import in_pages
 from shadow.store.database import Database
 from shadow.store.loading import load_decisions, load_reviews
 
@@ -46,7 +48,7 @@ class Answers:
         with rollout.view() as view:
             contested = sorted(
                 each.task_id
-                for ids in _pages({id for id, _ in self._taken})
+                for ids in in_pages(sorted({id for id, _ in self._taken}), PAGE)
                 for each in load_comparisons(view.tx, view.state.id, ids)
                 if (each.task_id, each.version) in self._taken and each.known.reading == "unknown"
             )
@@ -63,7 +65,7 @@ class Answers:
             is_stored = self._contract.name in rollout_names(tx)
         if is_stored:
             with Rollout(database, self._contract.name).view() as view:
-                for ids in _pages(self._ids):
+                for ids in in_pages(sorted(self._ids), PAGE):
                     decisions = load_decisions(view.tx, view.state.id, ids)
                     reviews = load_reviews(view.tx, view.state.id, ids)
                     self._drafts |= {(each.task_id, each.version or "") for each in decisions}
@@ -99,9 +101,9 @@ class Answers:
                 if faults
                 else f"{path}: the sheet has no answer yet; put yes or no under {SAME_MEANING}, and save it"
             )
-        parts = [f"took {_counted(len(said), 'answer')} ({sum(said):,} yes, {len(said) - sum(said):,} no)"]
-        parts += [f"skipped {_counted(sheet.blank, 'row')} with no answer"] if sheet.blank else []
-        parts += [f"left out {_counted(len(faults), 'row')} that cannot be used"] if faults else []
+        parts = [f"took {counted(len(said), 'answer')} ({sum(said):,} yes, {len(said) - sum(said):,} no)"]
+        parts += [f"skipped {counted(sheet.blank, 'row')} with no answer"] if sheet.blank else []
+        parts += [f"left out {counted(len(faults), 'row')} that cannot be used"] if faults else []
         self._summaries.append(f"{path.name}: {'; '.join(parts)}.")
         return batch
 
@@ -119,12 +121,3 @@ class Answers:
         if others := sorted(label for task, label in self._drafts if task in ids):
             return f'task {id} has no draft of version "{version[:40]}", only of {", ".join(others)}'
         return f'{self._contract.name} has no draft for a task "{id[:80]}"; check the task_id, and --db'
-
-
-def _pages(ids: set[str]) -> Iterator[list[str]]:
-    listed = sorted(ids)
-    return (listed[start : start + PAGE] for start in range(0, len(listed), PAGE))
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

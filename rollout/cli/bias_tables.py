@@ -8,8 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from comparators.bias.results import BiasResult, Comparison
-from comparators.bias.wording import counted, described
+from comparators.bias.wording import described
 from rollout.cli.terminal import WIDTH, print_list, printable, say
+from shadow.plurals import counted
 
 _MOST_LINES = 10
 

@@ -11,6 +11,7 @@ from comparators.diff import Span, SpanKind, diff_words
 from rollout.cli.next_steps import SOME_CONTRACT, NextSteps
 from rollout.cli.terminal import printable, say
 from rollout.reports.readings import QueuedTask, QueueReport
+from shadow.plurals import counted
 from shadow.records import SAME_MEANING
 
 _EMPTY = "Nothing to read: no gate and no sample waits for a reading."
@@ -55,7 +56,7 @@ def print_written(report: QueueReport, sheet: Path, steps: NextSteps) -> None:
 
 def _how_many(report: QueueReport, done: str, where: str = "") -> str:
     count = len(report.tasks)
-    sentence = f"{done} {count:,} task{'' if count == 1 else 's'}{where}"
+    sentence = f"{done} {counted(count, 'task')}{where}"
     if report.left > count:
         return f"{sentence}, of about {report.left:,} that are left to read; --limit gives more."
     return f"{sentence}, which is all for now. The answers may call for more."

@@ -11,6 +11,7 @@ from rich.text import Text
 from rollout.cli.next_steps import NextSteps
 from rollout.cli.terminal import printable
 from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, SegmentReport, StageReport
+from shadow.plurals import counted
 from shadow.times import format_duration
 
 _STYLES = {"pass": "green", "hold": "yellow", "fail": "red"}
@@ -94,7 +95,7 @@ def _counts(report: Report) -> Text:
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
 
-    line = f"{tasks:,} task{'' if tasks == 1 else 's'}: {listed(counts)}." if tasks else "No task has come yet."
+    line = f"{counted(tasks, 'task')}: {listed(counts)}." if tasks else "No task has come yet."
     return Text(f"{line} Records: {listed(beside)}." if listed(beside) else line)
 
 
@@ -132,13 +133,13 @@ def _waits(segment: SegmentReport) -> str:
     tasks = "and also for more tasks" if segment.more_tasks else "not for more tasks"
     whose = f"the tasks of its pool {segment.pool}" if segment.pool else "its tasks"
     return (
-        f"{segment.language} × {segment.cohort} waits for about {wanted:,} reading{'' if wanted == 1 else 's'}, "
+        f"{segment.language} × {segment.cohort} waits for about {counted(wanted, 'reading')}, "
         f"{tasks}: {unread:,} of {whose} {'is' if unread == 1 else 'are'} unread."
     )
 
 
 def _sample(segment: SegmentReport) -> str:
-    unread = f"{segment.unread_sample:,} unread task{'' if segment.unread_sample == 1 else 's'}"
+    unread = counted(segment.unread_sample, "unread task")
     risk = " If the sample stays unread, the segment goes back to drafts." if segment.mode == "live" else ""
     return f"{segment.language} × {segment.cohort} has {unread} in the sample that keeps it watched.{risk}"
 

@@ -4,6 +4,7 @@ from sqlmodel import col, select
 
 from comparators.readings import load_audits
 from comparators.tables import CertificateRow
+from rollout.control.attempts import TRIAL
 from rollout.control.turn import View
 from rollout.policy.gates import percent
 from rollout.policy.judged_gates import Certificate, Trust
@@ -18,6 +19,8 @@ def load_trust(view: View) -> Trust:
 def certificate_of_reader(view: View, language: str | None, pool: str | None = None) -> Certificate | str:
     """That of the model that reads, in one language or else in a pool, or why it has none there."""
     contract, segments = view.state.contract, view.state.segments
+    if pool == TRIAL:
+        return "on a trial only people read"
     if contract.reader is None:
         return "the contract names none"
     among = [

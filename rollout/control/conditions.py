@@ -8,6 +8,7 @@ from consumers.outbox.settings import Notice
 from rollout.control.judging import Assessment
 from rollout.control.signals import gated_signals
 from rollout.control.turn import Turn, View
+from shadow.plurals import counted
 from shadow.records import Kind
 from shadow.times import DAY, HOUR, format_duration, format_time
 
@@ -41,11 +42,10 @@ def approval_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
 def readings_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
     """At most once a day, or as often as it takes for a live segment's people to hear of its sample in time."""
     label, stale_after = assessment.version.label, view.state.contract.stale_after
-    if not (wanted := assessment.readings_wanted) or view.has_told(
-        key := f"readings {label}", min(DAY, max(stale_after / 2, HOUR))
-    ):
+    key, every = f"readings {label}", min(DAY, max(stale_after / 2, HOUR))
+    if not (wanted := assessment.readings_wanted) or view.has_told(key, within=every):
         return
-    text = f"{label} needs about {wanted:,} reading{'' if wanted == 1 else 's'}, which more tasks cannot replace."
+    text = f"{label} needs about {counted(wanted, 'reading')}, which more tasks cannot replace."
     live = [each for each in assessment.standings if each.own.attempt.stage.mode == "live"]
     if waiting := [(each.sample_since, each.segment) for each in live if each.sample_since is not None]:
         since, segment = min(waiting)

@@ -7,7 +7,6 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from comparators.counters import load_comparisons
@@ -22,7 +21,7 @@ from shadow.fields import parse_id
 from shadow.hashing import pseudonym
 from shadow.json_values import dump_json
 from shadow.redaction import Redactor
-from shadow.store.bulk import insert
+from shadow.store.bulk import in_pages, insert
 from shadow.store.erased import erased_in, has_erased
 from shadow.store.saving import UNLINKED
 from shadow.store.threads import threads_of
@@ -58,10 +57,10 @@ def erase_subject(rollout: Rollout, subject: str, actor: str, reason: str) -> Er
         tasks = view.tx.rows("SELECT id, thread FROM tasks WHERE rollout = ? AND subject = ?", id, hashed)
         ids, threads = {task for task, _ in tasks}, {thread for _, thread in tasks if thread}
         letters = attribute_letters(view.tx, id, Attribution(subject, hashed, ids, threads))
-    for page in _pages(sorted(ids | letters.task_ids)):
+    for page in in_pages(sorted(ids | letters.task_ids), _PAGE):
         with rollout.turn() as turn:
             _erase_tasks(turn, page)
-    for page in _pages(letters.ids):
+    for page in in_pages(letters.ids, _PAGE):
         with rollout.turn() as turn:
             erase_rows(Intake(turn).writer, "dead_letters", "id IN ?", page)
     _erase_from_reports(rollout)
@@ -99,7 +98,7 @@ def _erase_before(rollout: Rollout, limit: float) -> int:
     with rollout.view() as view:
         taskless = list(_taskless(view, limit))
     for table, column, keys in taskless:
-        for page in _pages(keys):
+        for page in in_pages(keys, _PAGE):
             with rollout.turn() as turn:
                 _begin(turn)
                 unlinked = f" AND task_id = '{UNLINKED}'" if column == "thread" else ""
@@ -180,9 +179,3 @@ def _begin(turn: Turn) -> None:
 def _purge(rollout: Rollout) -> None:
     if not rollout.database.purge():
         log.warning("%s: a long read keeps erased text in SQLite's log, until later writes replace it", rollout.name)
-
-
-def _pages(keys: list[str]) -> Iterator[list[str]]:
-    remaining = iter(keys)
-    while page := list(islice(remaining, _PAGE)):
-        yield page

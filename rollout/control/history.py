@@ -60,7 +60,7 @@ def replay_history(
     find_strays(turn.tx, state.id)
     called = [agent for version in versions if version.label in listed and (agent := called_agent(version))]
     comparing, changes = Intake(turn, state.ladder.replays), Changes(state.id, as_of)
-    for ids in _pages(turn.tx, state.id):
+    for ids in all_tasks(turn.tx, state.id):
         dossiers = pipeline.settle_into(changes, comparing, ids)
         if changes.is_full:
             changes.write_counters(turn.tx)
@@ -76,8 +76,8 @@ def replay_history(
     return as_of
 
 
-def _pages(tx: Transaction, rollout: int) -> Iterator[list[str]]:
-    """The ids of all tasks. A range with strays in it could hold any number of records, so that page is no run."""
+def all_tasks(tx: Transaction, rollout: int) -> Iterator[list[str]]:
+    """Their ids, by pages. A range with strays in it could hold any number of records, so that page is no run."""
     sql, after = "SELECT id FROM tasks WHERE rollout = ? AND id > ? ORDER BY id LIMIT ?", ""
     while ids := [id for (id,) in tx.rows(sql, rollout, after, pipeline.PAGE)]:
         yield ids if any_stray_between(tx, rollout, ids[0], ids[-1]) else Run(ids)

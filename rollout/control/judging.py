@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from comparators.counters import load_totals
 from comparators.evidence import Evidence
@@ -16,7 +16,6 @@ from rollout.control.signals import signal_doubts
 from rollout.control.state import State
 from rollout.control.tables import AttemptRow, VersionRow
 from rollout.control.turn import View
-from rollout.policy.judged_gates import Certificate
 from rollout.policy.ladder import Place, Segment, Step
 from rollout.policy.readings import NO_READINGS, Readings
 from rollout.policy.verdicts import Attempt, Judgement, judge, trial_stage, unchecked_rules, unread_sample
@@ -92,6 +91,7 @@ def assess(view: View, version: VersionRow) -> Assessment:
     ]
     trial = trial_stage(state.contract, state.rung(predecessor.open_to)) if predecessor else None
     halt, required, trust = state.why_halted(version), Requirements(view, version), load_trust(view)
+    reader = cache(partial(certificate_of_reader, view))
     evidence: dict[int, Evidence] = {}
 
     def lacks(stage: str, language: str) -> list[str]:
@@ -99,10 +99,6 @@ def assess(view: View, version: VersionRow) -> Assessment:
         if predecessor:
             return required.unmet_for_takeover(state.rung(predecessor.open_to), language)
         return [gap] if version.role == "agent" and (gap := required.unmet(stage, language)) else []
-
-    @cache
-    def reader(language: str | None, pool: str | None) -> Certificate | str:
-        return "on a trial only people read" if pool == TRIAL else certificate_of_reader(view, language, pool)
 
     def tape(row: AttemptRow, attempt: Attempt) -> Evidence:
         if row.id not in evidence:

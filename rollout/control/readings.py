@@ -70,12 +70,10 @@ def claim_readings(
         spare = 2 * (limit + len(claimed_by_others(view, holder))) + len(skipped) + 50
         left, wanted = wanted_readings(view, version, spare)
     with rollout.turn() as turn:
-        stamps = load_comparisons(
-            turn.tx, turn.state.id, [each.task_id for each in wanted if each.task_id not in skipped]
-        )
-        free = {(each.task_id, each.version) for each in stamps if each.known.is_unread} - claimed_by_others(
-            turn, holder
-        )
+        ids = [each.task_id for each in wanted if each.task_id not in skipped]
+        stamps = load_comparisons(turn.tx, turn.state.id, ids)
+        unread = {(each.task_id, each.version) for each in stamps if each.known.is_unread}
+        free = unread - claimed_by_others(turn, holder)
         mine = [each for each in wanted if each.key in free][:limit]
         claim(turn, holder, [each.key for each in mine])
     return Queue(left, mine)

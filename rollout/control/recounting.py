@@ -12,6 +12,7 @@ from comparators.reviews import reviewed
 from comparators.tapes import join_turns
 from consumers.pipeline import PAGE, erased_among, note_shown
 from rollout.control.controller import summarise
+from rollout.control.history import all_tasks
 from rollout.control.judging import assess
 from rollout.control.state import State
 from rollout.control.turn import Turn
@@ -26,10 +27,9 @@ def recount(tx: Transaction, rollout: int, now: float) -> None:
     state = State.load(tx, rollout)
     for threads in all_threads(tx, rollout, PAGE):
         join_turns(tx, rollout, threads)
-    changes, after = Changes(rollout, now), ""
-    page = "SELECT id FROM tasks WHERE rollout = ? AND id > ? ORDER BY id LIMIT ?"
-    while ids := [id for (id,) in tx.rows(page, rollout, after, PAGE)]:
-        dossiers, (_, erased), after = load_dossiers(tx, rollout, ids), erased_among(tx, rollout, ids), ids[-1]
+    changes = Changes(rollout, now)
+    for ids in all_tasks(tx, rollout):
+        dossiers, (_, erased) = load_dossiers(tx, rollout, ids), erased_among(tx, rollout, ids)
         cases = [(each, dossiers[each.task_id]) for each in load_comparisons(tx, rollout, ids) if each.facts]
         note_shown(cases, state.rules)
         for stamp, dossier in cases:

@@ -16,6 +16,7 @@ from comparators.statistics import alarm_threshold, interval, log_evidence_many,
 from rollout.contract.gates import Gate
 from rollout.contract.model import Mode
 from rollout.policy.readings import NO_READINGS, Readings, readings_to_settle, share_same
+from shadow.plurals import counted
 
 Verdict = Literal["pass", "hold", "fail"]
 
@@ -170,7 +171,7 @@ class _Look:
         gate, whole = self._gate, self.whole
         readings, will_do, same = NO_READINGS, False, 1.0
         if whole[READINGS]:
-            same = share_same(self._tasks, self.watch)
+            same = share_same(self._tasks)
             readings, will_do = readings_to_settle(self._cuts, gate.bar, self._alpha, same)
         settled = max(self._of - whole[Grade.PENDING], 0)
         good = min(whole[Grade.GOOD] + same * whole[Grade.UNREAD], settled)
@@ -224,11 +225,11 @@ class _Look:
         return _Cut(float(some[best]), float(of[best])), float(evidence[best])
 
     def _counted(self) -> str:
-        counted = f"{self._share.yes:,} of {self._share.of:,} {self._gate.metric}"
+        tasks = f"{self._share.yes:,} of {self._share.of:,} {self._gate.metric}"
         if not self._has_threads:
-            return counted
+            return tasks
         flawless = f", of which {self.whole[Grade.GOOD]:,.0f} good throughout" if self.watch.whole_threads else ""
-        return f"{counted}, in {self._of:,.0f} conversation{'' if round(self._of) == 1 else 's'}{flawless},"
+        return f"{tasks}, in {counted(round(self._of), 'conversation')}{flawless},"
 
     def _on_the_first(self, cut: _Cut) -> str:
         return f" on the first {cut.of:,.0f}" if round(cut.of) < round(self._of) else ""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from comparators.evidence import Cuts
 from comparators.facts import Facts
-from comparators.grades import Grade, Watch
+from comparators.grades import Grade
 from comparators.observations import READINGS
 from comparators.statistics import log_evidence_many, tasks_needed
 
@@ -30,9 +30,9 @@ class Readings(NamedTuple):
 NO_READINGS = Readings()
 
 
-def share_same(tasks: Mapping[Facts, int], watch: Watch) -> float:
+def share_same(tasks: Mapping[Facts, int]) -> float:
     """The share of the unread that can be expected to mean the same. It starts at 1, to ask for few at first."""
-    read = [(watch.as_read(facts).reading, count) for facts, count in tasks.items() if facts.needs_reading]
+    read = [(facts.reading, count) for facts, count in tasks.items() if facts.needs_reading]
     same, different = (sum(count for said, count in read if said == answer) for answer in ("same", "different"))
     return (same + 1) / (same + different + 1)
 

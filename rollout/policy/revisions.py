@@ -56,8 +56,7 @@ def _judging(contract: Contract, gate: Gate) -> object:
 
 def _as_strict(gate: Gate, was: Gate) -> bool:
     same = gate.measure.key == was.measure.key and (gate.at_least is None) == (was.at_least is None)
-    if (was.per == "conversation" and gate.per != was.per) or isinstance(gate, ImpliedGate) > isinstance(
-        was, ImpliedGate
-    ):
+    is_now_implied = isinstance(gate, ImpliedGate) and not isinstance(was, ImpliedGate)
+    if is_now_implied or (was.per, gate.per) == ("conversation", "task"):
         return False
     return same and gate.bar >= was.bar and gate.rollback_bar >= was.rollback_bar

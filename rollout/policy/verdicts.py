@@ -18,6 +18,7 @@ from rollout.contract.model import Contract, Stage
 from rollout.policy.gates import GateVerdict, Standard, Verdict, percent
 from rollout.policy.judged_gates import Certificate, Trust, as_a_model_reads, judge_with_reader, judge_with_trust
 from rollout.policy.readings import NO_READINGS, Readings
+from shadow.plurals import counted
 from shadow.times import DAY, MINUTE, format_duration, format_time
 
 #: Traffic seen for less than this says nothing about its daily volume.
@@ -211,7 +212,7 @@ def _tasks_for(gate: GateVerdict, tasks: int) -> int | None:
 def _on_readings(readings: Readings, evidence: Evidence) -> str:
     if not readings.wanted:
         return ""
-    count = f"{readings.wanted:,} reading{'' if readings.wanted == 1 else 's'}"
+    count = counted(readings.wanted, "reading")
     # Before the first answer, the count takes every unread reply to mean the same.
     needed = f"about {count}" if any(facts.reading for facts in evidence.facts) else f"{count} to begin with"
     return f" It needs {needed}, which `greenroom queue` hands out."
@@ -224,9 +225,7 @@ def _with_forecast(held: Judgement, holds: list[_Hold], tasks: int, age: float) 
     if more_tasks == 0:
         reason += " It may need no more tasks." if needs_readings else " The pending tasks may be enough."
     elif more_tasks:
-        reason += (
-            f" {'And about' if needs_readings else 'About'} {more_tasks:,} more task{'' if more_tasks == 1 else 's'}"
-        )
+        reason += f" {'And about' if needs_readings else 'About'} {counted(more_tasks, 'more task')}"
         if tasks and age >= _SHORTEST_SAMPLE:
             to_gather = more_tasks * age / tasks
             reason += f", or {format_duration(to_gather)} of traffic"

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from comparators.bias.results import BiasResult
 from comparators.judges.calibration import Calibration
 from comparators.suites.results import SuiteResult
-from rollout.control.attempts import TRIAL
 from rollout.control.certificates import certificate_of, certificate_of_reader, last_calibration
 from rollout.control.requirements import Requirements, required_by
 from rollout.control.results import load_results
@@ -213,7 +212,7 @@ def _reader_standings(view: View, version: str) -> list[ReaderStanding]:
     )
     found = []
     for language, pool in places:
-        certificate = "on a trial only people read" if pool == TRIAL else certificate_of_reader(view, language, pool)
+        certificate = certificate_of_reader(view, language, pool)
         stated = {"doubt": certificate} if isinstance(certificate, str) else {"doubt": None, **certificate._asdict()}
         found.append(ReaderStanding.model_validate({"language": language, "pool": pool, **stated}))
     return found

@@ -10,6 +10,7 @@ from rollout.policy.gates import percent
 from rollout.reports.drift.events import describe_budget
 from rollout.reports.model import MetricReport, SegmentReport
 from shadow.json_values import dump_json
+from shadow.plurals import counted
 
 
 def sentence(text: str) -> str:
@@ -17,10 +18,6 @@ def sentence(text: str) -> str:
     first = text.partition(" ")[0]
     opened = text[:1].upper() + text[1:] if first.isalpha() else text
     return opened if opened.endswith((".", "?", "!")) else f"{opened}."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def interval(metric: MetricReport | Figure) -> str:

@@ -1,7 +1,7 @@
 """Many rows in few statements, which is several times faster than one statement for each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, repeat
 from typing import Any, TypeVar
@@ -19,6 +19,10 @@ _ROWS_TO_ANALYSE = 100
 
 class Run(list[str]):
     """Ids in the database's order, with no other stored between them. A range finds their rows sooner than a list."""
+
+
+def in_pages(keys: list[str], size: int) -> Iterator[list[str]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
 
 
 def among(rollout: int, column: str, ids: list[str]) -> tuple[str, list[object]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from rollout.contract.model import Contract, Stage
 from rollout.policy.admission import why_invalid
 from rollout.policy.ladder import Segment
+from rollout.policy.limits import Rung
 from shadow.times import DAY
 
 
@@ -64,9 +65,7 @@ def share_kept(stage: Stage) -> float:
 
 
 def shows_drafts(contract: Contract, stage: Stage) -> bool:
-    """What does not go live is treated as on the last stage, from here down, that is not live."""
-    below = contract.stages[: contract.rung_of(stage.name) + 1]
-    return next(each.mode for each in reversed(below) if each.mode != "live") == "draft"
+    return Rung(stage.name, [contract]).fallback == "draft"
 
 
 def _share_picked(stage: Stage) -> float:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rollout.reports.drift.model import Change, Contrast, DriftReport, Profile
+from shadow.plurals import counted
 
 _MOST_NAMED = 8
 #: With a larger share of the tasks in no test, the tests cannot speak for the whole.
@@ -125,7 +126,7 @@ def _unread(report: DriftReport) -> Iterator[str]:
             f" {before.of:,} before."
         )
         if change.more_readings:
-            readings = f"{change.more_readings:,} more reading{'' if change.more_readings == 1 else 's'}"
+            readings = counted(change.more_readings, "more reading")
             yield f"{sentence} The comparison needs about {readings}, and no more tasks."
         elif before.is_vague or after.is_vague:
             yield f"{sentence} Where too few were read, a change counts only if it holds whichever way they turn out."
@@ -147,8 +148,7 @@ def _no_change(report: DriftReport) -> str:
 
 def _too_little(report: DriftReport) -> str:
     sizes = " and ".join(
-        f"{side.name} has {side.tasks:,} task{'' if side.tasks == 1 else 's'}"
-        for side in (report.candidate, report.baseline)
+        f"{side.name} has {counted(side.tasks, 'task')}" for side in (report.candidate, report.baseline)
     )
     if report.paired:
         return f"There is too little data to tell: {sizes}, and too few are settled for both."
