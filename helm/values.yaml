@@ -49,7 +49,7 @@ otlpEndpoint: ""
 logFormat: json
 
 # For api, worker, controller and migration, such as the secrets that `notify` names, and the variables in
-# docs/commands.md that have no value of their own here. Each also has `env` and `envFrom` of its own.
+# docs/reference/commands.md that have no value of their own here. Each also has `env` and `envFrom` of its own.
 env: []
 envFrom: []
 

@@ -1,4 +1,4 @@
-"""Frames, keys, headers and envelopes, and the mappings that docs/kafka.md shows for them."""
+"""Frames, keys, headers and envelopes, and the mappings that docs/reference/kafka.md shows for them."""
 
 import json
 import re

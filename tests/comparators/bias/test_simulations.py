@@ -1,4 +1,4 @@
-"""How often a test of 1,200 runs is right. docs/bias.md has the figures of GREENROOM_SIMULATIONS=2000."""
+"""How often a test of 1,200 runs is right. docs/reference/bias.md has the figures of GREENROOM_SIMULATIONS=2000."""
 
 import math
 import os

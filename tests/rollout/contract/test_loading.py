@@ -22,7 +22,7 @@ stages:
   - {name: shadow, mode: shadow}
   - {name: canary, mode: live, budget: unlimited, languages: [de, pt], cohorts: [small/*]}
 """
-MANUAL = (Path(__file__).parents[3] / "docs/contract.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/contract.md").read_text()
 EXAMPLE = re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
