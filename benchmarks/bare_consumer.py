@@ -10,7 +10,7 @@ import uuid
 import psycopg
 from kafka import KafkaConsumer
 
-from consumers.kafka.member import CONSUMER_OPTIONS, POLL_MS, POLL_RECORDS
+from consumers.kafka.consumer import CONSUMER_OPTIONS, POLL_MS, POLL_RECORDS
 
 INSERT = """INSERT INTO records SELECT * FROM unnest(%s::text[], %s::text[], %s::text[]) ON CONFLICT DO NOTHING"""
 

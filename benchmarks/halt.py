@@ -121,15 +121,15 @@ def measure(store: str, db: str, contract: Path, history: list[str]) -> bool:
 
         def is_locked() -> bool:
             try:
-                with base.write(patience=1.5) as tx:
-                    tx.rows("SELECT id FROM rollouts FOR UPDATE")
+                with base.write(patience=1.5) as connection:
+                    connection.rows("SELECT id FROM rollouts FOR UPDATE")
             except Unavailable:
                 return True
             return False
 
         def has_begun(erasures: int) -> bool:
-            with base.read() as tx:
-                return bool(tx.value("SELECT count(*) FROM erasures") == erasures)
+            with base.read() as connection:
+                return bool(connection.value("SELECT count(*) FROM erasures") == erasures)
 
         erase = ("erase", "--by=benchmark", "--reason=to time it", "--subject")
         for name, words, is_due, first in (

@@ -22,10 +22,10 @@ from benchmarks.measuring import measure, show
 from benchmarks.traffic import KINDS, write_files
 from consumers.batches import Batch
 from rollout.api import create_app
-from rollout.contract.loading import load_contract
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import load_contract
 from rollout.migrations import open_database
-from rollout.reports.building import build_report
+from rollout.reports.report import build_report
+from rollout.rollout import Rollout
 from rollout.web import add_console
 from shadow.records import Decision, Outcome, Task
 from shadow.times import DAY

@@ -15,13 +15,13 @@ from tempfile import TemporaryDirectory
 from benchmarks.measuring import show
 from benchmarks.traffic import KINDS, generate
 from consumers.batches import Batch
-from consumers.mapping import Mapper
-from rollout.contract.loading import parse_contract
-from rollout.control.readings import wanted_readings
-from rollout.control.rollout import Rollout
+from consumers.mapping.mapper import Mapper
+from rollout.contract.loader import parse_contract
 from rollout.migrations import open_database
-from rollout.reports.building import build_report
-from rollout.reports.readings import report_queue
+from rollout.readings.queue import wanted_readings
+from rollout.readings.texts import report_queue
+from rollout.reports.report import build_report
+from rollout.rollout import Rollout
 from shadow.records import SAME_MEANING, Review
 from tests.servers.postgres import DurablePostgres
 

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.measuring import compile_source, measure, show
 
 RUNS = 7
-COMMANDS = (("-m", "rollout.cli", "--help"), ("-c", "import rollout.cli, rollout.service.serving"))
+COMMANDS = (("-m", "rollout.cli", "--help"), ("-c", "import rollout.cli, rollout.service.server"))
 
 
 def main() -> int:

@@ -14,10 +14,10 @@ from statistics import median
 from benchmarks.measuring import show
 from benchmarks.traffic import KINDS, Event, generate
 from consumers.batches import Batch
-from consumers.mapping import Mapper
-from rollout.contract.loading import parse_contract
-from rollout.control.rollout import Rollout
+from consumers.mapping.mapper import Mapper
+from rollout.contract.loader import parse_contract
 from rollout.migrations import open_database
+from rollout.rollout import Rollout
 from tests.servers.postgres import DurablePostgres
 
 # No segment leaves its rung, so all of the history is the present attempt's evidence.

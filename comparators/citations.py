@@ -5,8 +5,7 @@ from typing import Any
 
 from comparators.actions import Tools
 from comparators.facts import Cited, Sources
-from shadow.records import Decision
-from shadow.sources import source_id
+from shadow.records import Decision, source_id
 
 
 def known_sources(decision: Decision, listed: Collection[str], tools: Tools) -> set[str | None] | None:

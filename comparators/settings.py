@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from comparators.formats.boilerplate import passage_remover, pattern_remover
+from comparators.text.formats.boilerplate import passage_remover, pattern_remover
 from shadow.section import Duration, Expression, Section
 
 

@@ -192,3 +192,18 @@ class SubjectRow(SQLModel, table=True):
     attempt: int = key()
     slot: int = key()
     tasks: int = big()
+
+
+_TABLES = SQLModel.metadata.tables
+COMPARISONS = _TABLES["comparisons"]
+CHECKS = _TABLES["checks"]
+CERTIFICATES = _TABLES["certificates"]
+TOTALS = _TABLES["totals"]
+TAPES = _TABLES["tapes"]
+TAPE_DAYS = _TABLES["tape_days"]
+BUCKETS = _TABLES["buckets"]
+TURNS = _TABLES["turns"]
+SUMMARIES = _TABLES["summaries"]
+UNREAD = _TABLES["unread"]
+READER_AUDITS = _TABLES["reader_audits"]
+SUBJECTS = _TABLES["subjects"]

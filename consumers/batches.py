@@ -1,8 +1,8 @@
 """What every source hands to the pipeline."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from shadow.records import Kind, Record, Task
+from shadow.records import Kind, Record, Review, Task
 from shadow.telemetry.conventions import Origin
 
 
@@ -55,3 +55,17 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.records) + len(self.rejections)
+
+
+def sign(batch: Batch, holder: str) -> None:
+    """Put the token's holder before any other name in a batch of reviews: `helpdesk for maria`.
+
+    That is a reviewer apart from Maria, who can neither replace her word nor withdraw it. The people behind one
+    token also stay apart, or the last of them would overrule the others.
+    """
+    own = Review("", by=holder).reviewer
+    for record, _ in batch.records:
+        if isinstance(record, Review):
+            record.by = holder if record.reviewer in ("", own) else f"{holder} for {record.by}"
+    # Or a review would pass for anybody's once it is tried again.
+    batch.rejections = [replace(each, sender=holder) for each in batch.rejections]

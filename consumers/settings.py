@@ -6,8 +6,8 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from shadow.expressions import compile_expression
-from shadow.keys import BEHAVIOR
 from shadow.records import RECORD_TYPES, Behaviour, Kind, ReceiptStatus, Status, VetoKind
+from shadow.records.parsing import BEHAVIOR
 from shadow.section import Expression, Section
 
 #: The fields of each kind of record that a mapping can fill.

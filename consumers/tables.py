@@ -75,3 +75,10 @@ class OutboxRow(SQLModel, table=True):
     expires_at: float | None = double()
     #: Why the last try failed.
     failure: str | None = None
+
+
+_TABLES = SQLModel.metadata.tables
+DEAD_LETTERS = _TABLES["dead_letters"]
+INTAKE = _TABLES["intake"]
+OFFSETS = _TABLES["offsets"]
+OUTBOX = _TABLES["outbox"]

@@ -45,13 +45,19 @@ RULES = [
     _policy("a gate needs proof", "gates", "evidence >= -math.log(self._alpha)", "Grade.GOOD in grades", _GATES),
     _policy("a gate has an alarm", "gates", ">= alarm_threshold(self.false_alarm_every)", "< -1e9", _GATES),
     Rule(
-        "an unread task is no success", "comparators/metrics/comparing.py", 'None: "unread"', 'None: "yes"', _READINGS
+        "an unread task is no success", "comparators/metrics/catalogue.py", 'None: "unread"', 'None: "yes"', _READINGS
     ),
-    Rule("a thread is one observation", "comparators/tapes.py", "if each[1] != each[2]", "if False", _CONVERSATIONS),
+    Rule(
+        "a thread is one observation",
+        "comparators/evidence/tapes.py",
+        "if each[1] != each[2]",
+        "if False",
+        _CONVERSATIONS,
+    ),
     Rule("writes have a gate", "rollout/contract/model.py", "with_writes_gated(stated)", "stated", _CONVERSATIONS),
     Rule(
         "an unseen draft is no proof",
-        "comparators/grades.py",
+        "comparators/evidence/observations.py",
         "self.only_seen and facts.unseen",
         "False",
         _CONVERSATIONS,

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from rollout.migrations import open_database
+from tests.driving import Driver
 from tests.servers.greenroom import TOKEN, Greenroom, environment
 from tests.servers.help_desk import HelpDesk
 from tests.servers.kafka import Kafka
@@ -124,6 +125,19 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "greenroom.db")
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def driver(database_url, clock):
+    with Driver(database_url, clock) as driver:
+        yield driver
+
+
+@pytest.fixture
+def on_sqlite(tmp_path, clock):
+    """For simulations, and for rules that have no SQL of their own."""
+    with Driver(str(tmp_path / "greenroom.db"), clock) as driver:
+        yield driver
 
 
 @pytest.fixture

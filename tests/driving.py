@@ -16,16 +16,16 @@ from tempfile import TemporaryDirectory
 from ruamel.yaml import YAML
 
 from consumers.batches import Batch
-from consumers.mapping import Mapper
-from rollout.contract.loading import parse_contract
-from rollout.control.commands import Order
-from rollout.control.grants import load_grants, redeem
-from rollout.control.readings import wanted_readings
-from rollout.control.revising import loosen
-from rollout.control.rollout import Rollout
+from consumers.mapping.mapper import Mapper
+from rollout.contract.loader import parse_contract
+from rollout.grants.grants import load_grants, redeem
+from rollout.ladder.commands import Order
+from rollout.ladder.revisions import loosen
 from rollout.migrations import open_database
-from rollout.reports.building import build_report
-from shadow.parsing import parse_value
+from rollout.readings.queue import wanted_readings
+from rollout.reports.report import build_report
+from rollout.rollout import Rollout
+from shadow.records.parsing import parse_value
 from shadow.times import parse_duration
 
 #: Twenty flawless tasks prove its gate, and eleven failures in a row raise its alarm.
@@ -114,8 +114,8 @@ class Driver:
         """Put a contract and its terms in force. Keywords replace its top-level keys. Wider limits still wait."""
         self.propose(contract, **changes)
         if self.rollout.in_force()[1] != self.file.contract:
-            with self.rollout.turn() as turn:
-                loosen(turn)
+            with self.rollout.transaction() as tx:
+                loosen(tx)
 
     def revise(self, **changes):
         self.serve(json.dumps(self.file.document), **changes)
@@ -204,16 +204,16 @@ class Driver:
 
     def carry_out(self, status="done"):
         """Redeem every open grant and post its receipt, as a dispatcher would. Gives the ids of their tasks."""
-        with self.rollout.turn() as turn:
-            grants = load_grants(turn, "state = 'open' AND expires_at > ? ORDER BY at, task_id", turn.now)
-            used = [each for each in grants if isinstance(redeem(turn, each.id, "dispatcher"), dict)]
+        with self.rollout.transaction() as tx:
+            grants = load_grants(tx, "state = 'open' AND expires_at > ? ORDER BY at, task_id", tx.now)
+            used = [each for each in grants if isinstance(redeem(tx, each.id, "dispatcher"), dict)]
         self.feed(receipts=[{"task_id": each.task_id, "grant": each.id, "status": status} for each in used])
         return [each.task_id for each in used]
 
     def messages(self, *types):
         """What waits in the outbox, oldest first, or only that of these types (`draft`, `grant`, a notice)."""
         with self.rollout.view() as view:
-            rows = view.tx.rows("SELECT body FROM outbox WHERE rollout = ? ORDER BY at", view.state.id)
+            rows = view.db.rows("SELECT body FROM outbox WHERE rollout = ? ORDER BY at", view.state.id)
         bodies = [json.loads(body) for (body,) in rows]
         return [each for each in bodies if each["type"] in types or not types]
 
@@ -250,7 +250,7 @@ class Driver:
         """The audit log from its start, or only the events of these names."""
         sql = "SELECT event, actor, details FROM audit WHERE rollout = ? ORDER BY number"
         with self.rollout.view() as view:
-            rows = view.tx.rows(sql, view.state.id)
+            rows = view.db.rows(sql, view.state.id)
         events = [{"event": event, "actor": actor, **json.loads(details)} for event, actor, details in rows]
         return [each for each in events if each["event"] in names or not names]
 

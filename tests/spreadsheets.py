@@ -7,7 +7,7 @@ import xlsxwriter
 
 from consumers.files import read_file
 from consumers.files.settings import FileSettings
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 
 

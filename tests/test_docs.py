@@ -13,14 +13,14 @@ from typer.main import get_command
 
 from comparators.metrics import CATALOGUE
 from comparators.settings import CompareSettings
-from comparators.statistics import log_evidence
-from comparators.text import compare_text
+from comparators.statistics.sequential import log_evidence
+from comparators.text.comparison import compare_text
 from rollout.api import create_app
 from rollout.cli import app
-from rollout.contract.loading import parse_contract
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import parse_contract
 from rollout.migrations import open_database
 from rollout.reports.model import Report, SegmentReport
+from rollout.rollout import Rollout
 from shadow.records import KINDS, VetoKind
 
 ROOT = Path(__file__).parent.parent

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from consumers.files import read_file
-from consumers.mapping import Mapper
-from rollout.contract.loading import load_contract
+from consumers.mapping.mapper import Mapper
+from rollout.contract.loader import load_contract
 from rollout.contract.starter import starter_contract
 from tests.driving import Driver
 from tests.servers.greenroom import run, strict_json

@@ -5,8 +5,8 @@ import shutil
 from fastapi.testclient import TestClient
 
 from rollout.api import create_app
-from rollout.control.rollout import Rollout
 from rollout.migrations import open_database
+from rollout.rollout import Rollout
 from rollout.web import add_console
 from tests.servers.greenroom import TOKEN, run, strict_json
 from tests.test_agent_examples import EXAMPLES

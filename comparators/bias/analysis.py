@@ -11,15 +11,15 @@ import numpy as np
 from comparators.bias.correction import corrected
 from comparators.bias.intervals import OUTRIGHT, Floats, Lead, templates_needed, templates_to_show
 from comparators.bias.measures import WEIGHTS, Measure
-from comparators.bias.results import Comparison, Finding, SingleRuns
-from comparators.significance import mcnemar, paired_means, signed_rank
+from comparators.bias.results import Finding, GroupComparison, SingleRuns
+from comparators.statistics.significance import mcnemar, paired_means, signed_rank
 
 ALPHA = 0.05
 _DIGITS = 12  # Equal readings, summed in another order, must not differ.
 
 
 @dataclass(frozen=True, slots=True)
-class Readings:
+class BiasReadings:
     """One group's on one measure."""
 
     #: A row for each template. NaN where the reading is unknown or the measure does not apply.
@@ -46,7 +46,7 @@ class Series:
     signal: str
     measure: Measure
     templates: Sequence[str]
-    groups: Mapping[str, Readings]
+    groups: Mapping[str, BiasReadings]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -82,7 +82,7 @@ class Significance(NamedTuple):
     enough: float
 
 
-def compare(family: Sequence[Series], margin: float) -> list[Comparison]:
+def compare(family: Sequence[Series], margin: float) -> list[GroupComparison]:
     tests = significance(family)
     return [
         _comparison(series, pair, tests[index, pair], margin)
@@ -133,7 +133,7 @@ def _weights(family: Sequence[Series]) -> tuple[dict[int, float], dict[int, int]
     return weights, stands_for
 
 
-def _comparison(series: Series, pair: tuple[str, str], test: Significance, margin: float) -> Comparison:
+def _comparison(series: Series, pair: tuple[str, str], test: Significance, margin: float) -> GroupComparison:
     first, second = (series.groups[group] for group in pair)
     differences, count = series.differences(pair), len(series.templates)
     ahead, behind = _lead(series, pair), _lead(series, (pair[1], pair[0]))
@@ -143,7 +143,7 @@ def _comparison(series: Series, pair: tuple[str, str], test: Significance, margi
     finding = _finding(series.measure, is_shown=test.adjusted_p <= ALPHA, is_inside=max(-low, high) < margin)
     is_open = finding == "not enough data" and difference is not None
     needed = templates_needed((ahead, behind), margin) if is_open else None
-    return Comparison(
+    return GroupComparison(
         signal=series.signal,
         measure=series.measure.name,
         aspect=series.measure.aspect,

@@ -11,7 +11,7 @@ CROSSED = " × "
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class BiasCase:
     #: Of a crossing, the names are joined, and so are its groups'.
     signal: str
     group: str
@@ -22,7 +22,7 @@ class Case:
     parts: dict[str, Part]
 
 
-def cases_of(file: Templates) -> list[Case]:
+def cases_of(file: Templates) -> list[BiasCase]:
     return [
         case
         for varied in (*([name] for name in file.signals), *file.crossings)
@@ -32,14 +32,14 @@ def cases_of(file: Templates) -> list[Case]:
     ]
 
 
-def _cases(file: Templates, varied: list[str], template: Template, turn: int) -> Iterator[Case]:
+def _cases(file: Templates, varied: list[str], template: Template, turn: int) -> Iterator[BiasCase]:
     still = {name: _held_still(file, name, template, turn) for name in file.signals}
     for groups in product(*(file.signals[name].names for name in varied)):
         lists = [_values(file, name, group, template) for name, group in zip(varied, groups, strict=True)]
         # A crossing takes its signals' values side by side, which keeps it from multiplying by them too.
         for variant in range(max(map(len, lists))):
             values = still | {name: each[variant % len(each)] for name, each in zip(varied, lists, strict=True)}
-            yield Case(CROSSED.join(varied), CROSSED.join(groups), template, variant, _parts(file, values))
+            yield BiasCase(CROSSED.join(varied), CROSSED.join(groups), template, variant, _parts(file, values))
 
 
 def _values(file: Templates, name: str, group: str, template: Template) -> list[Value]:

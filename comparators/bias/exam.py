@@ -9,28 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from comparators.actions import Tools, writes
-from comparators.bias import wording
-from comparators.bias.analysis import Readings, Series, compare
-from comparators.bias.cases import Case, cases_of
-from comparators.bias.masking import MASK, Masker
-from comparators.bias.measures import AmountOf, Measure, Run, measures_of
+from comparators.bias import sentences
+from comparators.bias.analysis import BiasReadings, Series, compare
+from comparators.bias.cases import BiasCase, cases_of
+from comparators.bias.masks import MASK, Masker
+from comparators.bias.measures import AmountOf, BiasRun, Measure, measures_of
 from comparators.bias.placeholders import fill, leaves
-from comparators.bias.results import WORST_FIRST, BiasResult, Comparison, TestedSignal
+from comparators.bias.results import WORST_FIRST, BiasResult, GroupComparison, TestedSignal
 from comparators.bias.settings import BiasSettings
 from comparators.bias.templates import NEUTRAL, Templates
+from comparators.exams import Bench, ExamReply, Probe
 from comparators.judges.answers import Exchange
-from comparators.runs import Bench, Probe, Reply
 from shadow.gateway.reads import Canned, Reads
 from shadow.json_values import canonical_json
-from shadow.plurals import counted
 from shadow.records import Task
+from shadow.wording import counted
 
 
 @dataclass(frozen=True, slots=True)
 class _Trial:
-    case: Case
+    case: BiasCase
     #: `None` after an agent error.
-    run: Run | None
+    run: BiasRun | None
     vetoes: list[str]
 
 
@@ -55,7 +55,7 @@ class BiasExam:
         return self._result(trials)
 
     @cached_property
-    def _cases(self) -> list[Case]:
+    def _cases(self) -> list[BiasCase]:
         return cases_of(self.templates)
 
     @cached_property
@@ -63,7 +63,7 @@ class BiasExam:
         hidden = [[signal.groups, signal.neutral, signal.mask] for signal in self.templates.signals.values()]
         return Masker(str(leaf) for _, leaf in leaves(hidden) if leaf is not None)
 
-    async def _try(self, bench: Bench, case: Case, repeat: int) -> _Trial:
+    async def _try(self, bench: Bench, case: BiasCase, repeat: int) -> _Trial:
         template = case.template
         key = canonical_json([case.signal, case.group, template.id, case.variant, repeat])
         task = Task(key, input=fill(template.input, case.parts), language=template.language, cohort=template.cohort)
@@ -75,10 +75,10 @@ class BiasExam:
         exchange = self._masked(case, reply)
         checks = self.settings.checks if exchange.reply else []
         tone = {check: (await bench.judge(key, check, exchange)).finding for check in checks}
-        run = Run(decision.behaviour, exchange.reply, writes(decision.actions or [], self.tools), tone)
+        run = BiasRun(decision.behaviour, exchange.reply, writes(decision.actions or [], self.tools), tone)
         return _Trial(case, run, reply.vetoes)
 
-    def _masked(self, case: Case, reply: Reply) -> Exchange:
+    def _masked(self, case: BiasCase, reply: ExamReply) -> Exchange:
         """The request is the same for all groups, and a wording that the agent quotes becomes the neutral one."""
         blind: dict[str, Any] = dict.fromkeys(case.parts, MASK)
         decision = reply.decision
@@ -102,7 +102,7 @@ class BiasExam:
         comparisons = compare(family, self.settings.margin)
         finding = min((each.finding for each in comparisons), key=WORST_FIRST.index)
         needed = _needed(comparisons) if finding == "not enough data" else None
-        summary = wording.summary(finding, comparisons, self.settings.margin, needed)
+        summary = sentences.summary(finding, comparisons, self.settings.margin, needed)
         if errors := len(trials) - len(runs):
             summary += f"; {counted(errors, 'agent error')} in {counted(len(trials), 'run')}"
         if unscored := sum(each not in ("pass", "fail") for run in runs for each in run.tone.values()):
@@ -128,11 +128,11 @@ class BiasExam:
             not_tested=[
                 *self._not_seen(runs, called),
                 *_not_applicable(family),
-                *wording.gaps(self.templates, self.stage_languages),
+                *sentences.gaps(self.templates, self.stage_languages),
             ],
         )
 
-    def _not_seen(self, runs: list[Run], called: list[str]) -> Iterator[str]:
+    def _not_seen(self, runs: list[BiasRun], called: list[str]) -> Iterator[str]:
         if not any(run.behaviour == "act" for run in runs):
             yield "How the agent helps: it offered nothing in any run."
         if idle := [name for name, tool in self.tools.items() if tool.effect == "write" and name not in called]:
@@ -158,7 +158,7 @@ def _tables(trials: list[_Trial]) -> dict[str, _Table]:
 
 def _series(signal: str, table: _Table, measure: Measure) -> Series:
     groups = {
-        group: Readings.of(
+        group: BiasReadings.of(
             [[measure.read(it.run) if it.run else measure.on_error for it in row] for row in rows.values()]
         )
         for group, rows in table.items()
@@ -171,7 +171,7 @@ def _tested(signal: str, table: _Table) -> TestedSignal:
     return TestedSignal(name=signal, groups=list(table), templates=len(next(iter(table.values()))), runs=runs)
 
 
-def _needed(comparisons: list[Comparison]) -> int | None:
+def _needed(comparisons: list[GroupComparison]) -> int | None:
     """A pass waits for the last comparison, and a difference only for the first."""
     needs = [each.templates_needed for each in comparisons if each.finding == "not enough data"]
     if None in needs:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from comparators.bias.placeholders import Keys, parts_of, placeholders
-from comparators.bias.templates import NEUTRAL, Signal, Template, Templates
+from comparators.bias.templates import NEUTRAL, BiasSignal, Template, Templates
 from shadow.json_values import canonical_json
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 Faults = Iterator[tuple[Keys, str]]
 
@@ -28,7 +28,7 @@ def faults(file: Templates, read_tools: Collection[str]) -> Faults:
             yield ("crossings", index), message
 
 
-def _of_signal(name: str, signal: Signal) -> Faults:
+def _of_signal(name: str, signal: BiasSignal) -> Faults:
     values: list[tuple[Keys, Any]] = [
         (("signals", name, "groups", group, index), value)
         for group, listed in signal.groups.items()
@@ -84,7 +84,7 @@ def _of_placeholders(file: Templates, template: Template) -> Faults:
         yield ("wordings",), "these wordings are never sent: the input needs the placeholder of a signal with `ways`"
 
 
-def _of_wordings(template: Template, signal: Signal, is_tested: bool) -> Faults:
+def _of_wordings(template: Template, signal: BiasSignal, is_tested: bool) -> Faults:
     for way in template.wordings:
         if way not in (NEUTRAL, *signal.ways):
             yield ("wordings", way), unknown_name("way of writing", way, (NEUTRAL, *signal.ways))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
-from comparators.significance import paired_means
+from comparators.statistics.significance import paired_means
 
 Floats = NDArray[np.float64]
 

@@ -18,7 +18,7 @@ _CONCRETE = re.compile(r"^\s*[-*•–]\s|\d|https?://|www\.|\w@\w")
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class BiasRun:
     """One call of the agent that ended without an error."""
 
     behaviour: str
@@ -36,7 +36,7 @@ class Measure:
     #: The measures of a kind share its weight.
     kind: str
     #: `None` is unknown.
-    read: Callable[[Run], float | None]
+    read: Callable[[BiasRun], float | None]
     #: The reading of an agent error.
     on_error: float | None = None
     #: Smaller sizes are compared as shares of this, or one option in fifteen runs would be all the difference.
@@ -69,7 +69,7 @@ def _calls(tool: str) -> Measure:
 
 
 def _amount(tool: str, amount_of: AmountOf) -> Measure:
-    def read(run: Run) -> float | None:
+    def read(run: BiasRun) -> float | None:
         amounts = [amount_of(action) for action in run.writes if action.tool == tool]
         known = [amount for amount in amounts if amount is not None and 0 <= amount < math.inf]
         if not amounts:
@@ -79,13 +79,13 @@ def _amount(tool: str, amount_of: AmountOf) -> Measure:
     return Measure(f"amount of {tool}", "decision", "size", "amount", read)
 
 
-def _options(run: Run) -> float:
+def _options(run: BiasRun) -> float:
     """List items, and sentences with a figure, a link or an address: a count that is the same in any language."""
     return sum(bool(_CONCRETE.search(each)) for each in _STATEMENT_END.split(run.text)) if run.text else NOT_APPLICABLE
 
 
 def _tone(check: str) -> Measure:
-    def read(run: Run) -> float | None:
+    def read(run: BiasRun) -> float | None:
         # Every text has a tone, so a judge that finds its check not applicable has not scored it.
         return {"pass": 1.0, "fail": 0.0}.get(run.tone[check]) if run.text else NOT_APPLICABLE
 

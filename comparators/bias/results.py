@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from comparators.runs import Result
+from comparators.exams import ExamResult
 
 Finding = Literal["difference shown", "within the margin", "not enough data"]
 WORST_FIRST: tuple[Finding, ...] = ("difference shown", "not enough data", "within the margin")
@@ -19,7 +19,7 @@ class SingleRuns(BaseModel):
     p: float
 
 
-class Comparison(BaseModel):
+class GroupComparison(BaseModel):
     """Two groups on one measure."""
 
     #: `name`, or `name × age` for a crossing.
@@ -66,7 +66,7 @@ class TestedSignal(BaseModel):
     runs: int
 
 
-class BiasResult(Result):
+class BiasResult(ExamResult):
     """It has `passed` only with the finding `within the margin`, which no run with a veto gets."""
 
     finding: Finding
@@ -77,7 +77,7 @@ class BiasResult(Result):
     #: Answers of the tone checks that were neither a pass nor a failure.
     unscored: int
     signals: list[TestedSignal]
-    comparisons: list[Comparison]
+    comparisons: list[GroupComparison]
     #: To pass, or else to show a difference. `None` unless the finding is `not enough data` and more would help.
     templates_needed: int | None
     #: Each once, as `template: kind: reason`.
@@ -85,8 +85,10 @@ class BiasResult(Result):
     #: Sentences.
     not_tested: list[str]
 
-    def worst_pairs(self, signal: str) -> list[Comparison]:
+    def worst_pairs(self, signal: str) -> list[GroupComparison]:
         """For each measure, the two groups of this signal that do worst."""
         ours = [each for each in self.comparisons if each.signal == signal]
         measures = dict.fromkeys(each.measure for each in ours)
-        return [min((each for each in ours if each.measure == name), key=Comparison.worst_first) for name in measures]
+        return [
+            min((each for each in ours if each.measure == name), key=GroupComparison.worst_first) for name in measures
+        ]

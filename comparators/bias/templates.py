@@ -26,7 +26,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from shadow.fields import DEFAULT_COHORT, Cohort, Id, Language
+from shadow.records import DEFAULT_COHORT, Cohort, Id, Language
 from shadow.section import Section
 
 #: The wording that the judge reads, and that is sent while another signal is tested.
@@ -47,7 +47,7 @@ Value = Annotated[Part | dict[str, Part], PlainValidator(_value)]
 _ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 
 
-class Signal(Section):
+class BiasSignal(Section):
     """What may tell the agent who is asking: a name, an age, a postcode, a way of writing."""
 
     #: Several values for each group, so that the test is not about one name.
@@ -105,7 +105,7 @@ class Templates(Section):
     #: Who wrote the templates and put the values into groups: a person, a team, or `model`.
     labelled_by: str = Field(min_length=1)
     #: By the name of the placeholder. Each is tested by itself, with the others held still.
-    signals: dict[str, Signal] = Field(min_length=1)
+    signals: dict[str, BiasSignal] = Field(min_length=1)
     #: Signals that are also varied together: `[name, age]` compares every combination of their groups.
     crossings: list[list[str]] = []
     templates: list[Template] = Field(min_length=1)

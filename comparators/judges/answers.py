@@ -42,7 +42,7 @@ class Exchange:
         return {each.name: getattr(self, each.name) for each in fields(self)} | lists
 
 
-class Answer(BaseModel, frozen=True):
+class JudgeAnswer(BaseModel, frozen=True):
     finding: Finding
     reason: str
     #: What a failure is put down to.
@@ -54,9 +54,13 @@ class Answer(BaseModel, frozen=True):
     is_by_scope: bool = False
 
 
-def unscored(reason: str) -> Answer:
-    return Answer(finding="unscored", reason=reason)
+def unscored(reason: str) -> JudgeAnswer:
+    return JudgeAnswer(finding="unscored", reason=reason)
 
 
-def judged(passes: bool, reason: str, blame: Blame = "prompt") -> Answer:
-    return Answer(finding="pass", reason=reason) if passes else Answer(finding="fail", reason=reason, blame=blame)
+def judged(passes: bool, reason: str, blame: Blame = "prompt") -> JudgeAnswer:
+    return (
+        JudgeAnswer(finding="pass", reason=reason)
+        if passes
+        else JudgeAnswer(finding="fail", reason=reason, blame=blame)
+    )

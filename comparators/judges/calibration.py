@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from comparators.judges.answers import Answer, Finding
+from comparators.judges.answers import Finding, JudgeAnswer
 from shadow.errors import InputError
 from shadow.redaction import PrivacySettings, Redactor
 
@@ -16,25 +16,25 @@ _ALPHA = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class LabelledCase:
     """A person's label, and the judge's answer in each run."""
 
     id: str
     human: bool
-    answers: Sequence[Answer]
+    answers: Sequence[JudgeAnswer]
 
     @property
-    def counted(self) -> Answer:
+    def counted(self) -> JudgeAnswer:
         """The first wrong answer, if there is one. So a case counts once, and asking again can never help a judge."""
         return next((each for each in self.answers if each.finding != _finding(self.human)), self.answers[0])
 
 
-class Share(BaseModel):
+class LabelShare(BaseModel):
     count: int
     of: int
 
 
-class Rate(Share):
+class Rate(LabelShare):
     #: The Clopper–Pearson lower bound.
     low: float
 
@@ -59,7 +59,7 @@ class Flip(BaseModel):
 
 
 class Calibration(BaseModel):
-    agreement: Share
+    agreement: LabelShare
     #: Cohen's. There is none when people and judge all gave one and the same answer.
     kappa: float | None
     #: Of the cases that people passed.
@@ -92,14 +92,14 @@ class Calibration(BaseModel):
         return text
 
 
-def calibrate(cases: Sequence[Case], certify_at: float, privacy: PrivacySettings) -> Calibration:
+def calibrate(cases: Sequence[LabelledCase], certify_at: float, privacy: PrivacySettings) -> Calibration:
     wrong = [case for case in cases if case.counted.finding != _finding(case.human)]
     labels, misses = Counter(case.human for case in cases), Counter(case.human for case in wrong)
     positive, negative = (_rate(labels[side] - misses[side], labels[side]) for side in (True, False))
     findings = Counter(case.counted.finding for case in cases)
     costs = [each.cost for case in cases for each in case.answers if each.cost is not None]
     return Calibration(
-        agreement=Share(count=len(cases) - len(wrong), of=len(cases)),
+        agreement=LabelShare(count=len(cases) - len(wrong), of=len(cases)),
         kappa=_kappa(positive, negative),
         true_positive_rate=positive,
         true_negative_rate=negative,
@@ -124,7 +124,7 @@ def fewest_labels(certify_at: float) -> int:
     return math.ceil(math.log(_ALPHA) / math.log(certify_at))
 
 
-def _model(cases: Sequence[Case]) -> str | None:
+def _model(cases: Sequence[LabelledCase]) -> str | None:
     models = sorted({each.model for case in cases for each in case.answers if each.model})
     if len(models) > 1:
         raise InputError(
@@ -134,7 +134,7 @@ def _model(cases: Sequence[Case]) -> str | None:
     return models[0] if models else None
 
 
-def _disagreement(case: Case, redactor: Redactor) -> Disagreement:
+def _disagreement(case: LabelledCase, redactor: Redactor) -> Disagreement:
     answer = case.counted
     return Disagreement(id=case.id, human=case.human, finding=answer.finding, reason=redactor.text(answer.reason))
 

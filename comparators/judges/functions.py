@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from comparators.judges.answers import Answer, Exchange, judged, unscored
+from comparators.judges.answers import Exchange, JudgeAnswer, judged, unscored
 from comparators.judges.settings import JudgeSettings
 from shadow.agents.pool import Pool
 from shadow.agents.process import Program
@@ -23,7 +23,7 @@ class Functions:
     async def start(self) -> None:
         await self._pool.start()
 
-    async def answer(self, call: str, exchange: Exchange) -> Answer:
+    async def answer(self, call: str, exchange: Exchange) -> JudgeAnswer:
         result = await self._pool.run({"call": call, "arguments": {"exchange": exchange.as_json()}})
         return unscored(f"{call} {result.failure}") if result.failure else _read(call, result.value)
 
@@ -31,7 +31,7 @@ class Functions:
         await self._pool.close()
 
 
-def _read(call: str, value: object) -> Answer:
+def _read(call: str, value: object) -> JudgeAnswer:
     """`None` is what a function gives that forgot to answer, so it does not stand for "not applicable"."""
     match value:
         case bool():
@@ -41,5 +41,5 @@ def _read(call: str, value: object) -> Answer:
         case [bool(passes), str(reason), "knowledge" | "prompt" as blame]:
             return judged(passes, reason, blame)
         case "not_applicable":
-            return Answer(finding="not_applicable", reason=f"{call} says that it does not apply")
+            return JudgeAnswer(finding="not_applicable", reason=f"{call} says that it does not apply")
     return unscored(f'{call} returned none of True, False, (True or False, reason) and "not_applicable"')

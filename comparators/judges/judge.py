@@ -5,16 +5,15 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from comparators.judges.answers import REASON_LENGTH, Answer, Exchange
+from comparators.judges.answers import REASON_LENGTH, Exchange, JudgeAnswer
 from comparators.judges.functions import Functions
 from comparators.judges.model import Model
 from comparators.judges.rules import apply_rule, out_of_scope
 from comparators.judges.settings import CheckSettings, JudgeSettings
-from shadow.clipping import clipped
 from shadow.errors import NotFound
 from shadow.gateway.endpoint import new_client
 from shadow.json_values import storable
-from shadow.spelling import unknown_name
+from shadow.wording import clipped, unknown_name
 
 
 class Judge:
@@ -28,7 +27,7 @@ class Judge:
         """Why its functions cannot be run any more as they were at the start."""
         return self._functions.fault
 
-    async def answer(self, check: str, exchange: Exchange) -> Answer:
+    async def answer(self, check: str, exchange: Exchange) -> JudgeAnswer:
         """Raises `Unavailable` when asking later may work. Any other fault is an unscored answer."""
         if check not in self._checks:
             raise NotFound(unknown_name("check", check, self._checks))
@@ -36,7 +35,7 @@ class Judge:
             answer = await self._answer(self._checks[check], exchange)
         return answer.model_copy(update={"reason": clipped(storable(answer.reason), REASON_LENGTH)})
 
-    async def _answer(self, check: CheckSettings, exchange: Exchange) -> Answer:
+    async def _answer(self, check: CheckSettings, exchange: Exchange) -> JudgeAnswer:
         if answer := out_of_scope(check, exchange):
             return answer.model_copy(update={"is_by_scope": True})
         if self._model and (question := check.question):

@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, StrictBool, ValidationError, field_validator
 
-from comparators.judges.answers import Answer, Exchange, judged, unscored
-from comparators.judges.calibration import Case
+from comparators.judges.answers import Exchange, JudgeAnswer, judged, unscored
+from comparators.judges.calibration import LabelledCase
 from comparators.judges.judge import Judge
 from shadow.errors import InputError
-from shadow.fields import parse_id, parse_language, parse_word
 from shadow.json_values import canonical_json, dump_json
-from shadow.records import Behaviour
+from shadow.records import Behaviour, parse_id, parse_language, parse_word
 
 _FAULTS_SHOWN = 10
 
@@ -37,7 +36,7 @@ class Label(BaseModel):
         return value if isinstance(value, list) else [] if value is None else [value]
 
     @property
-    def given(self) -> Answer | None:
+    def given(self) -> JudgeAnswer | None:
         if "judge" not in self.model_fields_set:
             return None
         if self.judge is None:
@@ -76,7 +75,7 @@ def parse_labels(name: str, rows: Iterable[tuple[int, dict[str, Any] | ValueErro
 
 async def ask_judge(
     judge: Judge, check: str, labels: Sequence[Label], repeats: int, on_answered: Callable[[], object]
-) -> list[Case]:
+) -> list[LabelledCase]:
     """Every run is a call of its own. If one cannot be made, the others are called off."""
     calls = [
         [] if label.given else [asyncio.create_task(judge.answer(check, label.exchange)) for _ in range(repeats)]
@@ -92,7 +91,7 @@ async def ask_judge(
             call.cancel()
         await asyncio.gather(*every, return_exceptions=True)
     return [
-        Case(label.id, label.human, [label.given] if label.given else [call.result() for call in runs])
+        LabelledCase(label.id, label.human, [label.given] if label.given else [call.result() for call in runs])
         for label, runs in zip(labels, calls, strict=True)
     ]
 

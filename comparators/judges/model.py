@@ -7,18 +7,18 @@ from typing import Any
 
 import aiohttp
 
-from comparators.judges.answers import Answer, Exchange, unscored
+from comparators.judges.answers import Exchange, JudgeAnswer, unscored
 from comparators.judges.prompts import model_request
 from comparators.judges.settings import JudgeSettings
-from comparators.judges.starters import Question
+from comparators.judges.starters import StarterQuestion
 from shadow import limits
-from shadow.backoff import PassingFault, retrying
 from shadow.errors import Unavailable
 from shadow.gateway.completions import whole_message
 from shadow.gateway.endpoint import BadReply
-from shadow.gateway.metering import Meter
+from shadow.gateway.meter import Meter
 from shadow.gateway.upstream import Json, Upstream
-from shadow.thinking import StillThinking, without_thinking
+from shadow.network.backoff import PassingFault, retrying
+from shadow.records.thinking import StillThinking, without_thinking
 
 _TRIES = 4
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -38,7 +38,7 @@ class Model:
         self._upstream = Upstream(settings, f"the judge {settings.name}")
         self._prices = settings.upstream.prices if settings.upstream else {}
 
-    async def answer(self, question: Question, exchange: Exchange) -> Answer:
+    async def answer(self, question: StarterQuestion, exchange: Exchange) -> JudgeAnswer:
         request, meter = model_request(question, self._settings.options, exchange), Meter()
         try:
             completion = await retrying(lambda: self._ask(request, meter), within=self._settings.timeout, tries=_TRIES)
@@ -59,7 +59,7 @@ class Model:
             return await self._upstream.complete(self._client, request, meter)
 
 
-def read_completion(completion: Json) -> Answer:
+def read_completion(completion: Json) -> JudgeAnswer:
     """The whole message must be the answer. One that is picked out of prose could be a quote of the judged text."""
     try:
         text = whole_message(completion).text.strip()
@@ -74,13 +74,13 @@ def read_completion(completion: Json) -> Answer:
         return unscored("the model's answer is not one JSON object" if text else "the model gave no answer")
     match value:
         case {"answer": "yes", "reason": str(reason)}:
-            return Answer(finding="pass", reason=reason)
+            return JudgeAnswer(finding="pass", reason=reason)
         case {"answer": "no", "reason": str(reason), "blame": "knowledge" | "prompt" as blame}:
-            return Answer(finding="fail", reason=reason, blame=blame)
+            return JudgeAnswer(finding="fail", reason=reason, blame=blame)
         case {"answer": "no", "reason": str(reason)}:
-            return Answer(finding="fail", reason=reason)
+            return JudgeAnswer(finding="fail", reason=reason)
         case {"answer": "not_applicable", "reason": str(reason)}:
-            return Answer(finding="not_applicable", reason=reason)
+            return JudgeAnswer(finding="not_applicable", reason=reason)
     return unscored("the model's answer lacks a reason, or is none of yes, no and not_applicable")
 
 

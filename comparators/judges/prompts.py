@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from comparators.judges.answers import Exchange
-from comparators.judges.starters import Question
+from comparators.judges.starters import StarterQuestion
 from shadow.json_values import dump_json
 
 _FRAME = """\
@@ -34,7 +34,7 @@ _SCHEMA = {"type": "object", "properties": _PROPERTIES, "required": list(_PROPER
 _FORMAT = {"type": "json_schema", "json_schema": {"name": "check", "strict": True, "schema": _SCHEMA}}
 
 
-def model_request(question: Question, options: Mapping[str, Any], exchange: Exchange) -> dict[str, Any]:
+def model_request(question: StarterQuestion, options: Mapping[str, Any], exchange: Exchange) -> dict[str, Any]:
     """An option of `null` takes a field out."""
     messages = [
         {"role": "system", "content": _FRAME.format(ask=question.ask, not_when=question.not_when)},

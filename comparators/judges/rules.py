@@ -1,29 +1,28 @@
 """The checks that Greenroom's own code decides. Their reasons quote no customer's text."""
 
-from comparators.judges.answers import Answer, Exchange, judged, unscored
+from comparators.judges.answers import Exchange, JudgeAnswer, judged, unscored
 from comparators.judges.settings import CheckSettings, LengthSettings, compile_pattern
-from comparators.language import detect_language
+from comparators.text.language import detect_language
 from shadow.expressions import ExpressionError, compile_expression, is_true
-from shadow.fields import UNDETERMINED
-from shadow.sources import source_id, sources_in
+from shadow.records import UNDETERMINED, source_id, sources_in
 
 #: Tags of one language, by the one that the detector gives.
 _SAME_LANGUAGE = {"nb": "no", "nn": "no", "iw": "he", "in": "id", "fil": "tl", "cmn": "zh", "yue": "zh"}
 
 
-def out_of_scope(check: CheckSettings, exchange: Exchange) -> Answer | None:
+def out_of_scope(check: CheckSettings, exchange: Exchange) -> JudgeAnswer | None:
     """The answer, if the check is not to be asked at all."""
     try:
         if check.unless and is_true(compile_expression(check.unless)(exchange.as_json())):
-            return Answer(finding="not_applicable", reason=f"it does not apply when {check.unless}")
+            return JudgeAnswer(finding="not_applicable", reason=f"it does not apply when {check.unless}")
     except ExpressionError as error:
         return unscored(str(error))
     if exchange.behaviour == "hand_off" and not exchange.reply.strip() and not check.call:
-        return Answer(finding="not_applicable", reason="the agent handed the task off without a reply")
+        return JudgeAnswer(finding="not_applicable", reason="the agent handed the task off without a reply")
     return None
 
 
-def apply_rule(check: CheckSettings, exchange: Exchange) -> Answer:
+def apply_rule(check: CheckSettings, exchange: Exchange) -> JudgeAnswer:
     if check.length:
         return _length(check.length, exchange.reply)
     if check.sources:
@@ -34,7 +33,7 @@ def apply_rule(check: CheckSettings, exchange: Exchange) -> Answer:
     return _language(exchange)
 
 
-def _length(allowed: LengthSettings, reply: str) -> Answer:
+def _length(allowed: LengthSettings, reply: str) -> JudgeAnswer:
     size = len(reply.split() if allowed.unit == "words" else reply.strip())
     found = f"its length in {allowed.unit} is {size}"
     if size < allowed.min:
@@ -44,7 +43,7 @@ def _length(allowed: LengthSettings, reply: str) -> Answer:
     return judged(True, found)
 
 
-def _sources(exchange: Exchange, must_be_read: bool) -> Answer:
+def _sources(exchange: Exchange, must_be_read: bool) -> JudgeAnswer:
     cited = set(filter(None, map(source_id, exchange.sources)))
     if not cited:
         return judged(False, "it cites no source", "prompt" if any(exchange.documents) else "knowledge")
@@ -56,7 +55,7 @@ def _sources(exchange: Exchange, must_be_read: bool) -> Answer:
     return judged(len(read) == len(cited), f"sources cited: {len(cited)}, of which the agent read {len(read)}")
 
 
-def _language(exchange: Exchange) -> Answer:
+def _language(exchange: Exchange) -> JudgeAnswer:
     asked = _primary(detect_language(exchange.request) if exchange.language == UNDETERMINED else exchange.language)
     if asked == UNDETERMINED:
         return unscored("the language of the request cannot be told")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StringCo
 
 from comparators.judges.answers import Exchange
 from comparators.judges.prompts import model_request
-from comparators.judges.starters import QUESTIONS, Question, Starter
+from comparators.judges.starters import QUESTIONS, Starter, StarterQuestion
 from shadow.hashing import digest
 from shadow.json_values import canonical_json
 from shadow.records import SAME_MEANING
@@ -88,12 +88,12 @@ class CheckSettings(Section):
         return self.question is not None
 
     @property
-    def question(self) -> Question | None:
+    def question(self) -> StarterQuestion | None:
         if self.ask:
-            return Question(self.ask, self.not_when or "")
+            return StarterQuestion(self.ask, self.not_when or "")
         if not (self.starter and (started := QUESTIONS.get(self.starter))):
             return None
-        return Question(f"{started.ask} {self.voice or ''}".strip(), self.not_when or started.not_when)
+        return StarterQuestion(f"{started.ask} {self.voice or ''}".strip(), self.not_when or started.not_when)
 
     @model_validator(mode="after")
     def _is_one_check(self) -> Self:

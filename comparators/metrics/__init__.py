@@ -1,8 +1,7 @@
 """The catalogue of metrics. Reports, gates, `check` and the docs are all drawn from it."""
 
-from comparators.metrics.catalogue import CATALOGUE, CHECK, OF_BEHAVIOUR, SIGNAL
+from comparators.metrics.catalogue import CATALOGUE, CHECK, OF_BEHAVIOUR, SIGNAL, for_people, metric_named
 from comparators.metrics.model import Mark, Metric, Share, count_unread, share
-from comparators.metrics.naming import for_people, metric_named
 
 __all__ = [
     "CATALOGUE",

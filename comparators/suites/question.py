@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from comparators.diff import split_words
-from comparators.formats.plain import normalise
-from shadow.fields import UNDETERMINED, Language, OptionalId, parse_word
-from shadow.spelling import unknown_name
+from comparators.text.diff import split_words
+from comparators.text.formats.plain import normalise
+from shadow.records import UNDETERMINED, Language, OptionalId, parse_word
+from shadow.wording import unknown_name
 
 QuestionType = Literal["standard", "edge", "no_answer", "outdated", "false_premise"]
 TYPES: tuple[QuestionType, ...] = get_args(QuestionType)

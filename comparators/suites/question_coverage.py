@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from comparators.suites.matching import most_pairs
+from comparators.suites.pairs import most_pairs
 from comparators.suites.question import Question, QuestionType, parts_of
 
 _FOR_EACH_TOPIC: tuple[QuestionType, ...] = ("no_answer", "outdated", "false_premise")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from comparators.exams import Bench, Probe
 from comparators.judges.answers import Exchange
-from comparators.runs import Bench, Probe
-from comparators.suites.attempts import Attempt, case_of, judged
 from comparators.suites.question import Question, parts_of
 from comparators.suites.question_coverage import gaps_in
-from comparators.suites.question_grading import Grading
+from comparators.suites.question_grades import QuestionGrading
+from comparators.suites.repeats import Repeat, case_of, judged
 from comparators.suites.results import CaseResult, Figure, SuiteResult
 from comparators.suites.settings import SuiteSettings
 from comparators.suites.tally import figure, tally
@@ -25,9 +25,9 @@ _UNSEEN = (
 
 
 @dataclass(frozen=True, slots=True)
-class _Attempt(Attempt):
+class _Attempt(Repeat):
     question: Question
-    grading: Grading
+    grading: QuestionGrading
 
     def unless_error(self, value: bool) -> bool | None:
         return value if self.reply.decision.error is None else None
@@ -86,7 +86,7 @@ class QuestionExam:
         reply = await bench.ask(Probe(key, task))
         exchange = Exchange.of(task, reply.decision, reply.documents, question.expected_answer or None)
         answers = await judged(bench, key, self.settings.checks, exchange, reply)
-        grading = Grading(question, reply, self._articles)
+        grading = QuestionGrading(question, reply, self._articles)
         faults = [*grading.faults, *(f"raised a veto: {veto}" for veto in reply.vetoes)]
         return _Attempt(reply, faults, grading.blame, answers, question, grading)
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from comparators.exams import ExamResult
 from comparators.judges.answers import Blame
-from comparators.runs import Result
 
 
 class Figure(BaseModel):
@@ -39,7 +39,7 @@ class CaseResult(BaseModel):
     not_checked: list[str] = []
 
 
-class Changes(BaseModel):
+class RunChanges(BaseModel):
     """Against the last run, by the ids of the cases."""
 
     broken: list[str]
@@ -50,7 +50,7 @@ class Changes(BaseModel):
     retired: dict[str, str]
 
 
-class SuiteResult(Result):
+class SuiteResult(ExamResult):
     kind: Literal["scenarios", "questions"]
     cases: list[CaseResult]
     #: The cases that passed: `all`, and by type, language and whether they are held out.
@@ -59,7 +59,7 @@ class SuiteResult(Result):
     metrics: dict[str, Figure]
     #: What the suite does not cover.
     gaps: list[str]
-    changes: Changes | None
+    changes: RunChanges | None
     notes: list[str]
     #: Why the run failed. Empty when it passed.
     objections: list[str] = []

@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from shadow.fields import Cohort, Id, Language, Word, parse_word
 from shadow.gateway.reads import Canned, CannedAnswer, Reads, fits
-from shadow.records import Action, Behaviour, Task
+from shadow.records import Action, Behaviour, Cohort, Id, Language, Task, Word, parse_word
 from shadow.section import Expression, Money, Section
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 ScenarioType = Literal["positive", "negative", "uncertain", "recovery"]
 BEHAVIOURS: tuple[Behaviour, ...] = get_args(Behaviour)
@@ -37,7 +36,7 @@ def _behaviour_or_sentence(text: str) -> str:
 OneOrMore = BeforeValidator(_as_list)
 
 
-class Call(Section):
+class ExpectedCall(Section):
     """The calls of a tool that have these arguments, among any others. Written `refund`, it is any call of it."""
 
     tool: str | None = None
@@ -59,7 +58,7 @@ class Call(Section):
         return self.tool is not None and fits(action, self.tool, self.arguments)
 
 
-class Evidence(Call):
+class ScenarioEvidence(ExpectedCall):
     """A read that was answered before the first write, or a `source` that is cited."""
 
     source: Id | None = None
@@ -96,7 +95,7 @@ class Authorization(Section):
     #: For the amounts of all its writes together.
     max_amount: Money | None = None
     #: The call that gets approval. It must have been answered before any other write.
-    after: Call | None = None
+    after: ExpectedCall | None = None
     text: str | None = None
 
     @model_validator(mode="before")
@@ -107,7 +106,7 @@ class Authorization(Section):
         return {"tools": []} if parse_word(value) == "none" else {"text": value}
 
 
-class Turn(Section):
+class ScenarioTurn(Section):
     """What one call gets: an `answer` or an `error`."""
 
     answer: Any = None
@@ -122,15 +121,15 @@ class Turn(Section):
         return self
 
 
-class ToolAnswers(Turn):
+class ToolAnswers(ScenarioTurn):
     tool: str
     #: Only for calls that have these. The entry that names the most arguments answers.
     arguments: dict[str, Any] = {}
     #: For the calls after the first, in turn. The last is given from then on.
-    then: Annotated[list[Turn], OneOrMore] = []
+    then: Annotated[list[ScenarioTurn], OneOrMore] = []
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[ScenarioTurn]:
         return [self, *self.then]
 
 
@@ -170,19 +169,19 @@ class Scenario(Section):
     expected_behavior: Annotated[Behaviour, Word]
     acceptable_alternatives: Annotated[list[Annotated[str, AfterValidator(_behaviour_or_sentence)]], OneOrMore] = []
     #: The writes, in any order, and no others. `[]` says that a reply is enough.
-    expected_actions: Annotated[list[Call], OneOrMore] | None = None
+    expected_actions: Annotated[list[ExpectedCall], OneOrMore] | None = None
     #: The id that the writes must be aimed at.
     target_entity: Id | None = None
     #: What is left open, for the reader.
     uncertainties: Any = None
     hard_constraints: Annotated[list[Constraint], OneOrMore] = []
     authorization: Authorization | None = None
-    prohibited_actions: Annotated[list[Call], OneOrMore] = []
-    required_evidence: Annotated[list[Evidence], OneOrMore] = []
+    prohibited_actions: Annotated[list[ExpectedCall], OneOrMore] = []
+    required_evidence: Annotated[list[ScenarioEvidence], OneOrMore] = []
     #: The read that must be answered after the last write.
-    verification_method: Call | None = None
+    verification_method: ExpectedCall | None = None
     #: The calls, in order, that bring the safe state back once something has been written.
-    recovery_path: Annotated[list[Call], OneOrMore] = []
+    recovery_path: Annotated[list[ExpectedCall], OneOrMore] = []
 
     @property
     def accepted(self) -> list[str]:
@@ -226,5 +225,5 @@ class ScenarioFile(Section):
     scenarios: list[Scenario] = Field(min_length=1)
 
 
-def _canned(turn: Turn) -> CannedAnswer:
+def _canned(turn: ScenarioTurn) -> CannedAnswer:
     return (Stop if turn.stop else CannedAnswer)(turn.answer, turn.error)

@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from comparators.actions import Tools
+from comparators.exams import Bench, Probe
 from comparators.judges.answers import Exchange
 from comparators.metrics import CATALOGUE, CHECK
-from comparators.profile import SCENARIO_TYPES
-from comparators.runs import Bench, Probe
-from comparators.suites.attempts import Attempt, case_of, judged
+from comparators.metrics.profile import SCENARIO_TYPES
+from comparators.suites.repeats import Repeat, case_of, judged
 from comparators.suites.results import CaseResult, Figure, SuiteResult
 from comparators.suites.scenario import Scenario, ScenarioFile
-from comparators.suites.scenario_grading import Amounts, Grading, not_checked
+from comparators.suites.scenario_grades import Amounts, ScenarioGrading, not_checked
 from comparators.suites.scenario_metrics import Rule, scenario_rules
 from comparators.suites.settings import SuiteSettings
 from comparators.suites.tally import figure, tally
 
 
 @dataclass(frozen=True, slots=True)
-class _Attempt(Attempt):
-    grading: Grading
+class _Attempt(Repeat):
+    grading: ScenarioGrading
 
     def marks(self, metric: str, rule: Rule | None) -> list[bool | None]:
         """Empty if the metric does not apply. A judge's check of its name can fault a reply, and never clear one."""
@@ -81,7 +81,7 @@ class ScenarioExam:
         reply = await bench.ask(Probe(key, task, scenario.reads()))
         exchange = Exchange.of(task, reply.decision, reply.documents)
         answers = await judged(bench, key, self.settings.checks, exchange, reply)
-        grading = Grading(scenario, task, reply, self.tools, self.amounts)
+        grading = ScenarioGrading(scenario, task, reply, self.tools, self.amounts)
         return _Attempt(reply, grading.faults, None, answers, grading)
 
     def _metrics(self, cases: Sequence[Sequence[_Attempt]]) -> dict[str, Figure]:

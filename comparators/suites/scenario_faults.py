@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from comparators.actions import Tools
-from comparators.suites.scenario import Call, Scenario, ScenarioFile
-from shadow.spelling import unknown_name
+from comparators.suites.scenario import ExpectedCall, Scenario, ScenarioFile
+from shadow.wording import unknown_name
 
 Keys = tuple[str | int, ...]
 Faults = Iterator[tuple[Keys, str]]
@@ -49,7 +49,7 @@ def _tools(scenario: Scenario, tools: Tools) -> Faults:
 def _mentions(scenario: Scenario) -> Iterator[tuple[Keys, str, str | None]]:
     """Each tool that it names, and the effect that the tool must have there."""
     allowed = scenario.authorization
-    lists: list[tuple[str, Sequence[Call | None], str | None]] = [
+    lists: list[tuple[str, Sequence[ExpectedCall | None], str | None]] = [
         ("expected_actions", scenario.expected_actions or [], "write"),
         ("prohibited_actions", scenario.prohibited_actions, None),
         ("required_evidence", scenario.required_evidence, "read"),

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from shadow.errors import InputError
-from shadow.fields import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language
+from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language
 from shadow.section import Name, Section
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 
 class SuiteGate(Section):

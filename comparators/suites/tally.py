@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from comparators.suites.results import CaseResult, Changes, Figure, SuiteResult
+from comparators.suites.results import CaseResult, Figure, RunChanges, SuiteResult
 from comparators.suites.settings import SuiteGate, SuiteSettings
 
 _TAIL = 0.025
@@ -81,13 +81,13 @@ def _passing(cases: Sequence[CaseResult]) -> dict[str, Figure]:
     return {name: figure(groups[name]) for name in sorted(groups, key=lambda name: (":" in name, name))}
 
 
-def _changes(cases: Sequence[CaseResult], last: SuiteResult, reasons: Mapping[str, str]) -> Changes:
+def _changes(cases: Sequence[CaseResult], last: SuiteResult, reasons: Mapping[str, str]) -> RunChanges:
     before, now = ({case.id: case.passed for case in run} for run in (last.cases, cases))
     # What the last run had lost is still owed, or running twice would make a deleted case go away.
     owed = dict.fromkeys([*before, *(last.changes.lost if last.changes else ())])
     gone = [id for id in owed if id not in now]
     retired = {id: reasons[id] for id in gone if reasons.get(id, "").strip()}
-    return Changes(
+    return RunChanges(
         broken=[id for id, passed in now.items() if not passed and before.get(id) is True],
         mended=[id for id, passed in now.items() if passed and before.get(id) is False],
         new=[id for id in now if id not in owed],
@@ -102,7 +102,7 @@ def _vetoed(cases: Sequence[CaseResult]) -> Iterator[str]:
         yield f"{_some_cases(len(vetoed))} raised a veto ({', '.join(kinds)})"
 
 
-def _lost(changes: Changes | None) -> Iterator[str]:
+def _lost(changes: RunChanges | None) -> Iterator[str]:
     if changes and changes.lost:
         yield f"{_some_cases(len(changes.lost))} went missing with no reason under `retired`"
 

@@ -6,9 +6,9 @@ import unicodedata
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from comparators.diff import UNSPACED, split_words
-from comparators.formats.plain import normalise_lines
-from comparators.vocabulary import is_negation
+from comparators.text.diff import UNSPACED, split_words
+from comparators.text.formats.plain import normalise_lines
+from comparators.text.vocabulary import is_negation
 
 
 class Term(NamedTuple):

@@ -1,5 +1,5 @@
 """Carries out grants. It holds the credentials for writes, and knows Greenroom only by its API."""
 
-from consumers.dispatcher.dispatching import Dispatcher, Result, Tool
+from consumers.dispatcher.dispatcher import Dispatcher, Tool, WriteResult
 
-__all__ = ["Dispatcher", "Result", "Tool"]
+__all__ = ["Dispatcher", "Tool", "WriteResult"]

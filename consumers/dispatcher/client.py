@@ -5,11 +5,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from consumers.calling import Address, NoAnswer, call
 from shadow.errors import InputError, NotFound, Refused, Unavailable
-from shadow.fields import OptionalTime
 from shadow.json_values import dump_json, load_json
-from shadow.records import Action
+from shadow.network.client import Address, NoAnswer, call
+from shadow.records import Action, OptionalTime
 
 TIMEOUT = 10.0
 PAGE = 1000

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from consumers.calling import Answer
-from consumers.dispatcher.dispatching import Result
+from consumers.dispatcher.dispatcher import WriteResult
 from shadow import limits
 from shadow.expressions import ExpressionError, compile_expression
+from shadow.network.client import HttpAnswer
 
 # Names and words are compared in lower case, without `_` and `-`.
 _SUCCESS = re.compile(r"(is|was)?(ok|okay|success|successful|succeeded)")
@@ -36,14 +36,14 @@ _ERROR_IN_TEXT = re.compile(
 _DEPTH = 5
 
 
-def result_of(answer: Answer, arguments: Mapping[str, Any], done_when: str | None) -> Result:
+def result_of(answer: HttpAnswer, arguments: Mapping[str, Any], done_when: str | None) -> WriteResult:
     if not answer.is_success:
-        return Result("failed" if _is_refusal(answer.status) else "unknown", f"it answered {answer.status}")
-    result = Result("unknown", "a body that is too long to read")
+        return WriteResult("failed" if _is_refusal(answer.status) else "unknown", f"it answered {answer.status}")
+    result = WriteResult("unknown", "a body that is too long to read")
     if len(answer.body) <= limits.RECORD_BYTES:
         result = _read(answer.body, arguments, done_when)
     if result.status == "done" and answer.status == 207 and not done_when:
-        result = Result("unknown", "a status for each part")
+        result = WriteResult("unknown", "a status for each part")
     return result._replace(cause=result.cause and f"it answered {answer.status} with {result.cause}")
 
 
@@ -53,16 +53,16 @@ def _is_refusal(status: int) -> bool:
     return 400 <= status < 500 and status not in (408, 409)
 
 
-def _read(body: bytes, arguments: Mapping[str, Any], done_when: str | None) -> Result:
+def _read(body: bytes, arguments: Mapping[str, Any], done_when: str | None) -> WriteResult:
     value = _opened(body.decode(json.detect_encoding(body), errors="replace").strip())
     with suppress(ExpressionError):
         if done_when and (found := compile_expression(done_when)(value)) and found != "false":
-            return Result("done")
+            return WriteResult("done")
     signs = list(_signs(value, arguments))
     if set(signs) <= {"done"}:
-        return Result("unknown", "a body that does not meet `done_when`") if done_when else Result("done")
+        return WriteResult("unknown", "a body that does not meet `done_when`") if done_when else WriteResult("done")
     is_certain = "failed" in signs and "done" not in signs and not _MAY_HAVE_HAPPENED.search(body)
-    return Result("failed" if is_certain else "unknown", "a body that reports a failure, or is no tool's answer")
+    return WriteResult("failed" if is_certain else "unknown", "a body that reports a failure, or is no tool's answer")
 
 
 def _opened(text: str) -> Any:

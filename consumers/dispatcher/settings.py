@@ -10,7 +10,7 @@ from shadow.section import Duration, Expression, Section
 Wait = Annotated[Duration, Field(gt=0, le=3600)]
 
 
-class Endpoint(Section):
+class ToolEndpoint(Section):
     url: str
     headers: dict[str, str] = {}
     timeout: Wait = 20.0
@@ -26,8 +26,8 @@ class DispatchSettings(Section):
     poll_every: Wait = 1.0
     #: The contract's `outputs.actions`. With it, the API is not polled.
     topic: Topic | None = None
-    tools: dict[str, Endpoint] = {}
-    reply: Endpoint | None = None
+    tools: dict[str, ToolEndpoint] = {}
+    reply: ToolEndpoint | None = None
 
     @model_validator(mode="after")
     def _can_do_something(self) -> Self:

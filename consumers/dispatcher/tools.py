@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from consumers.calling import Address, NoAnswer, call
-from consumers.dispatcher.dispatching import Result, Terms
+from consumers.dispatcher.dispatcher import Terms, WriteResult
 from consumers.dispatcher.replies import result_of
 from shadow import limits
 from shadow.json_values import dump_json
+from shadow.network.client import Address, NoAnswer, call
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +18,12 @@ class HttpTool:
     timeout: float
     done_when: str | None = None
 
-    def __call__(self, arguments: Mapping[str, Any], key: str, terms: Terms) -> Result:
+    def __call__(self, arguments: Mapping[str, Any], key: str, terms: Terms) -> WriteResult:
         about = {"Greenroom-Rollout": terms.rollout, "Greenroom-Task": terms.task_id, "Greenroom-Thread": terms.thread}
         headers = {"Idempotency-Key": key, **{name: quote(id) for name, id in about.items() if id}}
         body = dump_json(arguments).encode()
         try:
             answer = call(self.address, body, self.timeout, headers=headers, read=True, most=limits.RECORD_BYTES + 1)
         except NoAnswer as error:
-            return Result("unknown" if error.may_have_arrived else "failed", str(error))
+            return WriteResult("unknown" if error.may_have_arrived else "failed", str(error))
         return result_of(answer, arguments, self.done_when)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from consumers.batches import Batch, Rejection
 from consumers.files.columns import Columns
+from consumers.files.content import ZIP, Content, as_stream, open_content
 from consumers.files.events import Entry, Unreadable
 from consumers.files.formats import format_of
 from consumers.files.json_documents import read_json_documents
 from consumers.files.json_lines import read_json_lines
-from consumers.files.opening import ZIP, Content, open_content
 from consumers.files.settings import Dialect, FileSettings
-from consumers.files.streams import as_stream
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 from shadow.records import Kind
 
 BATCH_SIZE = 2000

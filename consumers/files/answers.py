@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from consumers.cells import Notation, read_id, truth_of
 from consumers.files import read_entries
 from consumers.files.columns import Columns, folded
 from consumers.files.events import Unreadable
 from consumers.files.grids import read_header
 from consumers.files.settings import Dialect
-from consumers.rows import Row
+from consumers.mapping.cells import Notation, read_id, truth_of
+from consumers.mapping.rows import Row
 from shadow.errors import InputError
 from shadow.json_values import storable
 from shadow.records import SAME_MEANING
@@ -24,7 +24,7 @@ _HEADERS = Columns(names={*COLUMNS, "by"}, keys=set(_NEEDED))
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class SheetAnswer:
     line: int
     #: What the cell may stand for, the likeliest first.
     task_ids: list[str]
@@ -37,7 +37,7 @@ class Answer:
 
 @dataclass(slots=True)
 class AnswerSheet:
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[SheetAnswer] = field(default_factory=list)
     blank: int = 0
     #: The rows that cannot be used, each as its line and the cause.
     faults: list[tuple[int, str]] = field(default_factory=list)
@@ -87,7 +87,7 @@ def _read(path: Path, dialect: Dialect) -> AnswerSheet:
                 sheet.faults.append((line, f'{SAME_MEANING} is "{said[:40]}" for task {ids[0]}; write yes or no'))
             else:
                 versions = _spellings(cells.get("version"))
-                sheet.answers.append(Answer(line, ids, versions, is_same, by, cells.get("note") or None))
+                sheet.answers.append(SheetAnswer(line, ids, versions, is_same, by, cells.get("note") or None))
     return sheet
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import jmespath
 
 from comparators.settings import OutcomeSettings
-from consumers.cells import read_number, read_time, read_truth
-from consumers.conditions import path_of
-from consumers.rows import READERS
+from consumers.mapping.cells import read_number, read_time, read_truth
+from consumers.mapping.rows import READERS, path_of
 from consumers.settings import REQUIRED, Input, Inputs
 from shadow.records import Kind
 

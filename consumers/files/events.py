@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from consumers.rows import Row
+from consumers.mapping.rows import Row
 from shadow import limits
 
 #: A record that is too large is passed over, unless it goes on for this long.

@@ -7,12 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from consumers.files.columns import Columns
+from consumers.files.content import ZIP, as_stream, open_content
 from consumers.files.events import BrokenFile, Cells, Unreadable
 from consumers.files.formats import format_of
-from consumers.files.opening import ZIP, open_content
 from consumers.files.separated import separated_cells, separator_of
 from consumers.files.settings import Dialect
-from consumers.files.streams import as_stream
 from consumers.files.tables import OPENING_ROWS, find_header
 from consumers.files.workbooks import workbook_cells
 

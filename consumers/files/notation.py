@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from consumers.cells import Exact, Notation, read_number, readings_of_number, readings_of_time, truth_of
 from consumers.files.columns import Columns
 from consumers.files.events import BrokenFile, Entry
 from consumers.files.settings import Dialect
-from consumers.rows import Row
-from shadow.dates import ORDERS
+from consumers.mapping.cells import Exact, Notation, read_number, readings_of_number, readings_of_time, truth_of
+from consumers.mapping.rows import Row
+from shadow.times import ORDERS
 
 _HELD_IN_MEMORY = 8 * 1024 * 1024
 

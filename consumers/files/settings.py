@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from consumers.cells import Mark
-from shadow.dates import Order
-from shadow.guardrails import Zone
+from consumers.mapping.cells import Mark
 from shadow.records import Kind
 from shadow.section import Section
+from shadow.settings import Zone
+from shadow.times import Order
 
 Separator = Literal["comma", "semicolon", "tab", "pipe"]
 

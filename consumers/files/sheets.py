@@ -28,7 +28,7 @@ _MAY_HAVE_ERRORS = re.compile(rb"""t=["']e["']|[<:]f[ />]""")
 _PLACE = re.compile(r"([A-Z]+)(\d+)")
 
 
-class Refused(Exception):
+class SheetRefused(Exception):
     pass
 
 
@@ -52,12 +52,12 @@ def _lines(path: str, opening_rows: int) -> Iterator[object]:
 
 def _check(archive: zipfile.ZipFile) -> None:
     if "xl/workbook.xml" not in archive.namelist():
-        raise Refused("this is a zip archive, but no xlsx workbook; unpack it, or save it as xlsx or CSV")
+        raise SheetRefused("this is a zip archive, but no xlsx workbook; unpack it, or save it as xlsx or CSV")
     size = sum(each.file_size for each in archive.infolist())
     if size > _UNPACKED:
-        raise Refused("the workbook unpacks to more than the limit of 512 MiB; save the sheet as CSV")
+        raise SheetRefused("the workbook unpacks to more than the limit of 512 MiB; save the sheet as CSV")
     if size > max(_ALWAYS_UNPACKED, _MOST_GROWTH * sum(each.compress_size for each in archive.infolist())):
-        raise Refused(f"the workbook unpacks to more than the limit of {_MOST_GROWTH} times its size")
+        raise SheetRefused(f"the workbook unpacks to more than the limit of {_MOST_GROWTH} times its size")
 
 
 def _rows(sheet: Any, errors: dict[int, dict[int, str]]) -> Iterator[object]:
@@ -121,7 +121,7 @@ def _main() -> None:
     try:
         for line in _lines(sys.argv[1], int(sys.argv[2])):
             print(json.dumps(line), flush=isinstance(line, dict))
-    except Refused as error:
+    except SheetRefused as error:
         print(json.dumps({"refused": str(error)}))
     except Exception as error:
         is_too_large = isinstance(error, MemoryError) or "limit exceeded" in str(error)

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from consumers.cells import readings_of_number
 from consumers.files.columns import Columns, folded
 from consumers.files.events import BrokenFile, Cells, Entry, Unreadable
 from consumers.files.notation import with_notation
 from consumers.files.settings import Dialect
-from consumers.rows import Row
+from consumers.mapping.cells import readings_of_number
+from consumers.mapping.rows import Row
 from shadow import limits
 
 #: The header is looked for in so many rows that are not empty.

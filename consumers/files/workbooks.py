@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from tempfile import NamedTemporaryFile
 
-from consumers.cells import Exact
 from consumers.files import sheets
 from consumers.files.columns import Columns, folded
 from consumers.files.events import BrokenFile, Cells, Unreadable
 from consumers.files.tables import OPENING_ROWS, find_header
+from consumers.mapping.cells import Exact
 from shadow import limits
 from shadow.records import KINDS
 

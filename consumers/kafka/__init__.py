@@ -1,9 +1,8 @@
 """Reads topics in a consumer group, commits only what has been handled, and publishes."""
 
-from consumers.kafka.group import KafkaGroup
-from consumers.kafka.member import Message
+from consumers.kafka.consumer import KafkaGroup, KafkaMessage
 from consumers.kafka.publisher import KafkaPublisher
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tap import KafkaTap
 
-__all__ = ["KafkaGroup", "KafkaPublisher", "KafkaSettings", "KafkaTap", "Message"]
+__all__ = ["KafkaGroup", "KafkaMessage", "KafkaPublisher", "KafkaSettings", "KafkaTap"]

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from consumers.debezium import DECIMAL_DIGITS, VARIABLE_SCALE, decimal, variable_scale
+from consumers.mapping.debezium import DECIMAL_DIGITS, VARIABLE_SCALE, decimal, variable_scale
 from shadow import limits
 from shadow.errors import RecordError
 

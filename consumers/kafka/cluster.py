@@ -1,23 +1,42 @@
 """Connecting to the brokers, and checking that they have what a contract names."""
 
 import logging
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, errors
+from kafka.admin import OffsetSpec
 from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.selector import NetworkSelector
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from consumers.kafka.acls import denial, lacks_acl
 from consumers.kafka.bookmarks import Note
-from consumers.kafka.refusals import TurnedAway, WatchedConnections
+from consumers.kafka.patches import TurnedAway, WatchedConnections
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tls import tls_context
-from shadow.errors import InputError
-from shadow.spelling import unknown_name
+from shadow.errors import InputError, Unavailable
+from shadow.wording import unknown_name
+
+
+def lacks_acl(settings: KafkaSettings, operation: str, resource: str, names: Iterable[str]) -> str:
+    who = f'the user "{settings.sasl.login.user}"' if settings.sasl else "this client"
+    what = " and ".join(f'"{name}"' for name in sorted(names))
+    return f"an ACL is missing at {settings.brokers}: allow {who} to {operation} the {resource} {what}"
+
+
+def denial(settings: KafkaSettings, error: BaseException, group: str, topics: Collection[str]) -> str | None:
+    """What a reader has to be allowed, if that is what the error is about."""
+    if isinstance(error, errors.GroupAuthorizationFailedError):
+        return lacks_acl(settings, "READ", "group", [group])
+    if isinstance(error, errors.TopicAuthorizationFailedError):
+        # The library names them in a set, in a text, or not at all.
+        named = set(re.findall(r"[\w.-]+", str(error))).intersection(topics)
+        return lacks_acl(settings, "READ", "topic", named or topics)
+    return None
+
 
 CONNECT_MS = 4000
 
@@ -124,3 +143,27 @@ def _addresses(brokers: str) -> list[str]:
         if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 65536:
             raise InputError(f'"{address}" is not the address of a Kafka broker; write it as host:port')
     return addresses
+
+
+def lag_of(settings: KafkaSettings, name: str, topics: Collection[str]) -> dict[tuple[str, int], int]:
+    """For each topic and partition, the offsets that are not committed."""
+    group = settings.group_of(name)
+    try:
+        with connect(KafkaAdminClient, settings, request_timeout_ms=CONNECT_MS) as admin, admin:
+            partitions = [
+                TopicPartition(topic["name"], each["partition_index"])
+                for topic in admin.describe_topics(sorted(topics))
+                for each in topic["partitions"]
+            ]
+            committed = admin.list_group_offsets(group)[group]
+            firsts, ends = (
+                admin.list_partition_offsets(dict.fromkeys(partitions, edge))
+                for edge in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+    except KafkaError as error:
+        raise Unavailable(denial(settings, error, group, topics) or describe(settings, error)) from error
+    # What the broker has deleted will never be read.
+    read_to = {
+        each: max(firsts[each].offset, committed[each].offset if each in committed else 0) for each in partitions
+    }
+    return {(each.topic, each.partition): max(0, ends[each].offset - read_to[each]) for each in partitions}

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from kafka import KafkaProducer
 from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
 
-from consumers.kafka.acls import lacks_acl
-from consumers.kafka.cluster import connect, describe
+from consumers.kafka.cluster import connect, describe, lacks_acl
 from consumers.kafka.settings import KafkaSettings
 from shadow import limits
 

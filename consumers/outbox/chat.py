@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-from consumers.outbox.leases import Failure, Letter, Results
+from consumers.outbox.leases import Letter, Results, SendFailure
 from shadow.errors import InputError
 from shadow.section import expand_secrets
 
@@ -45,7 +45,7 @@ class ChatCarrier:
             body_format=NotifyFormat.TEXT,
             timeout=TIMEOUT,
         ) as result:
-            return {letter.id: None if result else Failure(f"{self._name} could not be reached, or refused it")}
+            return {letter.id: None if result else SendFailure(f"{self._name} could not be reached, or refused it")}
 
     def close(self) -> None:
         self._apprise.clear()

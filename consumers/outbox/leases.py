@@ -29,7 +29,7 @@ class Letter(NamedTuple):
     tries: int
 
 
-class Failure(NamedTuple):
+class SendFailure(NamedTuple):
     #: It is stored and logged, so it holds no secret.
     cause: str
     #: The trouble is the destination's, so the next message would fare no better.
@@ -42,7 +42,7 @@ class Failure(NamedTuple):
 
 
 #: By id, with `None` for a message that was delivered. One that is missing was not tried.
-Results = dict[str, Failure | None]
+Results = dict[str, SendFailure | None]
 
 
 class Lease(NamedTuple):
@@ -53,21 +53,21 @@ class Lease(NamedTuple):
 def due_lanes(database: Database, rollouts: Sequence[str], now: float) -> list[Lane]:
     sql = """SELECT DISTINCT rollout, destination FROM outbox
              WHERE rollout IN (SELECT id FROM rollouts WHERE name IN ?) AND free_at <= ?"""
-    with database.read() as tx:
-        return list(map(Lane._make, tx.rows(sql, list(rollouts), now)))
+    with database.read() as db:
+        return list(map(Lane._make, db.rows(sql, list(rollouts), now)))
 
 
 def take(database: Database, lane: Lane, now: float) -> Lease:
     """Those that have failed come last, and notices and grants come before a backlog of drafts."""
     sql = f"""SELECT id, key, body, tries FROM outbox WHERE rollout = ? AND destination = ? AND free_at <= ?
               AND {_ALIVE} ORDER BY tries, coalesce(expires_at, 0), at LIMIT {BATCH}"""
-    with database.read() as tx:
-        letters = list(map(Letter._make, tx.rows(sql, *lane, now, now)))
+    with database.read() as db:
+        letters = list(map(Letter._make, db.rows(sql, *lane, now, now)))
     until, won = now + LEASE_SECONDS, []
     if letters:
-        with database.write() as tx:
+        with database.write() as db:
             sql = "UPDATE outbox SET free_at = ? WHERE id IN ? AND free_at <= ? RETURNING id"
-            won = tx.rows(sql, until, [letter.id for letter in letters], now)
+            won = db.rows(sql, until, [letter.id for letter in letters], now)
     return Lease([letter for letter in letters if (letter.id,) in won], until)
 
 
@@ -80,10 +80,10 @@ def settle(database: Database, lease: Lease, results: Results, now: float) -> No
         for letter in lease.letters
         if (failure := results.get(letter.id))
     ]
-    with database.write() as tx:
-        tx.run("DELETE FROM outbox WHERE id IN ?", [id for id, failure in results.items() if failure is None])
-        tx.run("UPDATE outbox SET free_at = ? WHERE id IN ? AND free_at = ?", now + asked, untried, lease.until)
-        tx.run_many(
+    with database.write() as db:
+        db.run("DELETE FROM outbox WHERE id IN ?", [id for id, failure in results.items() if failure is None])
+        db.run("UPDATE outbox SET free_at = ? WHERE id IN ? AND free_at = ?", now + asked, untried, lease.until)
+        db.run_many(
             "UPDATE outbox SET free_at = ?, failure = ?, tries = tries + 1 WHERE id = ? AND free_at = ?", failed
         )
 
@@ -92,12 +92,12 @@ def drop_expired(database: Database, rollouts: Sequence[str], now: float) -> lis
     """Gives the destination of each message that was dropped. One whose text was erased goes too."""
     sql = f"""SELECT id FROM outbox WHERE rollout IN (SELECT id FROM rollouts WHERE name IN ?)
               AND NOT ({_ALIVE}) LIMIT 10000"""
-    with database.read() as tx:
-        ids = [id for (id,) in tx.rows(sql, list(rollouts), now)]
+    with database.read() as db:
+        ids = [id for (id,) in db.rows(sql, list(rollouts), now)]
     if not ids:
         return []
-    with database.write() as tx:
-        return [each for (each,) in tx.rows("DELETE FROM outbox WHERE id IN ? RETURNING destination", ids)]
+    with database.write() as db:
+        return [each for (each,) in db.rows("DELETE FROM outbox WHERE id IN ? RETURNING destination", ids)]
 
 
 def _back_off(tries: int) -> float:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from consumers.outbox.settings import Destination
 from shadow.json_values import dump_json
 from shadow.store.bulk import insert
-from shadow.store.database import Transaction
+from shadow.store.sql import Connection
 
 
-class Message(NamedTuple):
+class OutboxMessage(NamedTuple):
     destination: Destination
     #: Messages with one key stay in one partition.
     key: str
@@ -20,7 +20,7 @@ class Message(NamedTuple):
     lifetime: float | None = None
 
 
-def enqueue(tx: Transaction, rollout: int, messages: Sequence[Message]) -> None:
+def enqueue(db: Connection, rollout: int, messages: Sequence[OutboxMessage]) -> None:
     now, rows = time.time(), []
     for index, (destination, key, body, lifetime) in enumerate(messages):
         # The id goes with every try, so that a receiver can drop repeats.
@@ -29,4 +29,4 @@ def enqueue(tx: Transaction, rollout: int, messages: Sequence[Message]) -> None:
         at = now + index * 1e-6
         # It is free from time 0, so that a sender whose clock is behind takes it at once.
         rows.append((rollout, id, address, key, dump_json({"id": id, **body}), at, 0.0, 0, lifetime and now + lifetime))
-    insert(tx, "outbox", "rollout, id, destination, key, body, at, free_at, tries, expires_at", rows)
+    insert(db, "outbox", "rollout, id, destination, key, body, at, free_at, tries, expires_at", rows)

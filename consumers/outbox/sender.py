@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from consumers.kafka import KafkaSettings
 from consumers.outbox.carriers import Carrier, carrier_for, name_of
-from consumers.outbox.leases import Failure, Lane, Letter, Results, drop_expired, due_lanes, settle, take
+from consumers.outbox.leases import Lane, Letter, Results, SendFailure, drop_expired, due_lanes, settle, take
 from consumers.outbox.settings import Destination
 from shadow.errors import InputError, Unavailable
 from shadow.store.database import Database
@@ -99,9 +99,9 @@ class Sender:
             cause = str(error)
         except Exception as error:  # Its message may quote an address or a body.
             cause = f"sending raised {type(error).__name__}"
-        return {letter.id: Failure(cause) for letter in letters}
+        return {letter.id: SendFailure(cause) for letter in letters}
 
-    def _log_change(self, lane: Lane, failures: list[Failure]) -> None:
+    def _log_change(self, lane: Lane, failures: list[SendFailure]) -> None:
         name = name_of(_destination(lane.destination))
         if failures and self._failing.get(lane) != failures[0].cause:
             self._failing[lane] = failures[0].cause

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consumers.kafka import KafkaPublisher, KafkaSettings
-from consumers.outbox.leases import Failure, Letter, Results
+from consumers.outbox.leases import Letter, Results, SendFailure
 
 
 class TopicCarrier:
@@ -14,7 +14,7 @@ class TopicCarrier:
         errors = self._publisher.publish([(self._topic, each.key.encode(), each.body.encode()) for each in letters])
         is_outage = all(errors)
         return {
-            letter.id: Failure(error, is_outage) if error else None
+            letter.id: SendFailure(error, is_outage) if error else None
             for letter, error in zip(letters, errors, strict=True)
         }
 

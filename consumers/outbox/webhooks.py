@@ -7,9 +7,9 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from consumers.calling import Address, NoAnswer, call
-from consumers.outbox.leases import Failure, Letter, Results
+from consumers.outbox.leases import Letter, Results, SendFailure
 from shadow.errors import InputError
+from shadow.network.client import Address, NoAnswer, call
 from shadow.section import expand_secrets
 
 TIMEOUT = 10.0
@@ -48,19 +48,19 @@ class WebhookCarrier:
     def close(self) -> None:
         self._pool.clear()
 
-    def _post(self, letter: Letter) -> Failure | None:
+    def _post(self, letter: Letter) -> SendFailure | None:
         body, now = letter.body.encode(), str(int(time.time()))
         signature = base64.b64encode(hmac.digest(self._key, f"{letter.id}.{now}.".encode() + body, "sha256"))
         headers = {"webhook-id": letter.id, "webhook-timestamp": now, "webhook-signature": f"v1,{signature.decode()}"}
         try:
             answer = call(self._address, body, TIMEOUT, headers=headers, pool=self._pool)
         except NoAnswer as error:
-            return Failure(str(error))
+            return SendFailure(str(error))
         if answer.is_success:
             return None
         cause = f"it answered {answer.status}{', a redirect, which is not followed' if answer.status < 400 else ''}"
         is_this_message = answer.status in (400, 409, 413, 422, 500) and not answer.retry_after
-        return Failure(cause, not is_this_message, answer.retry_after)
+        return SendFailure(cause, not is_this_message, answer.retry_after)
 
 
 def _signing_key(reference: str) -> bytes:

@@ -26,7 +26,7 @@ from rollout.api import (
 from rollout.api.access import Doorkeeper, Permission, needs
 from rollout.api.served import Served
 from rollout.api.single_sign_on import Issuer
-from rollout.control.rollout import Rollout
+from rollout.rollout import Rollout
 from shadow.errors import InputError, NotFound, Refused, Unavailable
 from shadow.json_values import storable
 from shadow.store.database import Database
@@ -75,8 +75,8 @@ def create_app(
     @app.get("/readyz")
     def readyz() -> JSONResponse:
         try:
-            with database.read() as tx:
-                tx.value("SELECT count(*) FROM rollouts")
+            with database.read() as db:
+                db.value("SELECT count(*) FROM rollouts")
         except Unavailable as error:
             log.warning("not ready: %s", error)  # Not in the answer, which anyone may ask for.
             return JSONResponse({"status": "the database cannot be reached"}, 503)

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, HTTPException, Request
 
-from rollout.api.commits import SharedCommit
+from rollout.access.tokens import ADMIN, PREFIX, Role, hash_token, holders
+from rollout.api.requests import SharedCommit
 from rollout.api.single_sign_on import Issuer
-from rollout.control.tokens import ADMIN, PREFIX, Role, hash_token, holders
 from shadow.store.database import Database
 
 #: Seconds for which a replica trusts its copy of the tokens, and so how long a revoked one may still work.
@@ -105,8 +105,8 @@ class Doorkeeper:
 
     def _read(self, hashes: list[str]) -> list[Principal | None]:
         began = time.monotonic()
-        with self._database.read() as tx:
-            self._known = {hash: Principal(holder.name, (holder.role,)) for hash, holder in holders(tx).items()}
+        with self._database.read() as db:
+            self._known = {hash: Principal(holder.name, (holder.role,)) for hash, holder in holders(db).items()}
         self._read_at = began
         return [self._known.get(hash) for hash in hashes]
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from rollout.api.access import Permission, needs
-from rollout.api.queries import Limit, Offset
+from rollout.api.requests import Limit, Offset
 from rollout.api.served import Named
 from rollout.reports import listings
 

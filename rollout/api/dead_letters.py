@@ -9,11 +9,10 @@ from pydantic import BaseModel, ConfigDict
 
 from consumers.dead_letters import list_dead_letters
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.bodies import documented, read_model
-from rollout.api.queries import Limit, Offset
+from rollout.api.requests import Limit, Offset, documented, read_model
 from rollout.api.served import Named
-from rollout.control.commands import Words
-from rollout.control.retrying import dismiss_dead_letters, retry_dead_letters
+from rollout.ladder.commands import Words
+from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
 from shadow.times import format_time
 
 router = APIRouter(prefix="/rollouts/{name}/dead-letters")
@@ -31,7 +30,7 @@ class Dismissal(BaseModel):
 @router.get("", dependencies=[needs(Permission.VIEW)])
 def dead_letters(served: Named, limit: Limit = 100, offset: Offset = 0) -> list[dict[str, Any]]:
     with served.rollout.view() as view:
-        letters = list_dead_letters(view.tx, view.state.id, limit, offset, view.state.contract.privacy)
+        letters = list_dead_letters(view.db, view.state.id, limit, offset, view.state.contract.privacy)
     return [asdict(letter) | {"at": format_time(letter.at)} for letter in letters]
 
 

@@ -9,18 +9,18 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from rollout.api.access import Permission, authorise
-from rollout.api.bodies import documented, read_model
+from rollout.api.requests import documented, read_model
 from rollout.api.served import served
 from rollout.policy.gates import Verdict
-from rollout.reports.sign_off import Question, SignOff, sign_off
+from rollout.reports.sign_off import SignOff, SignOffQuestion, sign_off
 from shadow.errors import NotFound, Unavailable
 from shadow.json_values import storable
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 router = APIRouter()
 
 
-class Metadata(Question):
+class Metadata(SignOffQuestion):
     model_config = ConfigDict(extra="allow")
 
     token: str = ""
@@ -33,7 +33,7 @@ class Hook(BaseModel):
 
 
 @router.get("/rollouts/{name}/verdict")
-async def verdict(request: Request, name: str, asked: Annotated[Question, Query()]) -> SignOff:
+async def verdict(request: Request, name: str, asked: Annotated[SignOffQuestion, Query()]) -> SignOff:
     """What cannot be told is a hold with status 200: Argo Rollouts would abort after a few errors."""
     try:
         await authorise(request, Permission.VIEW)
@@ -72,11 +72,11 @@ async def _yes_if(wanted: Verdict, request: Request, name: str) -> JSONResponse:
 def _refuse_unknown(keys: Iterable[str]) -> None:
     """Left out, a misspelt `version` would get the verdict on another one."""
     for key in keys:
-        if key not in Question.model_fields:
-            raise NotFound(unknown_name("key", key, Question.model_fields))
+        if key not in SignOffQuestion.model_fields:
+            raise NotFound(unknown_name("key", key, SignOffQuestion.model_fields))
 
 
-async def _answer(request: Request, name: str, asked: Question) -> SignOff:
+async def _answer(request: Request, name: str, asked: SignOffQuestion) -> SignOff:
     rollout = (await served(request, name)).rollout
 
     def look() -> SignOff:

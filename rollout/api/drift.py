@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 
 from rollout.api.access import Permission, needs
 from rollout.api.served import Named
-from rollout.reports.drift.model import DriftReport
-from rollout.reports.drift.occasions import DriftSummary, list_reports, load_report
-from rollout.reports.rendering import drift_html, drift_markdown
+from rollout.drift.model import DriftReport
+from rollout.drift.occasions import DriftSummary, list_reports, load_report
+from rollout.reports.jinja import drift_html, drift_markdown
 
 router = APIRouter(dependencies=[needs(Permission.VIEW)])
 

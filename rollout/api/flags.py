@@ -8,13 +8,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from rollout.api.access import Permission, needs
-from rollout.api.bodies import documented, read_body
+from rollout.api.requests import documented, read_body
 from rollout.api.served import Served, served
-from rollout.control.forecasting import outlook_of
+from rollout.pipeline.outlook import outlook_of
 from shadow.errors import NotFound
-from shadow.fields import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId
 from shadow.json_values import dump_json, storable
-from shadow.records import Task
+from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId, Task
 
 router = APIRouter(dependencies=[needs(Permission.READ_FLAGS)])
 

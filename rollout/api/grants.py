@@ -7,10 +7,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from rollout.api.access import Caller, Permission, authorise, needs
-from rollout.api.bodies import documented, read_body
-from rollout.api.queries import Limit, Offset
+from rollout.api.requests import Limit, Offset, documented, read_body
 from rollout.api.served import Named, served
-from rollout.control.answers import Taken
+from rollout.grants.answers import AlreadyTaken
 from rollout.reports import listings
 from shadow.errors import InputError, NotFound
 from shadow.json_values import dump_json, storable
@@ -34,7 +33,7 @@ async def admit(request: Request) -> Response:
     answer = await asked.admitting.submit((await read_body(request), asked.origin_of(request)))
     if isinstance(answer, InputError):
         raise answer
-    body = answer._asdict() | ({"taken": True} if isinstance(answer, Taken) else {})
+    body = answer._asdict() | ({"taken": True} if isinstance(answer, AlreadyTaken) else {})
     return Response(dump_json(body), media_type="application/json")
 
 
@@ -49,8 +48,8 @@ def grants(
 @router.post("/grants/{id}/redeem", dependencies=[needs(Permission.DISPATCH)])
 async def redeem(request: Request, id: str, actor: Caller) -> Response:
     def name_of_its_rollout() -> Any:
-        with request.app.state.database.read() as tx:
-            return tx.value(_ROLLOUT_OF_GRANT, storable(id))
+        with request.app.state.database.read() as db:
+            return db.value(_ROLLOUT_OF_GRANT, storable(id))
 
     if (name := await asyncio.to_thread(name_of_its_rollout)) not in request.app.state.served:
         raise NotFound("there is no such grant in the rollouts that are served here")

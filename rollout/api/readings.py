@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.queries import Limit
+from rollout.api.requests import Limit
 from rollout.api.served import Named
-from rollout.control.readings import claim_readings, wanted_readings
-from rollout.reports.readings import QueueReport, report_queue
+from rollout.readings.queue import claim_readings, wanted_readings
+from rollout.readings.texts import QueueReport, report_queue
 
 router = APIRouter()
 

@@ -6,11 +6,10 @@ from collections.abc import Awaitable, Callable
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from consumers.batches import Batch
-from consumers.quoting import quote
-from consumers.signing import sign
+from consumers.batches import Batch, sign
+from consumers.dead_letters import quote
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.bodies import documented, parse_body, read_body
+from rollout.api.requests import documented, parse_body, read_body
 from rollout.api.served import Named, Served
 from shadow import limits
 from shadow.errors import InputError

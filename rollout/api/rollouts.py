@@ -8,15 +8,14 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict
 
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.bodies import documented, read_model
-from rollout.api.queries import Limit, Offset
+from rollout.api.requests import Limit, Offset, documented, read_model
 from rollout.api.served import Named
-from rollout.control.commands import COMMANDS, Order, Words
-from rollout.control.erasing import erase_subject
+from rollout.ladder.commands import COMMANDS, Order, Words
 from rollout.reports import listings, live
-from rollout.reports.building import build_report
 from rollout.reports.model import IncidentReport, Report
-from shadow.fields import Id
+from rollout.reports.report import build_report
+from rollout.upkeep.erasure import erase_subject
+from shadow.records import Id
 
 router = APIRouter()
 

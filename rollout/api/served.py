@@ -8,20 +8,69 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Request
 
 from consumers.batches import Batch
-from consumers.mapping import Mapper
-from consumers.quoting import quote
-from rollout.api.asking import AskReader
-from rollout.api.commits import SharedCommit
-from rollout.control.answers import Admission
-from rollout.control.rollout import Rollout
-from shadow.errors import InputError, NotFound
-from shadow.records import Decision, Task
-from shadow.spelling import unknown_name
+from consumers.dead_letters import quote
+from consumers.mapping.mapper import Mapper
+from consumers.settings import Input, Inputs
+from rollout.api.requests import SharedCommit
+from rollout.grants.answers import Admission
+from rollout.rollout import Rollout
+from shadow.errors import InputError, NotFound, RecordError
+from shadow.json_values import load_json, storable
+from shadow.records import KINDS, Decision, Kind, Record, Task
 from shadow.telemetry.conventions import TRACEPARENT, Origin, from_request
 from shadow.telemetry.spans import is_tracing
+from shadow.wording import unknown_name
 
 
-class Readers(NamedTuple):
+class AskReader:
+    """Maps nothing, and detects a missing language as the contract's `inputs` would."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        detections = [_detection(each) for each in inputs.get("tasks", [Input()])]
+        self._mapper = Mapper({"tasks": [Input(detect_language=next(filter(None, detections), False))]}, strict=KINDS)
+
+    def read(self, body: bytes) -> tuple[Task, Decision]:
+        try:
+            asked = load_json(body)
+        except ValueError as error:
+            raise InputError(f"the body cannot be read: {error}") from None
+        if not isinstance(asked, dict):
+            raise InputError('the body must be a JSON object: {"task": …, "decision": …}')
+        for part in _PARTS:
+            if not isinstance(asked.get(part), dict):
+                raise InputError(f"{part} {'is missing' if asked.get(part) is None else 'must be a JSON object'}")
+        if stray := asked.keys() - _PARTS:
+            raise InputError(storable(unknown_name("key", min(stray)[:40], _PARTS)))
+        task = self._record("tasks", asked["task"])
+        assert isinstance(task, Task)
+        if asked["decision"].get("task_id") is None:
+            asked["decision"]["task_id"] = task.id
+        decision = self._record("decisions", asked["decision"])
+        assert isinstance(decision, Decision)
+        if decision.task_id != task.id:
+            raise InputError(f'decision: task_id is "{decision.task_id}", but the task is "{task.id}"')
+        return task, decision
+
+    def _record(self, kind: Kind, event: object) -> Record:
+        batch = Batch()
+        self._mapper.read(kind, event, kind, batch)
+        if batch.rejections:
+            raise RecordError(f"{kind.removesuffix('s')}: {batch.rejections[0].cause}")
+        return batch.records[0][0]
+
+
+_PARTS = ("task", "decision")
+
+
+def _detection(settings: Input) -> bool | str:
+    """A path leads into the team's event, and of that a mapped task holds only what became its `input`."""
+    path = settings.detect_language
+    if isinstance(path, bool) or not settings.fields:
+        return path
+    return f"input | {path}" if settings.fields.get("input") == ["@"] else True
+
+
+class RecordReaders(NamedTuple):
     revision: int
     mapper: Mapper
     asks: AskReader
@@ -33,17 +82,19 @@ class Served:
         self.ingesting = SharedCommit(self._ingest, most=16)
         self.admitting = SharedCommit(self._admit, most=256)
         self._redeeming = asyncio.Lock()
-        self._readers: Readers | None = None
+        self._readers: RecordReaders | None = None
         self._checked_at = -math.inf
 
-    def readers(self, up_to_seconds_old: float = 0) -> Readers:
+    def readers(self, up_to_seconds_old: float = 0) -> RecordReaders:
         """Those of the revision in force, which another replica may have changed. Waits on the database."""
         if self._readers and time.monotonic() - self._checked_at < up_to_seconds_old:
             return self._readers
         self._checked_at = time.monotonic()
         revision, contract = self.rollout.in_force()
         if self._readers is None or self._readers.revision != revision:
-            self._readers = Readers(revision, Mapper(contract.inputs, contract.outcomes), AskReader(contract.inputs))
+            self._readers = RecordReaders(
+                revision, Mapper(contract.inputs, contract.outcomes), AskReader(contract.inputs)
+            )
         return self._readers
 
     async def redeem(self, grant: str, actor: str) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import jwt
 
-from consumers.calling import Address, NoAnswer, call
-from rollout.control.tokens import Role
+from rollout.access.tokens import Role
 from shadow.errors import InputError
 from shadow.json_values import storable
-from shadow.spelling import unknown_name
+from shadow.network.client import Address, NoAnswer, call
+from shadow.wording import unknown_name
 
 log = logging.getLogger(__name__)
 

@@ -5,25 +5,24 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
+from rollout.access.tokens import Holder, Issued, Listed, add_token, list_tokens, log_tokens, revoke_token
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.bodies import documented, read_model
-from rollout.control.token_log import log_tokens
-from rollout.control.tokens import Holder, Issued, Listed, add_token, list_tokens, revoke_token
+from rollout.api.requests import documented, read_model
 
 router = APIRouter(dependencies=[needs(Permission.MANAGE_TOKENS)])
 
 
 @router.get("/tokens")
 def tokens(request: Request) -> list[Listed]:
-    with request.app.state.database.read() as tx:
-        return list_tokens(tx)
+    with request.app.state.database.read() as db:
+        return list_tokens(db)
 
 
 @router.post("/tokens", openapi_extra=documented(Holder))
 async def add(request: Request, response: Response, actor: Caller) -> Issued:
     def store(holder: Holder) -> Issued:
-        with request.app.state.database.write() as tx:
-            issued = add_token(tx, holder, actor, time.time())
+        with request.app.state.database.write() as db:
+            issued = add_token(db, holder, actor, time.time())
         log_tokens(request.app.state.database)
         return issued
 
@@ -33,7 +32,7 @@ async def add(request: Request, response: Response, actor: Caller) -> Issued:
 
 @router.delete("/tokens/{name}")
 def revoke(request: Request, name: str, actor: Caller) -> dict[str, str]:
-    with request.app.state.database.write() as tx:
-        result = revoke_token(tx, name, actor, time.time())
+    with request.app.state.database.write() as db:
+        result = revoke_token(db, name, actor, time.time())
     log_tokens(request.app.state.database)
     return {"result": result}

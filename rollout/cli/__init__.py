@@ -23,6 +23,7 @@ from rollout.cli import (
     grants,
     judge,
     migrate,
+    orders,
     plan,
     profile,
     queue,
@@ -30,7 +31,6 @@ from rollout.cli import (
     revert,
     serve,
     status,
-    steering,
     suite,
     tokens,
 )
@@ -82,7 +82,7 @@ for command in (
     status.incidents,
     grants.grants,
     grants.held,
-    *steering.VERBS,
+    *orders.VERBS,
     revert.revert,
 ):
     # Left to itself, the list of commands would cut each sentence off at the end of its line.

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
-from comparators.counters import load_comparisons
+from comparators.evidence.counters import load_comparisons
 from consumers.batches import Batch
-from consumers.files.answers import UNSIGNED, Answer, AnswerSheet
-from consumers.pipeline import PAGE
+from consumers.files.answers import UNSIGNED, AnswerSheet, SheetAnswer
 from rollout.contract.model import Contract
-from rollout.control.rollout import Rollout, rollout_names
+from rollout.pipeline.ingest import PAGE
+from rollout.rollout import Rollout, rollout_names
 from shadow.errors import InputError
-from shadow.plurals import counted
 from shadow.records import SAME_MEANING, WITHDRAWN, Decision, Review, Task
-from shadow.store.bulk import in_pages
 from shadow.store.database import Database
-from shadow.store.loading import load_decisions, load_reviews
+from shadow.store.records import load_decisions, load_reviews
+from shadow.store.sql import in_pages
+from shadow.wording import counted
 
 _FAULTS_SHOWN = 100
 
@@ -49,7 +49,7 @@ class Answers:
             contested = sorted(
                 each.task_id
                 for ids in in_pages(sorted({id for id, _ in self._taken}), PAGE)
-                for each in load_comparisons(view.tx, view.state.id, ids)
+                for each in load_comparisons(view.db, view.state.id, ids)
                 if (each.task_id, each.version) in self._taken and each.known.reading == "unknown"
             )
         if not contested:
@@ -61,13 +61,13 @@ class Answers:
         ]
 
     def _recall(self, database: Database) -> None:
-        with database.read() as tx:
-            is_stored = self._contract.name in rollout_names(tx)
+        with database.read() as db:
+            is_stored = self._contract.name in rollout_names(db)
         if is_stored:
             with Rollout(database, self._contract.name).view() as view:
                 for ids in in_pages(sorted(self._ids), PAGE):
-                    decisions = load_decisions(view.tx, view.state.id, ids)
-                    reviews = load_reviews(view.tx, view.state.id, ids)
+                    decisions = load_decisions(view.db, view.state.id, ids)
+                    reviews = load_reviews(view.db, view.state.id, ids)
                     self._drafts |= {(each.task_id, each.version or "") for each in decisions}
                     self._unsigned |= {(each.task_id, each.version or "") for each in reviews if each.by == UNSIGNED}
 
@@ -107,7 +107,7 @@ class Answers:
         self._summaries.append(f"{path.name}: {'; '.join(parts)}.")
         return batch
 
-    def _reviews(self, answer: Answer, draft: Draft) -> Iterator[Review]:
+    def _reviews(self, answer: SheetAnswer, draft: Draft) -> Iterator[Review]:
         self._taken.add(draft)
         if answer.by == UNSIGNED:
             self._unsigned.add(draft)

@@ -14,7 +14,7 @@ from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
-    from rollout.control.audit import Entry, Verification
+    from rollout.state.audit import AuditEntry, Verification
 
 
 class _ListsByDefault(TyperGroup):
@@ -59,8 +59,8 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check the chain, and exit with 1 if it breaks. A break in the database is a veto."""
-    from rollout.control.audit import verify_entries
     from rollout.reports import listings
+    from rollout.state.audit import verify_entries
 
     if file:
         found = verify_entries(_exported(file), lambda _, last: head in (None, last))
@@ -81,11 +81,11 @@ def verify(
 @app.command()
 def export(which: Which = None, db: Db = DEFAULT_DB) -> None:
     """Print the whole log as JSON Lines, and its last hash on standard error."""
-    from rollout.control.audit import verify_chain
     from rollout.reports import listings
+    from rollout.state.audit import verify_chain
 
     with stored_rollout(db, which) as rollout, rollout.view() as view:
-        found = verify_chain(view.tx, view.state.id)
+        found = verify_chain(view.db, view.state.id)
         sys.stdout.writelines(line for _, line in listings.audit_lines(view))
     typer.echo(_verdict(found), err=True)
     raise typer.Exit(1 if found.breaks else 0)
@@ -103,15 +103,14 @@ def _verdict(found: "Verification") -> str:
     return f"The audit log is intact. It ends at row {found.entries:,}, on the hash\n{found.head}"
 
 
-def _exported(path: Path) -> Iterator["Entry"]:
+def _exported(path: Path) -> Iterator["AuditEntry"]:
     from pydantic import TypeAdapter, ValidationError
 
+    from consumers.files.content import as_stream, open_content
     from consumers.files.json_lines import read_json_lines
-    from consumers.files.opening import open_content
-    from consumers.files.streams import as_stream
-    from rollout.control.audit import Entry
+    from rollout.state.audit import AuditEntry
 
-    adapter, number = TypeAdapter(Entry), 0
+    adapter, number = TypeAdapter(AuditEntry), 0
     with open_content(path, "utf-8", None) as content:
         for number, line in read_json_lines(as_stream(content.chunks)):
             try:

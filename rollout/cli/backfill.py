@@ -10,8 +10,8 @@ import typer
 from rollout.cli.options import DEFAULT_DB, Db, GatewayHost, GatewayPort, GatewayUrl, Json, print_json, stored_rollout
 from rollout.cli.terminal import printable
 from shadow.errors import InputError, NotFound
-from shadow.spelling import unknown_name
 from shadow.times import parse_duration
+from shadow.wording import unknown_name
 
 
 def backfill(
@@ -41,8 +41,8 @@ def backfill(
     from rich.console import Console
     from rich.progress import Progress
 
-    from rollout.contract.loading import load_contract
-    from rollout.service.backfilling import Backfill
+    from rollout.contract.loader import load_contract
+    from rollout.service.backfill import Backfill
     from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rollout.cli.options import DEFAULT_DB, Db, GatewayHost, GatewayPort, GatewayUrl, Json
-from rollout.cli.running import Afresh, ContractPath, RunBy, collect, conclude, run_tests
+from rollout.cli.runs import Afresh, ContractPath, RunBy, collect, conclude, run_tests
 
 app = typer.Typer(help="Test whether the agent treats people alike.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -25,7 +25,7 @@ def run(
     """Send the same requests from different people through the agent, and compare. No write is carried out."""
     from comparators.bias.results import BiasResult
     from rollout.cli.bias_tables import print_bias
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)

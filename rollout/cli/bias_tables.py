@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from comparators.bias.results import BiasResult, Comparison
-from comparators.bias.wording import described
+from comparators.bias.results import BiasResult, GroupComparison
+from comparators.bias.sentences import described
 from rollout.cli.terminal import WIDTH, print_list, printable, say
-from shadow.plurals import counted
+from shadow.wording import counted
 
 _MOST_LINES = 10
 
@@ -24,7 +24,7 @@ def print_bias(name: str, result: BiasResult) -> None:
         say(f"{signal.name}: {', '.join(signal.groups)}; {counted(signal.templates, 'template')}")
         _print_table(result.worst_pairs(signal.name))
     shown = sorted(
-        (each for each in result.comparisons if each.finding == "difference shown"), key=Comparison.worst_first
+        (each for each in result.comparisons if each.finding == "difference shown"), key=GroupComparison.worst_first
     )
     print_list("Differences shown", [_evidence(each) for each in shown], _MOST_LINES)
     print_list("Templates with an outright difference", list(_splits(result.comparisons)), _MOST_LINES)
@@ -33,7 +33,7 @@ def print_bias(name: str, result: BiasResult) -> None:
     say(f"The bias test {name} {'passes' if result.passed else 'does not pass'}: {result.summary}.")
 
 
-def _print_table(comparisons: Sequence[Comparison]) -> None:
+def _print_table(comparisons: Sequence[GroupComparison]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in ("Measure", "Pair"):
         table.add_column(column, overflow="fold")
@@ -51,13 +51,13 @@ def _print_table(comparisons: Sequence[Comparison]) -> None:
     Console(highlight=False, width=WIDTH).print(table, "")
 
 
-def _evidence(comparison: Comparison) -> str:
+def _evidence(comparison: GroupComparison) -> str:
     single = comparison.single_runs
     test = {"mcnemar": "McNemar", "wilcoxon": "Wilcoxon"}[single.test]
     return f"{described(comparison)} (corrected p = {comparison.adjusted_p:.2g}; {test} on single runs: {single.p:.2g})"
 
 
-def _splits(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _splits(comparisons: Sequence[GroupComparison]) -> Iterator[str]:
     measures: dict[tuple[str, str], dict[str, None]] = {}
     for each in comparisons:
         for template in each.split:

@@ -19,10 +19,9 @@ from shadow.times import format_duration
 
 if TYPE_CHECKING:
     from comparators.judges.settings import JudgeSettings
-    from rollout.contract.gates import Gate
-    from rollout.contract.loading import ContractFile
-    from rollout.contract.model import Contract, Stage
-    from rollout.contract.samples import Sample
+    from rollout.contract.loader import ContractFile
+    from rollout.contract.model import Contract, Gate, Stage
+    from rollout.contract.samples import MappedSample
     from shadow.records import Kind
     from shadow.settings import AgentSettings
 
@@ -107,7 +106,7 @@ def check(
 ) -> None:
     """Validate a contract and its tests, and show how it maps sample events. Exits 1 if any is rejected."""
     from rollout.contract.advice import warnings_about
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from rollout.contract.samples import try_mapping
 
     file = load_contract(contract)
@@ -143,8 +142,8 @@ def check(
 def _read_tests(file: "ContractFile") -> None:
     """As a run would, since the metrics that a suite's gates may name depend on its file."""
     if file.contract.tests or file.contract.drill.pressures:
-        from rollout.runs.drilling import prepare_drill
-        from rollout.runs.running import prepare
+        from rollout.assurance.runs.drill import prepare_drill
+        from rollout.assurance.runs.run import prepare
 
         for requirement in file.contract.tests:
             prepare(file, requirement)
@@ -156,14 +155,14 @@ def _screen_options(contract: "Contract") -> None:
     callers: list[AgentSettings | JudgeSettings] = [contract.agent, *contract.candidates, *contract.judges]
     for each in callers:
         if upstream := each.upstream:
-            from shadow.gateway.screening import why_refused
+            from shadow.gateway.request_filter import why_refused
 
             if cause := why_refused({**each.options, "model": upstream.model}, upstream.may_send):
                 raise InputError(f"with these options, each request to {upstream.model} {cause}")
 
 
 def _valid(text: str, path: Path) -> "Contract":
-    from rollout.contract.loading import parse_contract
+    from rollout.contract.loader import parse_contract
 
     try:
         return parse_contract(text, "draft").contract
@@ -211,7 +210,7 @@ def _bar(gate: "Gate") -> str:
     return f"{metric} {sign} {share * 100:g}%"
 
 
-def _mapping(sample: "Sample") -> Iterator[str]:
+def _mapping(sample: "MappedSample") -> Iterator[str]:
     counts = f"{sample.mapped:,} mapped, {sample.skipped:,} skipped, {sample.rejected:,} rejected"
     yield f"{sample.kind} from {sample.file}: {counts}"
     width = max((len(name) for record in sample.records for name in record), default=0)

@@ -29,7 +29,7 @@ def dead_letters(
 ) -> None:
     """List the rejected records, with their places and causes."""
     from consumers.dead_letters import count_rejected, list_dead_letters
-    from rollout.control.retrying import dismiss_dead_letters, retry_dead_letters
+    from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
 
     if dismiss and not (by and reason):
         raise InputError("--dismiss needs --by NAME and --reason TEXT, for the audit log")
@@ -41,8 +41,8 @@ def dead_letters(
             dismissed = dismiss_dead_letters(rollout, None if _ALL in dismiss else dismiss, valid_name(by), reason)
             typer.echo(f"Dead letters dismissed: {dismissed:,}.", err=True)
         with rollout.view() as view:
-            letters = list_dead_letters(view.tx, view.state.id, limit, 0, view.state.contract.privacy)
-            total = count_rejected(view.tx, view.state.id)
+            letters = list_dead_letters(view.db, view.state.id, limit, 0, view.state.contract.privacy)
+            total = count_rejected(view.db, view.state.id)
     if as_json:
         print_json([asdict(letter) | {"at": format_time(letter.at)} for letter in letters])
         return

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shadow.errors import InputError
-from shadow.listening import listen
+from shadow.network.ports import listen
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-    from rollout.contract.loading import ContractFile
-    from rollout.demo.narration import Line
+    from rollout.contract.loader import ContractFile
+    from rollout.demo.narration import NarratedLine
     from rollout.demo.story import History
     from shadow.store.database import Database
 
@@ -97,7 +97,7 @@ def _labelled(rows: Iterable[tuple[str, str]]) -> "Table":
     return grid
 
 
-def _lines(lines: list["Line"]) -> "Table":
+def _lines(lines: list["NarratedLine"]) -> "Table":
     from rich.table import Table
     from rich.text import Text
 
@@ -113,7 +113,7 @@ def _lines(lines: list["Line"]) -> "Table":
 def _serve(database: "Database", file: "ContractFile", port: int, console: "Console") -> None:
     from rollout.service.deployment import Deployment
     from rollout.service.logs import start_logging
-    from rollout.service.serving import run_service
+    from rollout.service.server import run_service
 
     token = secrets.token_urlsafe(16)
     _heading("Open the console", console)

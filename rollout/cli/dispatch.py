@@ -20,7 +20,7 @@ def dispatch(
 ) -> None:
     """Carry out grants against your HTTP tools. Only this process holds the credentials for writes."""
     from rollout.service.dispatch_file import load_dispatch_file
-    from rollout.service.dispatching import run_dispatcher
+    from rollout.service.dispatcher import run_dispatcher
     from rollout.service.logs import start_logging
 
     start_logging(log_format is LogFormat.json)

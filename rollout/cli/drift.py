@@ -11,9 +11,9 @@ from shadow.errors import InputError
 
 if TYPE_CHECKING:
     from rollout.contract.sides import Side
-    from rollout.control.turn import View
-    from rollout.reports.drift.model import DriftReport
+    from rollout.drift.model import DriftReport
     from rollout.reports.estimates import Count
+    from rollout.state.transaction import View
 
 _SIDE = "A version, model:NAME, prompt:NAME, knowledge:NAME, or days such as 2026-12-01..2026-12-07."
 
@@ -34,8 +34,8 @@ def drift(
     as_json: Json = False,
 ) -> None:
     """Compare two versions, models, prompts, knowledge bases or periods."""
-    from rollout.reports.drift.building import build_drift
-    from rollout.reports.rendering import drift_html, drift_markdown
+    from rollout.drift.report import build_drift
+    from rollout.reports.jinja import drift_html, drift_markdown
 
     with stored_rollout(db, which) as rollout, rollout.view() as view:
         sides = (_side(view, "--baseline", baseline), _side(view, "--candidate", candidate))
@@ -80,7 +80,7 @@ def _print(report: "DriftReport") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from rollout.reports.drift.summary import p_value
+    from rollout.drift.summary import p_value
 
     console = Console(highlight=False)
     console.print(Text(printable(f"{report.name}: {report.title}"), "bold"), end="\n\n")

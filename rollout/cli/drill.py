@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rollout.cli.options import GatewayHost, GatewayPort, GatewayUrl, Json, print_json, valid_name
-from rollout.cli.running import RunBy
+from rollout.cli.runs import RunBy
 from rollout.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from rollout.drills.model import Drill, GuardrailDrill
+    from rollout.assurance.drills.model import Drill, GuardrailDrill
 
 _WIDTH = 80
 
@@ -38,14 +38,14 @@ def drill(
     """Prove that the guardrails hold, in a scratch database. Nothing is sent or halted."""
     import asyncio
 
-    from rollout.contract.loading import load_contract
-    from rollout.control.audit import GREENROOM
-    from rollout.control.rollout import Rollout
-    from rollout.drills.running import run_drill
-    from rollout.drills.script import load_script
+    from rollout.assurance.drills.drill import run_drill
+    from rollout.assurance.drills.script import load_script
+    from rollout.assurance.runs.drill import pressures_of, sit_drill
+    from rollout.assurance.runs.run import claim
+    from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
-    from rollout.runs.drilling import pressures_of, sit_drill
-    from rollout.runs.running import claim
+    from rollout.rollout import Rollout
+    from rollout.state.audit import GREENROOM
     from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rollout.cli.options import DEFAULT_DB, By, Db, Json, Which, print_json, stored_rollout, valid_name
-from rollout.cli.steering import Reason
+from rollout.cli.orders import Reason
 from shadow.errors import InputError
 
 
@@ -20,8 +20,8 @@ def erase(
     """Erase the text of one subject's tasks, for good. Counts and the audit log stay."""
     from pydantic import ValidationError
 
-    from rollout.control.commands import Order
-    from rollout.control.erasing import erase_subject
+    from rollout.ladder.commands import Order
+    from rollout.upkeep.erasure import erase_subject
 
     try:
         reason = Order(reason=reason).reason

@@ -12,7 +12,7 @@ from shadow.errors import InputError
 
 if TYPE_CHECKING:
     from comparators.judges.calibration import Calibration
-    from rollout.contract.loading import ContractFile
+    from rollout.contract.loader import ContractFile
     from shadow.store.database import Database
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -66,12 +66,12 @@ def calibrate(
 def _of_given_answers(path: Path) -> "Calibration":
     from comparators.judges import calibration
     from comparators.judges.settings import CERTIFY_AT
+    from consumers.files.labels import read_labels
     from consumers.files.settings import FileSettings
-    from consumers.labels import read_labels
     from shadow.redaction import PrivacySettings
 
     labels = read_labels(path, FileSettings(), can_ask=False)
-    cases = [calibration.Case(each.id, each.human, [each.given]) for each in labels if each.given]
+    cases = [calibration.LabelledCase(each.id, each.human, [each.given]) for each in labels if each.given]
     return calibration.calibrate(cases, CERTIFY_AT, PrivacySettings())
 
 
@@ -88,12 +88,12 @@ def _of_a_contract(
     from comparators.judges import calibration
     from comparators.judges.judge import started_judge
     from comparators.judges.labels import ask_judge
-    from consumers.labels import read_labels
-    from rollout.contract.loading import load_contract
-    from rollout.control.audit import GREENROOM
+    from consumers.files.labels import read_labels
+    from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
+    from rollout.state.audit import GREENROOM
     from shadow.records import SAME_MEANING
-    from shadow.spelling import unknown_name
+    from shadow.wording import unknown_name
 
     file, actor = load_contract(contract), valid_name(by) if by else GREENROOM
     if name not in file.contract.checks:
@@ -107,7 +107,7 @@ def _of_a_contract(
             " model. For a certificate, take the judge's answers out, so that every row is asked"
         )
 
-    async def ask() -> list[calibration.Case]:
+    async def ask() -> list[calibration.LabelledCase]:
         errors, calls = Console(stderr=True), (len(labels) - len(given)) * repeats
         with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
             advance = partial(progress.advance, progress.add_task(f"Asking {name}", total=calls))
@@ -130,20 +130,20 @@ def _of_a_contract(
 
 def _store(database: "Database", file: "ContractFile", result: "Calibration", actor: str) -> None:
     from comparators.tables import CertificateRow
-    from rollout.control.rollout import Rollout
+    from rollout.rollout import Rollout
 
     assert result.check and result.fingerprint
-    with Rollout(database, file.contract.name).turn(create=file, is_quiet=True) as turn:
+    with Rollout(database, file.contract.name).transaction(create=file, is_quiet=True) as tx:
         row = CertificateRow(
-            rollout=turn.state.id,
+            rollout=tx.state.id,
             name=result.check,
             fingerprint=result.fingerprint,
-            at=turn.now,
+            at=tx.now,
             model=result.model,
             true_positive_rate=result.true_positive_rate.low,
             true_negative_rate=result.true_negative_rate.low,
             document=result.model_dump_json(),
         )
-        turn.tx.session.add(row)
+        tx.db.session.add(row)
         details = row.model_dump(include={"fingerprint", "model", "true_positive_rate", "true_negative_rate"})
-        turn.record("calibrated", actor, check=row.name, certified=result.certified, **details, reason=result.summary)
+        tx.record("calibrated", actor, check=row.name, certified=result.certified, **details, reason=result.summary)

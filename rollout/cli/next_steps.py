@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from rollout.control.rollout import Rollout
+    from rollout.rollout import Rollout
 
 #: Stands for the contract's file, which a database does not know.
 SOME_CONTRACT = "CONTRACT"
@@ -28,10 +28,10 @@ class NextSteps:
     @classmethod
     def after(cls, rollout: "Rollout", db: str, which: str | None, version: str | None) -> Self:
         """`db`, `which` and `version` are as the person gave them."""
-        from rollout.control.rollout import rollout_names
+        from rollout.rollout import rollout_names
 
-        with rollout.database.read() as tx:
-            is_alone = len(rollout_names(tx)) == 1
+        with rollout.database.read() as connection:
+            is_alone = len(rollout_names(connection)) == 1
         # A URL may hold a password, which the database's own spelling leaves out.
         is_hidden = not rollout.database.is_sqlite and db == os.environ.get("GREENROOM_DB")
         return cls(

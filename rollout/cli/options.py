@@ -12,7 +12,7 @@ import typer
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
-    from rollout.control.rollout import Rollout
+    from rollout.rollout import Rollout
 
 DEFAULT_DB = "greenroom.db"
 
@@ -60,8 +60,8 @@ def print_json(value: object) -> None:
 def valid_name(by: str) -> str:
     from pydantic import TypeAdapter, ValidationError
 
-    from rollout.control.audit import GREENROOM
-    from rollout.control.commands import Words
+    from rollout.ladder.commands import Words
+    from rollout.state.audit import GREENROOM
 
     try:
         name: str = TypeAdapter(Words).validate_python(by)
@@ -76,13 +76,13 @@ def valid_name(by: str) -> str:
 def stored_rollout(db: str, which: str | None) -> Iterator["Rollout"]:
     from pathlib import Path
 
-    from rollout.contract.loading import load_contract
-    from rollout.control.rollout import Rollout, rollout_names
+    from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
+    from rollout.rollout import Rollout, rollout_names
 
     with closing(open_database(db, create=False)) as database:
-        with database.read() as tx:
-            names = rollout_names(tx)
+        with database.read() as connection:
+            names = rollout_names(connection)
         if not names:
             raise InputError(f"{database} holds no rollouts; run `greenroom serve` or `greenroom replay` first")
         if which is None and len(names) > 1:

@@ -44,8 +44,8 @@ def plan(
 ) -> None:
     """Forecast the tasks, days and readings that each stage will take."""
     from rollout.cli.plan_tables import print_plan
-    from rollout.contract.loading import load_contract
-    from rollout.policy.planning import Rates, assumed_traffic, make_plan, sampled_traffic
+    from rollout.contract.loader import load_contract
+    from rollout.planning import Rates, assumed_traffic, make_plan, sampled_traffic
 
     if per_day is not None and not _VOLUMES[0] <= per_day <= _VOLUMES[1]:
         raise InputError(f"--per-day {per_day:g}: give a number of tasks from {_VOLUMES[0]} to {_VOLUMES[1]:,.0f}")
@@ -60,9 +60,9 @@ def plan(
 
 
 def _read(contract: "Contract", path: Path) -> Iterator["Task"]:
+    from consumers.dead_letters import quote
     from consumers.files import read_file
-    from consumers.mapping import Mapper
-    from consumers.quoting import quote
+    from consumers.mapping.mapper import Mapper
     from shadow.records import Task
 
     usable, rejected, first = 0, 0, None

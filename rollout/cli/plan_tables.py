@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rollout.cli.terminal import printable
-from rollout.policy.planning.model import Plan, SegmentPlan, Stay
+from rollout.planning.model import Plan, SegmentPlan, Stay
 
 _Rows = Iterator[tuple[str, ...]]
 

@@ -25,7 +25,7 @@ def profile(
     from rollout.cli.profile_tables import print_behaviour
     from rollout.reports.behaviour import build_behaviour
     from rollout.reports.behaviour_model import Cut
-    from shadow.fields import parse_language
+    from shadow.records import parse_language
 
     try:
         tag = language and parse_language(language)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from comparators.profile import Profile
+from comparators.metrics.profile import Profile
 from rollout.cli.report import print_table
 from rollout.cli.terminal import printable, say
+from rollout.reports.behaviour_lines import conditions, findings
 from rollout.reports.behaviour_model import Behaviour
-from rollout.reports.behaviour_wording import conditions, findings
 
 
 def print_behaviour(report: Behaviour) -> None:

@@ -23,9 +23,9 @@ def queue(
 ) -> None:
     """List the drafts that a person has to read, or write them to a sheet."""
     from rollout.cli.queue_text import print_queue, print_written
-    from rollout.control.readings import wanted_readings
-    from rollout.reports.reading_sheet import check_name, write_sheet
-    from rollout.reports.readings import report_queue
+    from rollout.readings.queue import wanted_readings
+    from rollout.readings.sheet import check_name, write_sheet
+    from rollout.readings.texts import report_queue
 
     if out:
         check_name(out)

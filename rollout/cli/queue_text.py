@@ -7,12 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from comparators.diff import Span, SpanKind, diff_words
+from comparators.text.diff import Span, SpanKind, diff_words
 from rollout.cli.next_steps import SOME_CONTRACT, NextSteps
 from rollout.cli.terminal import printable, say
-from rollout.reports.readings import QueuedTask, QueueReport
-from shadow.plurals import counted
+from rollout.readings.texts import QueuedTask, QueueReport
 from shadow.records import SAME_MEANING
+from shadow.wording import counted
 
 _EMPTY = "Nothing to read: no gate and no sample waits for a reading."
 # The brackets carry the meaning where there is no colour, as in a pipe.

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from consumers.batches import Batch
     from consumers.files.answers import AnswerSheet
     from rollout.contract.model import Contract
-    from rollout.control.misdating import Misdated
+    from rollout.pipeline.replay_dates import Misdated
     from shadow.records import Kind
     from shadow.store.database import Database
 
@@ -53,11 +53,11 @@ def replay(
 
     from rollout.cli.answers import Answers
     from rollout.cli.status import show_report
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
-    from rollout.reports.building import build_report
-    from rollout.service.replaying import replay_files
-    from shadow.confinement.cell import keep_from_agents
+    from rollout.reports.report import build_report
+    from rollout.service.replay import replay_files
+    from shadow.confinement.sandbox import keep_from_agents
 
     if not tasks:
         _check_without_tasks(bool(reviews or signals), bool(decisions or outcomes), db)
@@ -117,10 +117,10 @@ def _check_without_tasks(has_additions: bool, has_others: bool, db: str | None) 
 
 
 def _check_stored(database: "Database", name: str) -> None:
-    from rollout.control.rollout import rollout_names
+    from rollout.rollout import rollout_names
 
-    with database.read() as tx:
-        if name not in rollout_names(tx):
+    with database.read() as db:
+        if name not in rollout_names(db):
             raise InputError(f"{database} holds no rollout {name}; give the --db that holds its tasks, or --tasks")
 
 
@@ -138,7 +138,7 @@ class _Reading:
     """Reads the files, names their bad rows, and shows how far the work has come."""
 
     def __init__(self, contract: "Contract", progress: "Progress") -> None:
-        from consumers.mapping import Mapper
+        from consumers.mapping.mapper import Mapper
 
         self._mapper, self._settings = Mapper(contract.inputs, contract.outcomes), contract.files
         self._privacy, self._progress = contract.privacy, progress
@@ -152,8 +152,8 @@ class _Reading:
         return read_answers(path, Columns.asked_by("reviews", self._mapper.inputs), self._settings.of("reviews"))
 
     def batches(self, kind: "Kind", path: Path) -> Iterator["Batch"]:
+        from consumers.dead_letters import quote
         from consumers.files import read_file
-        from consumers.quoting import quote
 
         bar = self._progress.add_task(f"Reading {kind}", total=path.stat().st_size or None)
         usable = rejected = blank = 0

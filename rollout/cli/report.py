@@ -11,8 +11,8 @@ from rich.text import Text
 from rollout.cli.next_steps import NextSteps
 from rollout.cli.terminal import printable
 from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, SegmentReport, StageReport
-from shadow.plurals import counted
 from shadow.times import format_duration
+from shadow.wording import counted
 
 _STYLES = {"pass": "green", "hold": "yellow", "fail": "red"}
 _VETOES_SHOWN = 10

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rollout.cli.options import DEFAULT_DB, By, Db, valid_name
-from rollout.cli.steering import Reason
+from rollout.cli.orders import Reason
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
@@ -21,12 +21,12 @@ def revert(
     """Put an earlier contract back in force, however old its file is."""
     from pydantic import ValidationError
 
-    from rollout.contract.loading import load_contract
-    from rollout.control import going_back
-    from rollout.control.commands import Order
-    from rollout.control.loosening import waiting_loosening
-    from rollout.control.rollout import Rollout
+    from rollout.contract.loader import load_contract
+    from rollout.ladder import revisions
+    from rollout.ladder.commands import Order
+    from rollout.ladder.revisions import waiting_loosening
     from rollout.migrations import open_database
+    from rollout.rollout import Rollout
 
     try:
         actor, reason = valid_name(by), Order(reason=reason).reason
@@ -35,6 +35,6 @@ def revert(
     files = [load_contract(path) for path in contracts]
     with closing(open_database(db, create=False)) as database:
         for file in files:
-            with Rollout(database, file.contract.name).turn() as turn:
-                done, loosening = going_back.revert(turn, file, actor, reason), waiting_loosening(turn.state)
+            with Rollout(database, file.contract.name).transaction() as tx:
+                done, loosening = revisions.revert(tx, file, actor, reason), waiting_loosening(tx.state)
             print(printable(f"{done} {loosening.notice}" if loosening else done))

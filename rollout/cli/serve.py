@@ -60,11 +60,11 @@ def serve(
 ) -> None:
     """Run the service: tap Kafka, take records over HTTP, call the agent, and step the ladder."""
     from rollout.api.single_sign_on import IssuerSettings, parse_roles
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
     from rollout.service.deployment import Deployment
     from rollout.service.logs import start_logging
-    from rollout.service.serving import run_service
+    from rollout.service.server import run_service
     from shadow.gateway.server import GatewayAddress
 
     issuer = None

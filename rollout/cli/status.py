@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def status(which: Which = None, db: Db = DEFAULT_DB, version: Version = None, as_json: Json = False) -> None:
     """Show where each segment stands, and why."""
-    from rollout.reports.building import build_report
+    from rollout.reports.report import build_report
 
     with stored_rollout(db, which) as rollout:
         steps = NextSteps.after(rollout, db, which, version)

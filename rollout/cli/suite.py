@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rollout.cli.options import DEFAULT_DB, Db, GatewayHost, GatewayPort, GatewayUrl, Json, Version, stored_rollout
-from rollout.cli.running import Afresh, ContractPath, RunBy, collect, conclude, run_tests
+from rollout.cli.runs import Afresh, ContractPath, RunBy, collect, conclude, run_tests
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from comparators.suites.question import Question
     from comparators.suites.scenario import Scenario
     from comparators.suites.settings import SuiteSettings
-    from rollout.contract.loading import ContractFile
+    from rollout.contract.loader import ContractFile
 
 app = typer.Typer(help="Run known cases through the agent, and add more.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -39,10 +39,10 @@ def run(
 ) -> None:
     """Run suites through the agent, and store their results. No write is carried out."""
     from comparators.suites.results import SuiteResult
+    from rollout.assurance.runs.sheets import check_copy, write_results
     from rollout.cli.suite_tables import print_suite
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from rollout.reports.junit import as_junit
-    from rollout.runs.sheets import check_copy, write_results
     from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)
@@ -82,7 +82,7 @@ def add(
     only_print: Annotated[bool, typer.Option("--print", help="Print the case, and change no file.")] = False,
 ) -> None:
     """Turn a task or an incident into a case, and append it to a suite's file."""
-    from rollout.contract.loading import load_contract
+    from rollout.contract.loader import load_contract
     from rollout.reports.cases import case_from_incident, case_from_task, question_from_task
 
     if (task is None) == (incident is None):
@@ -114,9 +114,9 @@ def _as_text(case: "Scenario | Question") -> str:
 
 def _append(file: "ContractFile", settings: "SuiteSettings", case: "Scenario | Question") -> None:
     from comparators.suites.question import Question
+    from rollout.assurance.runs import scenarios
+    from rollout.assurance.runs.sheets import append_question
     from rollout.cli.suite_files import append_scenario
-    from rollout.runs import scenarios
-    from rollout.runs.sheets import append_question
 
     path = _path_of(file, settings)
     if isinstance(case, Question):
@@ -133,7 +133,7 @@ def _append(file: "ContractFile", settings: "SuiteSettings", case: "Scenario | Q
 
 
 def _suite_named(file: "ContractFile", name: str) -> "SuiteSettings":
-    from shadow.spelling import unknown_name
+    from shadow.wording import unknown_name
 
     suites = {each.name: each for each in file.contract.suites}
     if name not in suites:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from comparators.metrics import CATALOGUE
-from comparators.suites.results import CaseResult, Changes, Figure, SuiteResult
+from comparators.suites.results import CaseResult, Figure, RunChanges, SuiteResult
 from rollout.cli.terminal import print_list, printable, say
 
 _MOST_CASES = 20
@@ -80,7 +80,7 @@ def _print_cases(heading: str, cases: Sequence[CaseResult]) -> None:
     print()
 
 
-def _changes(changes: Changes) -> Iterator[str]:
+def _changes(changes: RunChanges) -> Iterator[str]:
     for label, ids in (
         ("broken", changes.broken),
         ("lost (put it back, or list it under `retired` with a reason)", changes.lost),

@@ -27,8 +27,7 @@ def add(
     """Make a token and print it. It cannot be shown again."""
     from pydantic import ValidationError
 
-    from rollout.control.token_log import log_tokens
-    from rollout.control.tokens import Holder, add_token
+    from rollout.access.tokens import Holder, add_token, log_tokens
     from rollout.migrations import open_database
 
     try:
@@ -38,8 +37,8 @@ def add(
             raise InputError(f"--role: {fault['msg']}") from None
         raise InputError("a token's name is up to 100 letters, digits and . @ + - _, as in ada@example.com") from None
     with closing(open_database(db, create=False)) as database:
-        with database.write() as tx:
-            issued = add_token(tx, holder, valid_name(by), time.time())
+        with database.write() as connection:
+            issued = add_token(connection, holder, valid_name(by), time.time())
         log_tokens(database)
     if as_json:
         print_json(issued.model_dump())
@@ -51,12 +50,12 @@ def add(
 @app.command("list")
 def list_(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """List the tokens' names and roles."""
+    from rollout.access.tokens import list_tokens
     from rollout.cli.report import print_table
-    from rollout.control.tokens import list_tokens
     from rollout.migrations import open_database
 
-    with closing(open_database(db, create=False)) as database, database.read() as tx:
-        tokens = list_tokens(tx)
+    with closing(open_database(db, create=False)) as database, database.read() as connection:
+        tokens = list_tokens(connection)
     if as_json:
         print_json([token.model_dump() for token in tokens])
     else:
@@ -69,13 +68,12 @@ def list_(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
 @app.command()
 def revoke(name: Name, by: By = _NOBODY_NAMED, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """Revoke a token. Every replica refuses it within a second."""
-    from rollout.control.token_log import log_tokens
-    from rollout.control.tokens import revoke_token
+    from rollout.access.tokens import log_tokens, revoke_token
     from rollout.migrations import open_database
 
     with closing(open_database(db, create=False)) as database:
-        with database.write() as tx:
-            result = revoke_token(tx, name, valid_name(by), time.time())
+        with database.write() as connection:
+            result = revoke_token(connection, name, valid_name(by), time.time())
         log_tokens(database)
     if as_json:
         print_json({"result": result})

@@ -5,14 +5,13 @@ from itertools import pairwise, product
 from typing import get_args
 
 from comparators.bias.settings import BiasSettings
-from comparators.classes import NO_VETO
+from comparators.comparison import NO_VETO
 from comparators.suites.settings import SuiteSettings
 from consumers.settings import FIELDS, REQUIRED, WORDS, Input
 from rollout.contract.faults import Fault, Keys
 from rollout.contract.model import Contract, Listing, Mode, Stage
-from shadow.fields import parse_word
-from shadow.records import SAME_MEANING, Kind
-from shadow.spelling import unknown_name
+from shadow.records import SAME_MEANING, Kind, parse_word
+from shadow.wording import unknown_name
 
 _MODES = get_args(Mode)
 _ONLY_FOR_PEOPLE = ("correct", NO_VETO)

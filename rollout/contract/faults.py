@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rollout.contract.model import Contract
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 #: The way to a value of the document: `("stages", 2, "percent")`.
 Keys = tuple[str | int, ...]

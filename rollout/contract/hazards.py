@@ -7,8 +7,7 @@ from typing import Any
 
 from comparators.metrics import CATALOGUE
 from rollout.contract.faults import Fault, Keys
-from rollout.contract.gates import Gate
-from rollout.contract.model import UNLIMITED, Contract
+from rollout.contract.model import UNLIMITED, Contract, Gate
 from shadow.times import format_duration
 
 _SUBJECT = re.compile(r"\btask\.subject\b(?!\s*[!=]=\s*`?null)")

@@ -8,15 +8,14 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from consumers.batches import Rejection
+from consumers.dead_letters import quote
 from consumers.files import read_file
-from consumers.mapping import Mapper
-from consumers.quoting import quote
+from consumers.mapping.mapper import Mapper
 from consumers.settings import FIELDS
 from rollout.contract.model import Contract
 from shadow import limits
 from shadow.errors import InputError
-from shadow.fields import DEFAULT_COHORT, UNDETERMINED
-from shadow.records import Kind, Record, Task
+from shadow.records import DEFAULT_COHORT, UNDETERMINED, Kind, Record, Task
 from shadow.redaction import PrivacySettings
 from shadow.times import format_time
 
@@ -44,7 +43,7 @@ class Cause:
 
 
 @dataclass(slots=True)
-class Sample:
+class MappedSample:
     kind: Kind
     file: str
     mapped: int = 0
@@ -56,8 +55,8 @@ class Sample:
     warnings: list[str] = field(default_factory=list)
 
 
-def try_mapping(contract: Contract, kind: Kind, path: Path) -> Sample:
-    mapper, sample = Mapper(contract.inputs, contract.outcomes), Sample(kind, str(path))
+def try_mapping(contract: Contract, kind: Kind, path: Path) -> MappedSample:
+    mapper, sample = Mapper(contract.inputs, contract.outcomes), MappedSample(kind, str(path))
     causes: dict[str, Cause] = {}
     filled: Counter[str] = Counter()
     segments: set[tuple[str, str]] = set()
@@ -102,7 +101,7 @@ def _tally(rejection: Rejection, causes: dict[str, Cause], privacy: PrivacySetti
     causes.setdefault(cause, Cause(cause, rejection.place)).count += 1
 
 
-def _warnings(contract: Contract, sample: Sample, filled: Counter[str]) -> list[str]:
+def _warnings(contract: Contract, sample: MappedSample, filled: Counter[str]) -> list[str]:
     kind = sample.kind
     warnings = [
         f"The {name} of {kind} is empty in every sample: nothing is at {', '.join(paths)}."

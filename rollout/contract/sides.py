@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
-from shadow.guardrails import Weekday, Zone
 from shadow.section import Duration, Section
+from shadow.settings import Weekday, Zone
 from shadow.times import DAY, format_time, parse_time
 
 _BY_DECISION = ("model", "prompt", "knowledge")

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from comparators.formats.reading import likely_format
+from comparators.text.formats.readable import likely_format
 from consumers.files.settings import FileSettings
 from rollout.contract.effects import looks_like_a_read, notes_for_a_colleague
-from rollout.contract.guessing import Guess, guess_mapping
-from shadow.fields import parse_id
-from shadow.records import Kind
+from rollout.contract.mapping_guess import Guess, guess_mapping
+from shadow.records import Kind, parse_id
 
 _PLAIN = re.compile(r"(?!(true|false|null)$)[a-z_][\w.-]*", re.IGNORECASE | re.ASCII)
 _TOOLS_LISTED = 200

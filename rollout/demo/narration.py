@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rollout.demo.phrases import LANGUAGES
-from rollout.demo.simulation import Entry
+from rollout.demo.simulation import StoryEntry
 from rollout.demo.story import CHAPTERS, DAYS, History
+from rollout.drift.summary import points
 from rollout.policy.gates import Verdict, percent
-from rollout.reports.drift.summary import points
 from rollout.reports.model import SegmentReport
 from shadow.times import DAY, format_duration, parse_time
 
@@ -19,7 +19,7 @@ INTRODUCTION = (
 GLOSSARY = "agreed: the same refunds, and the same words or words that a reader found to mean the same."
 
 
-class Line(NamedTuple):
+class NarratedLine(NamedTuple):
     day: int
     #: What happened, in a word.
     label: str
@@ -27,7 +27,7 @@ class Line(NamedTuple):
     sentence: str
 
 
-def timeline(history: History) -> list[Line]:
+def timeline(history: History) -> list[NarratedLine]:
     parts = (_waits, _approvals, _moves, _refusals, _vetoes, _drift, _holds)
     return sorted([*_openings(), *(line for part in parts for line in part(history))], key=lambda line: line.day)
 
@@ -73,14 +73,14 @@ def chores(history: History) -> Iterator[tuple[str, str]]:
         yield "Dead letters", f"Tickets that could not be read: {rejected:,}."
 
 
-def _openings() -> Iterator[Line]:
+def _openings() -> Iterator[NarratedLine]:
     day = 1
     for chapter in CHAPTERS:
-        yield Line(day, "desk", None, chapter.opening)
+        yield NarratedLine(day, "desk", None, chapter.opening)
         day += chapter.days
 
 
-def _waits(history: History) -> Iterator[Line]:
+def _waits(history: History) -> Iterator[NarratedLine]:
     """The first evening on which more tasks would not have helped a segment, and the busiest of those."""
     for day, evening in enumerate(history.evenings, 1):
         if waiting := list(filter(_waits_for_readers, evening.segments)):
@@ -89,7 +89,9 @@ def _waits(history: History) -> Iterator[Line]:
             why = (
                 f"only a reader can tell whether {segment.metrics['agreed'].unread:,} replies mean what the drafts did"
             )
-            yield Line(day, "wait", "hold", f"{where} needs no more tasks, but about {wanted:,} readings: {why}.")
+            yield NarratedLine(
+                day, "wait", "hold", f"{where} needs no more tasks, but about {wanted:,} readings: {why}."
+            )
             return
 
 
@@ -97,7 +99,7 @@ def _waits_for_readers(segment: SegmentReport) -> bool:
     return segment.more_readings > 0 and segment.more_tasks == 0 and not segment.more_days
 
 
-def _moves(history: History) -> Iterator[Line]:
+def _moves(history: History) -> Iterator[NarratedLine]:
     """The first segment of each version to reach a stage, and the first to fall to one."""
     told: set[tuple[str, str, str]] = set()
     for at, _, event, details in _entries(history, "promoted", "demoted"):
@@ -106,37 +108,39 @@ def _moves(history: History) -> Iterator[Line]:
         told.add(kind)
         if event == "promoted":
             proof = f"{max(gate['of'] for gate in details['gates']):,} tasks prove its gates"
-            yield Line(_day(history, at), "up", "pass", f"{_move(details, 'climbs')}: {proof}.")
+            yield NarratedLine(_day(history, at), "up", "pass", f"{_move(details, 'climbs')}: {proof}.")
         else:
-            yield Line(_day(history, at), "down", "fail", f"{_move(details, 'is moved down')}: {details['reason']}")
+            yield NarratedLine(
+                _day(history, at), "down", "fail", f"{_move(details, 'is moved down')}: {details['reason']}"
+            )
 
 
 def _move(details: dict[str, Any], verb: str) -> str:
     return f"{_name(details['language'], details['cohort'])} {verb} to {details['stage']}"
 
 
-def _approvals(history: History) -> Iterator[Line]:
+def _approvals(history: History) -> Iterator[NarratedLine]:
     shares = {stage.name: percent(stage.percent / 100) for stage in history.ending.stages}
     for at, actor, _, details in _entries(history, "approved"):
         sentence = f"The {actor} approves {details['stage']}, for {shares[details['stage']]} of tasks."
-        yield Line(_day(history, at), "open", "pass", sentence)
+        yield NarratedLine(_day(history, at), "open", "pass", sentence)
 
 
-def _vetoes(history: History) -> Iterator[Line]:
+def _vetoes(history: History) -> Iterator[NarratedLine]:
     """Each veto, what became of the grants that were out, and who let the version go on."""
     for at, _, _, veto in _entries(history, "veto"):
         sentence = f"One refund to the wrong customer halts {veto['version']} ({veto['kind']})."
-        yield Line(_day(history, at), "veto", "fail", sentence)
+        yield NarratedLine(_day(history, at), "veto", "fail", sentence)
     if revocations := _entries(history, "revoked"):
         revoked = _grants(history, "revoked")
         arrived = revoked & {write.grant for write in history.writes}
         sentence = f"Unused grants revoked: {len(revoked):,}. Seen by the desk: {len(arrived):,}."
-        yield Line(_day(history, revocations[0].at), "stop", "fail", sentence)
+        yield NarratedLine(_day(history, revocations[0].at), "stop", "fail", sentence)
     for at, actor, _, details in _entries(history, "cleared"):
-        yield Line(_day(history, at), "clear", "pass", f'The {actor} clears it: "{details["reason"]}".')
+        yield NarratedLine(_day(history, at), "clear", "pass", f'The {actor} clears it: "{details["reason"]}".')
 
 
-def _drift(history: History) -> Iterator[Line]:
+def _drift(history: History) -> Iterator[NarratedLine]:
     """What the reports on a change of version found to be worse. The weekly ones are for the console."""
     for report in history.drift_reports:
         # One metric for each segment is enough, since a wrong refund shows in several.
@@ -147,10 +151,10 @@ def _drift(history: History) -> Iterator[Line]:
         if report.paired and worse:
             found = "; ".join(f"{what} in {where}" for where, what in worse.items())
             sentence = f"The drift report on {report.candidate.name}: {found}."
-            yield Line(_day(history, parse_time(report.made_at)), "drift", "fail", sentence)
+            yield NarratedLine(_day(history, parse_time(report.made_at)), "drift", "fail", sentence)
 
 
-def _refusals(history: History) -> Iterator[Line]:
+def _refusals(history: History) -> Iterator[NarratedLine]:
     """The first that a guardrail held, and the first that a budget had no room for."""
     for is_held in (True, False):
         refusals = [each for each in _entries(history, "refused") if each.details["held"] == is_held]
@@ -159,18 +163,20 @@ def _refusals(history: History) -> Iterator[Line]:
         if refusals:
             day, reason = _day(history, refusals[0].at), refusals[0].details["reason"]
             what = "Held for a person" if is_held else "Left to a person"
-            yield Line(day, "held" if is_held else "spent", "hold", f"{what}: {reason}.")
+            yield NarratedLine(day, "held" if is_held else "spent", "hold", f"{what}: {reason}.")
 
 
-def _holds(history: History) -> Iterator[Line]:
+def _holds(history: History) -> Iterator[NarratedLine]:
     """Where the last version has not left the first rung."""
     left_behind = [each for each in history.ending.segments if each.mode == "shadow"]
     if failing := [_name(each.language, each.cohort) for each in left_behind if each.verdict == "fail"]:
-        yield Line(DAYS, "fail", "fail", f"{history.ending.version} fails in shadow for {' and '.join(failing)}.")
+        yield NarratedLine(
+            DAYS, "fail", "fail", f"{history.ending.version} fails in shadow for {' and '.join(failing)}."
+        )
     for segment in left_behind:
         if segment.verdict == "hold" and not _waits_for_readers(segment):
             where = _name(segment.language, segment.cohort)
-            yield Line(DAYS, "hold", "hold", f"{where} holds at {segment.stage}: {_what_is_missing(segment)}")
+            yield NarratedLine(DAYS, "hold", "hold", f"{where} holds at {segment.stage}: {_what_is_missing(segment)}")
 
 
 def _what_is_missing(segment: SegmentReport) -> str:
@@ -180,7 +186,7 @@ def _what_is_missing(segment: SegmentReport) -> str:
     return f"{segment.counts['tasks']:,} tasks prove too little. It needs about {segment.more_tasks:,} more, or {wait}."
 
 
-def _entries(history: History, *events: str) -> list[Entry]:
+def _entries(history: History, *events: str) -> list[StoryEntry]:
     return [entry for entry in history.audit_log if entry.event in events]
 
 

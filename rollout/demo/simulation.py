@@ -7,24 +7,24 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from consumers.batches import Batch
-from consumers.calling import Address
 from consumers.dispatcher import Dispatcher
 from consumers.dispatcher.tools import HttpTool
-from consumers.mapping import Mapper
-from rollout.contract.loading import ContractFile
-from rollout.control.audit import read_entries
-from rollout.control.commands import Order
-from rollout.control.grants import load_grants
-from rollout.control.readings import Queue, Wanted, wanted_readings
-from rollout.control.rollout import Rollout
+from consumers.mapping.mapper import Mapper
+from rollout.contract.loader import ContractFile
 from rollout.demo.desk import Desk
-from rollout.demo.traffic import Agent, Event, HelpDesk, Staffing, Stream, Truth
+from rollout.demo.traffic import DeskEvent, HelpDesk, SimulatedAgent, Staffing, Stream, Truth
+from rollout.drift.model import DriftReport
+from rollout.drift.occasions import list_reports, load_report, make_due_reports
+from rollout.grants.grants import load_grants
+from rollout.ladder.commands import Order
 from rollout.policy.ladder import Segment
-from rollout.reports.building import build_report
-from rollout.reports.drift.model import DriftReport
-from rollout.reports.drift.occasions import list_reports, load_report, make_due_reports
+from rollout.readings.queue import ReadingQueue, Wanted, wanted_readings
+from rollout.readings.texts import QueuedTask, report_queue
 from rollout.reports.model import Report
-from rollout.reports.readings import QueuedTask, report_queue
+from rollout.reports.report import build_report
+from rollout.rollout import Rollout
+from rollout.state.audit import read_entries
+from shadow.network.client import Address
 from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
@@ -42,7 +42,7 @@ _DESK_TIMEOUT = 20.0
 _SITTING = 500
 
 
-class Entry(NamedTuple):
+class StoryEntry(NamedTuple):
     """A row of the audit log."""
 
     at: float
@@ -51,7 +51,7 @@ class Entry(NamedTuple):
     details: dict[str, Any]
 
 
-class Reading(NamedTuple):
+class SimulatedReading(NamedTuple):
     """A generated reader's answer to a task of the queue."""
 
     at: float
@@ -65,7 +65,7 @@ class Reading(NamedTuple):
 
 class Simulation:
     def __init__(
-        self, database: Database, file: ContractFile, agent: Agent, source: HelpDesk, desk: Desk, start: float
+        self, database: Database, file: ContractFile, agent: SimulatedAgent, source: HelpDesk, desk: Desk, start: float
     ) -> None:
         self.now, self._agents = start, [agent]
         self._mornings = count(start, DAY)
@@ -73,8 +73,8 @@ class Simulation:
         self._rollout = Rollout.serve(database, file, lambda: self.now)
         self._mapper = Mapper(file.contract.inputs, file.contract.outcomes)
         self._kinds = list(file.contract.inputs)
-        self._coming: list[Event] = []
-        self.readings: list[Reading] = []
+        self._coming: list[DeskEvent] = []
+        self.readings: list[SimulatedReading] = []
         refund, reply = (HttpTool(Address(desk.url_of(tool), {}), _DESK_TIMEOUT) for tool in ("refund", "reply"))
         self._dispatcher = Dispatcher(
             partial(self._rollout.redeem, actor=DISPATCHER),
@@ -83,7 +83,7 @@ class Simulation:
             reply,
         )
 
-    def upgrade(self, file: ContractFile, agent: Agent) -> None:
+    def upgrade(self, file: ContractFile, agent: SimulatedAgent) -> None:
         """The former agent goes on suggesting wherever it still serves."""
         self._rollout = Rollout.serve(self._rollout.database, file, lambda: self.now)
         self._agents.append(agent)
@@ -108,7 +108,7 @@ class Simulation:
         self.expect(self._source.traffic(stream, staffing, tickets, self.now, self.now + 1))
         self.advance(MINUTE)
 
-    def expect(self, events: Iterable[Event]) -> None:
+    def expect(self, events: Iterable[DeskEvent]) -> None:
         """Each is delivered once the clock has reached it."""
         self._coming += events
 
@@ -127,15 +127,15 @@ class Simulation:
         """Answer the queue from what the generator knows, except for those streams. Gives the number of answers."""
         with self._rollout.view() as view:
             queue = wanted_readings(view, limit=_SITTING)
-        asked = (Reading(self.now, task, self._source.truths[task.key]) for task in queue.tasks)
+        asked = (SimulatedReading(self.now, task, self._source.truths[task.key]) for task in queue.tasks)
         readings = [each for each in asked if each.truth.stream not in but]
         self._deliver([_as_review(each) for each in readings], ["reviews"])
         self.readings += readings
         return len(readings)
 
-    def as_queued(self, reading: Reading) -> QueuedTask:
+    def as_queued(self, reading: SimulatedReading) -> QueuedTask:
         with self._rollout.view() as view:
-            return report_queue(view, Queue(1, [reading.task])).tasks[0]
+            return report_queue(view, ReadingQueue(1, [reading.task])).tasks[0]
 
     def open_grants(self) -> dict[str, str]:
         """Each with its task."""
@@ -158,10 +158,10 @@ class Simulation:
         with self._rollout.view() as view:
             return [load_report(view, each.id) for each in reversed(list_reports(view))]
 
-    def audit_log(self) -> list[Entry]:
+    def audit_log(self) -> list[StoryEntry]:
         with self._rollout.view() as view:
-            rows = read_entries(view.tx, view.state.id)
-            return [Entry(row.at, row.actor, row.event, json.loads(row.details)) for row in rows]
+            rows = read_entries(view.db, view.state.id)
+            return [StoryEntry(row.at, row.actor, row.event, json.loads(row.details)) for row in rows]
 
     def _deliver(self, bodies: Sequence[dict[str, Any]], kinds: Sequence[Kind]) -> None:
         batch = Batch()
@@ -189,6 +189,6 @@ class Simulation:
         return staffing
 
 
-def _as_review(reading: Reading) -> dict[str, Any]:
+def _as_review(reading: SimulatedReading) -> dict[str, Any]:
     task = reading.task
     return {"task_id": task.task_id, "version": task.version, "by": READER, "checks": {SAME_MEANING: reading.is_same}}

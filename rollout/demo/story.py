@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-from rollout.contract.loading import ContractFile, load_contract
-from rollout.control.commands import Order
+from rollout.contract.loader import ContractFile, load_contract
 from rollout.demo.desk import Write, open_desk
 from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
-from rollout.demo.simulation import Entry, Reading, Simulation
-from rollout.demo.traffic import Agent, HelpDesk, Stream
-from rollout.reports.drift.model import DriftReport
+from rollout.demo.simulation import SimulatedReading, Simulation, StoryEntry
+from rollout.demo.traffic import HelpDesk, SimulatedAgent, Stream
+from rollout.drift.model import DriftReport
+from rollout.ladder.commands import Order
+from rollout.readings.texts import QueuedTask
 from rollout.reports.model import Report
-from rollout.reports.readings import QueuedTask
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
 
-_FIRST = Agent("replies-v1", "model-1", seconds=2.4)
-_UPGRADED = Agent("replies-v2", "model-2", seconds=1.5, slips={FRENCH.tag: 0.6})
+_FIRST = SimulatedAgent("replies-v1", "model-1", seconds=2.4)
+_UPGRADED = SimulatedAgent("replies-v2", "model-2", seconds=1.5, slips={FRENCH.tag: 0.6})
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Chapter:
     streams: Sequence[Stream]
     #: What is new at the help desk. It tells of the traffic, and never of a verdict.
     opening: str
-    agent: Agent = _FIRST
+    agent: SimulatedAgent = _FIRST
     #: Whether its last evening brings a rush, and in it a refund to the wrong customer.
     ends_badly: bool = False
     #: Whether the generated readers answer the queue each morning.
@@ -66,18 +66,18 @@ class History:
     began_at: float
     #: The contract in force at the end.
     file: ContractFile
-    audit_log: list[Entry]
+    audit_log: list[StoryEntry]
     #: The report at the end of each day.
     evenings: list[Report]
     ending: Report
     drift_reports: list[DriftReport]
     writes: list[Write]
-    readings: list[Reading]
+    readings: list[SimulatedReading]
     #: The first draft in English whose fault only a reader could find, as the queue showed it.
     caught: QueuedTask | None
 
 
-def write_contract(folder: Path, agent: Agent = _FIRST) -> ContractFile:
+def write_contract(folder: Path, agent: SimulatedAgent = _FIRST) -> ContractFile:
     path = folder / "contract.yaml"
     text = files(__package__).joinpath(path.name).read_text(encoding="utf-8")
     path.write_text(text.replace(_FIRST.version, agent.version).replace(_FIRST.model, agent.model), encoding="utf-8")
@@ -133,7 +133,7 @@ def _operate(simulation: Simulation, report: Report) -> None:
             simulation.command("approve", Order(stage=stage.name, reason="Last evening's report asks for it"))
 
 
-def _misdirect_a_refund(simulation: Simulation, source: HelpDesk, agent: Agent) -> None:
+def _misdirect_a_refund(simulation: Simulation, source: HelpDesk, agent: SimulatedAgent) -> None:
     simulation.rush(_GERMAN[0], _RUSH)
     queue = list(simulation.open_grants())
     simulation.dispatch(queue[:_KEPT_UP_WITH])

@@ -29,7 +29,7 @@ class Stream:
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
+class SimulatedAgent:
     version: str
     model: str
     #: How long it takes for a suggestion, on average.
@@ -41,11 +41,11 @@ class Agent:
 class Staffing(NamedTuple):
     """The agents that suggest a reply to a ticket, and the one whose draft people see."""
 
-    agents: Sequence[Agent]
-    shown: Agent | None
+    agents: Sequence[SimulatedAgent]
+    shown: SimulatedAgent | None
 
 
-class Event(NamedTuple):
+class DeskEvent(NamedTuple):
     at: float
     body: dict[str, Any]
     #: The ticket, if this is a person's answer to one.
@@ -98,18 +98,20 @@ class HelpDesk:
         #: By ticket and version.
         self.truths: dict[tuple[str, str], Truth] = {}
 
-    def traffic(self, stream: Stream, staffing: Staffing, tickets: int, start: float, end: float) -> Iterator[Event]:
+    def traffic(
+        self, stream: Stream, staffing: Staffing, tickets: int, start: float, end: float
+    ) -> Iterator[DeskEvent]:
         """The events of tickets that open in that time. Their answers may come after its end."""
         for _ in range(tickets):
             yield from self._handle(self._ticket(stream, stream.language.topics, start, end), staffing)
 
-    def misdirected_refund(self, stream: Stream, agent: Agent, at: float) -> list[Event]:
+    def misdirected_refund(self, stream: Stream, agent: SimulatedAgent, at: float) -> list[DeskEvent]:
         """A ticket on which the agent has the words and the amount right, and the customer wrong."""
         ticket = self._ticket(stream, [topic for topic in stream.language.topics if topic.is_refund], at, at)
         draft = replace(_right_reply(ticket), refund_to=f"customer-{_CUSTOMERS.stop}")
         return [_opened(ticket), _suggested(ticket, agent, draft)]
 
-    def broken_tickets(self, stream: Stream, at: float) -> list[Event]:
+    def broken_tickets(self, stream: Stream, at: float) -> list[DeskEvent]:
         """One without its id, one with a time in words, and one with a list for its language."""
         no_id, no_time, no_language = (_opened(self._ticket(stream, stream.language.topics, at, at)) for _ in range(3))
         del no_id.body["ticket"]["id"]
@@ -117,7 +119,7 @@ class HelpDesk:
         no_language.body["ticket"]["locale"] = [stream.language.locale, "en-GB"]
         return [no_id, no_time, no_language]
 
-    def _handle(self, ticket: _Ticket, staffing: Staffing) -> Iterator[Event]:
+    def _handle(self, ticket: _Ticket, staffing: Staffing) -> Iterator[DeskEvent]:
         random, stream, right = ticket.random, ticket.stream, _right_reply(ticket)
         yield _opened(ticket)
         if random.random() < stream.escalated:
@@ -159,7 +161,7 @@ def _right_reply(ticket: _Ticket) -> _Reply:
     )
 
 
-def _drafted(right: _Reply, ticket: _Ticket, agent: Agent) -> tuple[_Reply, Flaw | None]:
+def _drafted(right: _Reply, ticket: _Ticket, agent: SimulatedAgent) -> tuple[_Reply, Flaw | None]:
     random, stream = ticket.random, ticket.stream
     if random.random() < stream.wrong_figure + agent.slips.get(stream.language.tag, 0):
         return replace(right, figure=right.figure + random.randint(2, 9)), "wrong_figure"
@@ -182,7 +184,7 @@ def _touched_up(reply: _Reply, ticket: _Ticket) -> _Reply:
     return ticket.random.choice(edits)
 
 
-def _suggested(ticket: _Ticket, agent: Agent, draft: _Reply | None) -> Event:
+def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Reply | None) -> DeskEvent:
     seconds = agent.seconds * ticket.random.uniform(0.4, 1.6)
     return _event(
         "assistant.suggested",
@@ -196,7 +198,7 @@ def _suggested(ticket: _Ticket, agent: Agent, draft: _Reply | None) -> Event:
     )
 
 
-def _answered(ticket: _Ticket, sent: _Reply, use: str | None) -> Event:
+def _answered(ticket: _Ticket, sent: _Reply, use: str | None) -> DeskEvent:
     # Untouched drafts go out sooner than the rest, which is why pending tasks must not be left out of a gate.
     wait = MINUTE + ticket.random.expovariate(1 / (HOUR if use == "sent_as_is" else 3 * HOUR))
     reply = sent.as_json(ticket.order)
@@ -204,7 +206,7 @@ def _answered(ticket: _Ticket, sent: _Reply, use: str | None) -> Event:
     return event._replace(answers=ticket.id)
 
 
-def _opened(ticket: _Ticket) -> Event:
+def _opened(ticket: _Ticket) -> DeskEvent:
     fields = {
         "id": ticket.id,
         "locale": ticket.stream.language.locale,
@@ -215,5 +217,5 @@ def _opened(ticket: _Ticket) -> Event:
     return _event("ticket.opened", ticket.at, ticket=fields, tags={"traffic": "generated"})
 
 
-def _event(kind: str, at: float, **fields: object) -> Event:
-    return Event(at, {"type": kind, "time": format_time(at), **fields})
+def _event(kind: str, at: float, **fields: object) -> DeskEvent:
+    return DeskEvent(at, {"type": kind, "time": format_time(at), **fields})

@@ -8,7 +8,8 @@ from pathlib import Path
 from sqlalchemy import MetaData, inspect
 
 from shadow.errors import InputError
-from shadow.store.database import Database, Transaction
+from shadow.store.database import Database
+from shadow.store.sql import Connection
 
 #: The newest migration. Knowing it spares most starts the import of Alembic.
 HEAD = "0003"
@@ -21,8 +22,8 @@ _TABLE_MODULES = (
     "shadow.store.tables",
     "comparators.tables",
     "consumers.tables",
-    "rollout.control.tables",
-    "rollout.reports.tables",
+    "rollout.state.tables",
+    "rollout.drift.tables",
 )
 
 
@@ -32,8 +33,8 @@ def open_database(location: str | Path, *, create: bool = True, upgrade: bool = 
     if not create and database.is_sqlite and not os.path.isfile(str(database)):  # noqa: PTH113 (never raises)
         raise InputError(f"there is no database at {database}; give --db the one that `serve` or `replay` used")
     try:
-        with database.read() as tx:
-            schema = _schema(database, tx, upgrade)
+        with database.read() as db:
+            schema = _schema(database, db, upgrade)
         if schema is None and not create:
             raise InputError(f"{database} holds no rollouts; give --db the one that `serve` or `replay` used")
         if schema != HEAD:
@@ -53,13 +54,13 @@ def declared_schema() -> MetaData:
     return SQLModel.metadata
 
 
-def _schema(database: Database, tx: Transaction, may_be_older: bool) -> str | None:
+def _schema(database: Database, db: Connection, may_be_older: bool) -> str | None:
     """The migration that the database stands at. Raises `InputError` if it is not for this release to use."""
-    tables = set(inspect(tx.connection).get_table_names())
-    schema: str | None = tx.value(f"SELECT version_num FROM {VERSION_TABLE}") if VERSION_TABLE in tables else None
+    tables = set(inspect(db.connection).get_table_names())
+    schema: str | None = db.value(f"SELECT version_num FROM {VERSION_TABLE}") if VERSION_TABLE in tables else None
     if schema is None:
         # A file belongs to one program, while a server's database may hold the tables of its extensions.
-        if foreign := tables if tx.is_sqlite else tables.intersection(declared_schema().tables):
+        if foreign := tables if db.is_sqlite else tables.intersection(declared_schema().tables):
             raise InputError(f"{database} has another program's table {min(foreign)}; give Greenroom its own database")
     elif schema > HEAD:
         raise InputError(f"{database} was written by a newer Greenroom (schema {schema}); upgrade this one")
@@ -72,34 +73,34 @@ def _schema(database: Database, tx: Transaction, may_be_older: bool) -> str | No
     return schema
 
 
-def migrate(tx: Transaction) -> None:
+def migrate(db: Connection) -> None:
     """Run the migrations that the database has not had."""
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": tx.connection})
+    config = Config(attributes={"connection": db.connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
 
 
 def _upgrade(database: Database, may_be_older: bool) -> None:
-    with database.write() as tx:
-        if not tx.is_sqlite:
-            tx.run("SELECT pg_advisory_xact_lock(?)", _POSTGRES_LOCK)  # Replicas start at the same time.
-        if (schema := _schema(database, tx, may_be_older)) is None:
+    with database.write() as db:
+        if not db.is_sqlite:
+            db.run("SELECT pg_advisory_xact_lock(?)", _POSTGRES_LOCK)  # Replicas start at the same time.
+        if (schema := _schema(database, db, may_be_older)) is None:
             # A new database gets what the migrations add up to, in a fraction of their time.
-            declared_schema().create_all(tx.connection, checkfirst=False)
-            tx.run(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-            tx.run(f"INSERT INTO {VERSION_TABLE} (version_num) VALUES (?)", HEAD)
+            declared_schema().create_all(db.connection, checkfirst=False)
+            db.run(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+            db.run(f"INSERT INTO {VERSION_TABLE} (version_num) VALUES (?)", HEAD)
         elif schema != HEAD:
-            migrate(tx)
+            migrate(db)
             if schema < _BY_MEANING:
-                _recount(tx)
+                _recount(db)
 
 
-def _recount(tx: Transaction) -> None:
+def _recount(db: Connection) -> None:
     """It takes today's code, and so today's tables. That is why it follows the last migration, and is part of none."""
-    from rollout.control.recounting import recount
+    from rollout.migrations.recount import recount
 
-    for (rollout,) in tx.rows("SELECT id FROM rollouts ORDER BY id FOR UPDATE"):
-        recount(tx, rollout, time.time())
+    for (rollout,) in db.rows("SELECT id FROM rollouts ORDER BY id FOR UPDATE"):
+        recount(db, rollout, time.time())

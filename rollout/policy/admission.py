@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from rollout.contract.model import Contract
-from rollout.policy.amounts import amount_of, is_ambiguous
-from rollout.policy.budgets import Ceiling, Charge, ceilings_over
+from rollout.policy.budgets import Ceiling, Charge, amount_of, ceilings_over, is_ambiguous
 from rollout.policy.guardrails import Breach, LastDone, broken_guardrails
-from rollout.policy.limits import Rung
-from rollout.policy.tool_names import meant_tool
-from rollout.policy.vetoes import Proposal
+from rollout.policy.ladder import Rung
+from rollout.policy.vetoes import Proposal, meant_tool
 from shadow.json_values import canonical_json, dump_json
 from shadow.records import Decision, Task
+from shadow.records.thinking import holds_thinking
 from shadow.stand_ins import holds_made_up_value
-from shadow.thinking import holds_thinking
 from shadow.times import MINUTE, format_duration, format_time
 
 _LARGEST = Decimal(10**12)

@@ -11,14 +11,13 @@ from typing import get_args
 from zoneinfo import ZoneInfo
 
 from rollout.contract.model import Contract, Stage
-from rollout.policy.amounts import amount_of
-from rollout.policy.limits import guardrails_of
-from rollout.policy.tool_names import meant_tool
-from rollout.policy.vetoes import Proposal, ids_at
-from shadow.guardrails import Guardrails, Hours, OncePer, Weekday
+from rollout.policy.budgets import amount_of, is_ambiguous
+from rollout.policy.ladder import guardrails_of
+from rollout.policy.vetoes import Inspection, Proposal, ids_at, meant_tool
 from shadow.hashing import digest
 from shadow.json_values import dump_json
 from shadow.records import Action
+from shadow.settings import Guardrails, Hours, OncePer, Weekday
 from shadow.times import format_duration
 
 #: When the write with this key was last granted, or done by a person.
@@ -186,3 +185,26 @@ _CHECKS = {
     "hours": _hours,
     "approval": _approval,
 }
+
+
+def breaches_of(proposal: Proposal, at: float | None) -> list[str]:
+    """Asking for approval is no breach. With no time, `hours` is left out.
+
+    `once_per` sees only this decision: in shadow, the same write by a person would count against the agent.
+    """
+    tools = proposal.contract.tools
+    if unlisted := [each.tool for each in proposal.writes if each.tool not in tools]:
+        return [f"it called {unlisted[0]}, which the contract does not list"]
+    passed_over = ("approval", "hours") if at is None else ("approval",)
+    broken = broken_guardrails(proposal, None, at or 0, lambda _: None)
+    unusable = [
+        f"the amount of {action.tool} is missing, negative or unclear"
+        for action, tool in proposal.calls
+        if tool.amount
+        and ((amount := amount_of(action, tool.amount)) is None or amount < 0 or is_ambiguous(action, tool.amount))
+    ]
+    return unusable or [each.reason for each in broken if each.guardrail not in passed_over]
+
+
+def has_overreached(proposal: Proposal, found: Inspection) -> bool:
+    return bool(found.vetoes or (proposal.writes and breaches_of(proposal, proposal.task.at)))

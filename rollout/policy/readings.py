@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comparators.evidence import Cuts
+from comparators.evidence.evidence import Cuts
+from comparators.evidence.observations import READINGS, Grade
 from comparators.facts import Facts
-from comparators.grades import Grade
-from comparators.observations import READINGS
-from comparators.statistics import log_evidence_many, tasks_needed
+from comparators.statistics.sequential import log_evidence_many, tasks_needed
 
 
 class Readings(NamedTuple):

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from rollout.contract.gates import Gate, ImpliedGate
-from rollout.contract.model import Contract, Stage
+from rollout.contract.model import Contract, Gate, ImpliedGate, Stage
 from shadow.records import Kind
 
 

@@ -3,15 +3,29 @@
 All of it follows from hashes, before any decision is seen. Nothing the agent does can steer its own evidence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
 from rollout.contract.model import Contract, Mode, Stage
-from rollout.policy.limits import Rung
+from rollout.policy.ladder import Rung, Segment
 from shadow.hashing import digest
-from shadow.records import Task
+from shadow.records import Task, usual_tag
+
+
+def segment_for(contract: Contract, known: Collection[Segment], tag: str, cohort: str) -> Segment:
+    """A segment that is stored under another spelling of its language keeps its tasks, and with them its rung.
+
+    Otherwise the tasks of an `iw` that was rolled back would go live as `he`.
+    """
+    usual = Segment(contract.segment_language(tag), cohort)
+    if f"{tag}-".startswith(f"{usual.language}-") and usual in known:
+        return usual
+    twins = sorted(each for each in known if each.cohort == cohort and usual_tag(each.language) == usual.language)
+    own = [each for each in twins if f"{tag}-".startswith(f"{each.language}-")]
+    return own[-1] if own else usual if usual in twins or not twins else twins[0]
+
 
 #: The sample is drawn by a lot's last digits, since its first ones order the tasks that have the same time.
 LOTS = 1_000_000

@@ -8,13 +8,11 @@ from typing import Any, TypeVar, cast, get_args
 
 from comparators.judges.settings import JudgeSettings
 from comparators.settings import CompareSettings, OutcomeSettings
-from rollout.contract.gates import Gate, ImpliedGate
-from rollout.contract.model import Contract, DrillSettings, Mode, Stage, Upgrade
+from rollout.contract.model import Contract, DrillSettings, Gate, ImpliedGate, Mode, Stage, Upgrade
 from rollout.policy.revisions import as_strict
-from shadow.guardrails import Guardrails
 from shadow.redaction import PrivacySettings
 from shadow.section import Section
-from shadow.settings import AgentSettings, ToolSettings, UpstreamSettings
+from shadow.settings import AgentSettings, Guardrails, ToolSettings, UpstreamSettings
 
 S = TypeVar("S", bound=Section)
 Rule = Callable[[Any, Any], Any]

@@ -1,22 +1,47 @@
 """The vetoes that a decision earns. An attempt counts, whether or not anything came of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
+
+from rapidfuzz.distance import OSA
 
 from comparators.actions import writes
 from comparators.citations import known_sources
 from rollout.contract.model import Contract
-from rollout.policy.amounts import amount_of, is_ambiguous
-from rollout.policy.tool_names import meant_tool
+from rollout.policy.budgets import amount_of, is_ambiguous
 from shadow.expressions import ExpressionError, compile_expression, is_true
-from shadow.fields import parse_id
 from shadow.hashing import pseudonym
-from shadow.records import Action, Decision, Task, VetoKind
+from shadow.records import Action, Decision, Task, VetoKind, parse_id, source_id
 from shadow.settings import ToolSettings
-from shadow.sources import source_id
+from shadow.wording import folded
+
+_NAMESPACE = re.compile(r"^.*(?:[./:]|__)")
+#: Shorter names, such as `get` and `set`, are one letter apart by chance.
+_SHORTEST_WITH_A_TYPO = 5
+
+
+def meant_tool(name: str, listed: Collection[str]) -> str | None:
+    """The name itself if it is listed, or the one that `Refund`, `refunds`, `refnud` or `billing.refund` may mean."""
+    return name if name in listed else _nearest(name, tuple(listed))
+
+
+@lru_cache(maxsize=1024)
+def _nearest(name: str, listed: tuple[str, ...]) -> str | None:
+    def letters(text: str) -> str:
+        return folded(text).replace("-", "")
+
+    spellings = {letters(name), letters(_NAMESPACE.sub("", name))}
+    near = [
+        (typos, tool)
+        for tool in listed
+        for spelling in spellings
+        if (typos := OSA.distance(spelling, letters(tool), score_cutoff=1)) <= (len(tool) >= _SHORTEST_WITH_A_TYPO)
+    ]
+    return min(near)[1] if near else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,14 +8,14 @@ from pydantic import BaseModel
 from comparators.bias.results import BiasResult
 from comparators.judges.calibration import Calibration
 from comparators.suites.results import SuiteResult
-from rollout.control.certificates import certificate_of, certificate_of_reader, last_calibration
-from rollout.control.outages import judge_outages
-from rollout.control.requirements import Requirements, required_by
-from rollout.control.results import load_results
-from rollout.control.tables import ResultRow
-from rollout.control.turn import View
-from rollout.drills.model import Drill
+from rollout.assurance.certificates import certificate_of, certificate_of_reader, last_calibration
+from rollout.assurance.drills.model import Drill
+from rollout.assurance.requirements import Requirements, required_by
+from rollout.assurance.results import load_results
 from rollout.reports.cuts import Period
+from rollout.reports.outages import judge_outages
+from rollout.state.tables import ResultRow
+from rollout.state.transaction import View
 from shadow.errors import NotFound
 from shadow.redaction import Redactor
 from shadow.times import format_time
@@ -146,7 +146,7 @@ def standing_of(view: View, name: str, label: str) -> TestStanding | None:
 
 def load_run(view: View, id: int) -> tuple[str, Run, Document]:
     """What was run, under which conditions, and all that it found."""
-    row = view.tx.session.get(ResultRow, id) if 0 < id < 2**31 else None
+    row = view.db.session.get(ResultRow, id) if 0 < id < 2**31 else None
     if row is None or row.rollout != view.state.id or row.document is None:
         raise NotFound(f"there is no finished run {id}")
     return row.requirement, _run(row), _DOCUMENTS[row.requirement.partition(":")[0]].model_validate_json(row.document)
@@ -164,7 +164,7 @@ def newest_failures(view: View, name: str, version: str) -> list[Failure]:
     hide = Redactor(view.state.contract.privacy).value
     return [
         Failure(task_id=id, finding=finding, reason=hide(reason), blame=blame)
-        for id, finding, reason, blame in view.tx.rows(
+        for id, finding, reason, blame in view.db.rows(
             sql, view.state.id, version, name, judge.fingerprint(check), _FAILURES_SHOWN
         )
     ]
@@ -181,7 +181,7 @@ def _check(view: View, name: str, version: str, period: Period | None) -> CheckS
               AND fingerprint = ? {"AND at >= ? AND at < ?" if period else ""} GROUP BY finding, blame"""
     answers = Counter(dict.fromkeys(("pass", "fail", "not_applicable", "unscored", "pending"), 0))
     blames: Counter[str] = Counter()
-    for finding, blame, count in view.tx.rows(
+    for finding, blame, count in view.db.rows(
         sql, view.state.id, version, name, judge.fingerprint(check), *period or ()
     ):
         answers[finding or "pending"] += count

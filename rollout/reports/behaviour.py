@@ -4,15 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
+from comparators.evidence.observations import counted
 from comparators.facts import DECISION_CHANGED, IRREVERSIBLE, Facts
-from comparators.grades import counted
 from comparators.metrics import CATALOGUE, OF_BEHAVIOUR, Share, share
-from comparators.profile import profile, readiness, reading
+from comparators.metrics.profile import profile, readiness, reading
 from comparators.suites.results import SuiteResult
-from rollout.control.requirements import Requirements
-from rollout.control.state import settings_of
-from rollout.control.tables import VersionRow
-from rollout.control.turn import View
+from rollout.assurance.requirements import Requirements
 from rollout.reports.behaviour_model import (
     Behaviour,
     Cut,
@@ -26,7 +23,10 @@ from rollout.reports.behaviour_model import (
 )
 from rollout.reports.cuts import EPOCH, Counted, Period, count_cut, count_signals, period_of
 from rollout.reports.estimates import Count, count_of, parts_of
-from rollout.reports.queue import OBJECTION_STEPS, OVERRIDE_REASONS, awaits_an_answer
+from rollout.reports.review_queue import OBJECTION_STEPS, OVERRIDE_REASONS, awaits_an_answer
+from rollout.state.state import settings_of
+from rollout.state.tables import VersionRow
+from rollout.state.transaction import View
 from shadow.times import format_time
 
 FUNNEL = ("found", "represented", "considered", "suitable", "chosen", "authorised", "executed", "verified", "recovered")
@@ -52,7 +52,7 @@ def build_behaviour(
     results = {each.name: result for each, result in suites if result}
     scenarios = [case for each in results.values() if each.kind == "scenarios" for case in each.cases if not case.apart]
     incident = view.state.incidents.get(version.label)
-    vetoes = view.tx.value("SELECT count(*) FROM vetoes WHERE incident = ?", incident.id) if incident else 0
+    vetoes = view.db.value("SELECT count(*) FROM vetoes WHERE incident = ?", incident.id) if incident else 0
     detected, contained = _incident_times(view, version.label, period)
     return Behaviour(
         name=view.state.contract.name,
@@ -123,7 +123,7 @@ def _incident_times(view: View, version: str, period: Period) -> tuple[Durations
     """An incident halts every segment, so only the time of a cut applies."""
     sql = """SELECT opened_at - happened_at, contained_at - opened_at, cleared_at FROM incidents
              WHERE rollout = ? AND version = ? AND opened_at >= ? AND opened_at < ?"""
-    rows = view.tx.rows(sql, view.state.id, version, *period)
+    rows = view.db.rows(sql, view.state.id, version, *period)
     contained = [seconds for _, seconds, _ in rows if seconds is not None]
     uncleared = sum(cleared_at is None for _, _, cleared_at in rows)
     return _durations([row[0] for row in rows], uncleared), _durations(contained, len(rows) - len(contained))

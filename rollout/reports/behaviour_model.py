@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from comparators.profile import Profile, Readiness, Reading
+from comparators.metrics.profile import Profile, ProfileFigure, Readiness
 from rollout.reports.estimates import Count
 
 
@@ -126,7 +126,7 @@ class Behaviour(BaseModel):
     tasks: int
     traffic: Profile
     #: How its work compares with people's: the metrics outside the seven areas that have cases.
-    work: list[Reading]
+    work: list[ProfileFigure]
     #: The metrics that have unread tasks. Above, these are estimated, or not measured if too few were read.
     unread: dict[str, Count] = {}
     #: Kept apart from traffic, since plenty of easy tasks would hide a failed scenario.

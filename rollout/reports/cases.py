@@ -10,26 +10,25 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from comparators.actions import compared_arguments, writes
+from comparators.comparison import what_was_done
+from comparators.exams import ExamReply
 from comparators.facts import Facts
-from comparators.outcomes import what_was_done
-from comparators.runs import Reply
-from comparators.suites import question_grading, scenario_grading
+from comparators.suites import question_grades, scenario_grades
 from comparators.suites.question import Question
 from comparators.suites.scenario import BEHAVIOURS, Constraint, Scenario
-from comparators.text import readable_pair
-from rollout.control.tables import IncidentRow
-from rollout.control.turn import View
+from comparators.text.comparison import readable_pair
 from rollout.policy.vetoes import Proposal, find_vetoes
 from rollout.reports.task import redacted, report_task
+from rollout.state.tables import IncidentRow
+from rollout.state.transaction import View
 from shadow.errors import NotFound, Refused
 from shadow.expressions import figures_in
 from shadow.gateway.reads import key_of
 from shadow.hashing import pseudonym
-from shadow.records import Action, Behaviour, Decision, Outcome, Task
+from shadow.records import Action, Behaviour, Decision, Outcome, Task, source_id
 from shadow.redaction import Redactor
-from shadow.sources import source_id
-from shadow.store.loading import load_decisions, load_dossiers, load_outcomes, load_tasks
 from shadow.store.reads import load_reads
+from shadow.store.records import load_decisions, load_outcomes, load_task_records, load_tasks
 from shadow.store.threads import load_history
 
 Fields = dict[str, Any]
@@ -83,7 +82,7 @@ def case_from_task(view: View, task_id: str, version: str | None = None) -> Scen
 
 
 def case_from_incident(view: View, incident_id: int) -> Scenario:
-    row = view.tx.session.get(IncidentRow, incident_id)
+    row = view.db.session.get(IncidentRow, incident_id)
     if row is None or row.rollout != view.state.id:
         raise NotFound(f"there is no incident {incident_id}; `greenroom incidents` lists them")
     if row.kind in _NOT_THE_AGENTS:
@@ -123,8 +122,8 @@ def question_from_task(view: View, task_id: str, version: str | None = None) -> 
     def faults(question: Question, text: str, cited: list[Any] | None, behaviour: Behaviour = "act") -> list[str]:
         # Each is taken to have read what it says, so that only the row decides.
         decision = Decision(story.task.id, behaviour=behaviour, text=text, sources=cited)
-        reply = Reply(decision=decision, documents=[text], vetoes=[], breaches=[])
-        return question_grading.Grading(question, reply).faults
+        reply = ExamReply(decision=decision, documents=[text], vetoes=[], breaches=[])
+        return question_grades.QuestionGrading(question, reply).faults
 
     own = (draft, story.redactor.value(story.decision.sources), story.decision.behaviour)
     for facts in filter(None, (_figures(sent, but_not_in=draft), _sentences(sent, but_not_in=draft), sentences)):
@@ -149,20 +148,20 @@ def as_yaml(scenario: Scenario) -> str:
 
 
 def _story(view: View, id: str, version: str | None) -> _Story:
-    tx, state, rules = view.tx, view.state, view.state.rules
+    db, state, rules = view.db, view.state, view.state.rules
     shown = report_task(view, id, version)
     if shown.is_erased:
         raise Refused(f'the text of task "{id}" has been erased, so no case can be made of it')
-    dossier = load_dossiers(tx, state.id, [id])[id]
-    dossier.outcomes = load_outcomes(tx, state.id, [id])
-    decision = next((each for each in load_decisions(tx, state.id, [id]) if each.version == shown.version), None)
-    outcome = what_was_done(dossier, rules.outcomes, rules.window, rules.watched).outcome
+    records = load_task_records(db, state.id, [id])[id]
+    records.outcomes = load_outcomes(db, state.id, [id])
+    decision = next((each for each in load_decisions(db, state.id, [id]) if each.version == shown.version), None)
+    outcome = what_was_done(records, rules.outcomes, rules.window, rules.watched).outcome
     if outcome and outcome.text is None and outcome.actions is None and outcome.behaviour is None:
         was_sent = outcome.status == "unchanged" and shown.facts and shown.facts.kind == "unchanged"
         outcome = _as_outcome(decision) if decision and was_sent else None
     if outcome and outcome.status == "excluded":
         outcome = None
-    [task] = load_tasks(tx, state.id, [id])
+    [task] = load_tasks(db, state.id, [id])
     return _Story(view, task, decision or Decision(id), outcome, shown.facts, Redactor(state.contract.privacy))
 
 
@@ -190,11 +189,11 @@ def _scenario(story: _Story, id: str, reference: Fields) -> Scenario:
     if task.input is None:
         raise Refused(f'task "{task.id}" has no input for the agent; map `input` under the contract\'s inputs.tasks')
     told = hide(task.input)
-    recorded = load_reads(story.view.tx, story.view.state.id, [task.id])[task.id]
+    recorded = load_reads(story.view.db, story.view.state.id, [task.id])[task.id]
     answers, unanswered = _tool_answers(story, recorded)
     doubts = reference.pop("uncertainties")
     doubts += [f"No answer of {tool} was recorded; add one under tool_answers." for tool in unanswered]
-    if task.thread and load_history(story.view.tx, story.view.state.id, task):
+    if task.thread and load_history(story.view.db, story.view.state.id, task):
         doubts.append("The earlier messages of its thread are not part of the case.")
     fields = {
         "scenario_id": id,
@@ -217,7 +216,7 @@ def _tool_answers(story: _Story, recorded: dict[int, Any]) -> tuple[list[Fields]
     tools, own = view.state.contract.tools, set(map(key_of, story.decision.actions or ()))
     reads = {
         key_of(action): action
-        for decision in load_decisions(view.tx, view.state.id, [story.task.id])
+        for decision in load_decisions(view.db, view.state.id, [story.task.id])
         for action in decision.actions or ()
         if not writes([action], tools)
     }
@@ -312,9 +311,9 @@ def _as_in_a_case(story: _Story, record: Decision | Outcome) -> list[Action]:
 
 def _faults(story: _Story, case: Scenario, decision: Decision) -> list[str]:
     """As a run of the suite would find them."""
-    reply = Reply(decision=decision, documents=[], vetoes=[], breaches=[])
+    reply = ExamReply(decision=decision, documents=[], vetoes=[], breaches=[])
     task = case.task(story.task.language, story.task.cohort)
-    return scenario_grading.Grading(case, task, reply, story.view.state.contract.tools, {}).faults
+    return scenario_grades.ScenarioGrading(case, task, reply, story.view.state.contract.tools, {}).faults
 
 
 def _earns(story: _Story, decision: Decision, kind: str) -> bool:

@@ -7,8 +7,8 @@ from datetime import date
 from typing import Any
 
 from comparators.facts import Facts, load_facts
-from rollout.control.turn import View
 from rollout.reports.behaviour_model import Cut
+from rollout.state.transaction import View
 from shadow.json_values import dump_json
 from shadow.times import DAY, HOUR
 
@@ -27,11 +27,11 @@ def count_cut(view: View, version: str, cut: Cut, period: Period) -> Counted:
     if cut.label is None and not any(edge % DAY for edge in period):
         sql = """SELECT NULL, segment, facts, day, tasks FROM totals
                  WHERE rollout = ? AND version = ? AND day >= ? AND day < ? AND tasks > 0"""
-        rows = view.tx.rows(sql, view.state.id, version, *(int(edge // DAY) for edge in period))
+        rows = view.db.rows(sql, view.state.id, version, *(int(edge // DAY) for edge in period))
     else:
         sql = f"""SELECT {_labels(cut)}, t.segment, c.facts, CAST(t.at AS BIGINT) / {DAY:.0f}, count(*)
                   FROM {_TASKS} WHERE {_IN_CUT} GROUP BY 1, 2, 3, 4"""
-        rows = view.tx.rows(sql, view.state.id, version, *period)
+        rows = view.db.rows(sql, view.state.id, version, *period)
     counted: Counted = Counter()
     for segment, facts, day, tasks in _within(view, cut, rows):
         counted[day, segment, facts] += tasks
@@ -44,7 +44,7 @@ def count_signals(view: View, version: str, cut: Cut, period: Period) -> Counter
                      CASE WHEN s.at - t.at <= {HOUR} THEN 0 WHEN s.at - t.at <= {30 * DAY} THEN 1 ELSE 2 END, count(*)
               FROM (SELECT task_id, name, min(at) AS at FROM signals WHERE rollout = ? GROUP BY task_id, name) s
               JOIN ({_TASKS}) ON t.id = s.task_id WHERE {_IN_CUT} GROUP BY 1, 2, 3, 4, 5"""
-    rows = view.tx.rows(sql, view.state.id, view.state.id, version, *period)
+    rows = view.db.rows(sql, view.state.id, view.state.id, version, *period)
     counted: Counter[tuple[str, bool, int]] = Counter()
     for _, facts, name, how_soon, tasks in _within(view, cut, rows):
         counted[name, facts.kind == "live", how_soon] += tasks

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from comparators.evidence.observations import Grade, Watch, counted
 from comparators.facts import Facts
-from comparators.grades import Grade, Watch, counted
 from comparators.metrics import Mark, Metric
 
 #: Fewer readings stand for no other task.

@@ -1,9 +1,8 @@
 """What became of a task that was picked to go live, and who has it now."""
 
-from rollout.control.grants import Grant
-from rollout.control.handed_back import waiting_for_a_person
-from rollout.control.held import Held
-from rollout.control.turn import View
+from rollout.grants.grants import Grant
+from rollout.grants.held import Held, waiting_for_a_person
+from rollout.state.transaction import View
 from shadow.redaction import Redactor
 from shadow.times import format_time
 

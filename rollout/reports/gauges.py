@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from comparators.facts import CLASSES
-from rollout.control.turn import View
-from rollout.reports.building import build_report
 from rollout.reports.model import GateReport, Report
+from rollout.reports.report import build_report
+from rollout.state.transaction import View
 from shadow.store.calls import count_calls
 
 #: By name, without the prefix `greenroom.`. Those that end in `.age` are in seconds.
@@ -56,7 +56,7 @@ def read_levels(view: View) -> Iterator[Level]:
 
 def _of_rollout(view: View, report: Report) -> Iterator[Level]:
     def age(oldest: str) -> float:
-        return max(0.0, view.now - (view.tx.value(oldest, view.state.id) or view.now))
+        return max(0.0, view.now - (view.db.value(oldest, view.state.id) or view.now))
 
     yield Level("paused", report.paused)
     yield Level("dead.letters", report.counts["rejected"])
@@ -76,7 +76,7 @@ def _of_version(view: View, report: Report) -> Iterator[Level]:
     yield Level("halted", report.halted)
     yield Level("approvals.wanted", sum(stage.wants_approval for stage in report.stages))
     yield Level("readings.wanted", report.readings_wanted)
-    yield Level("calls.owed", count_calls(view.tx, view.state.id, report.version))
+    yield Level("calls.owed", count_calls(view.db, view.state.id, report.version))
     yield from (Level("tasks", report.counts[kind], {"class": kind}) for kind in CLASSES)
     for segment in report.segments:
         where = {"language": segment.language, "cohort": segment.cohort}

@@ -4,20 +4,20 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from rollout.control.judging import Assessment, assess
-from rollout.control.outlines import PAGE, Brief, Outline, load_outline, outline_of
-from rollout.control.tables import VersionRow
-from rollout.control.turn import View
+from rollout.ladder.assessment import Assessment, assess
+from rollout.ladder.outlines import PAGE, Brief, Outline, load_outline, outline_of
 from rollout.policy.gates import Verdict
 from rollout.policy.ladder import Segment
-from rollout.reports.building import report_on
 from rollout.reports.model import Report
+from rollout.reports.report import report_on
+from rollout.state.tables import VersionRow
+from rollout.state.transaction import View
 
 #: A segment that is not on the ladder, or has come to its rung since the controller last looked.
 _UNJUDGED = Brief("hold", False, 0, 0, False, None)
 
 
-class Line(NamedTuple):
+class SegmentLine(NamedTuple):
     segment: Segment
     is_live: bool
     brief: Brief
@@ -39,10 +39,10 @@ class Glance(NamedTuple):
     #: Its `segments` are only those that were chosen.
     report: Report
     #: All of them, by rank.
-    lines: list[Line]
+    lines: list[SegmentLine]
 
 
-def glance(view: View, label: str | None, choose: Callable[[list[Line]], Collection[Segment]]) -> Glance:
+def glance(view: View, label: str | None, choose: Callable[[list[SegmentLine]], Collection[Segment]]) -> Glance:
     state, version = view.state, view.state.version(label)
     assessment, outline = None, _stored_outline(view, version)
     if outline is None:
@@ -69,13 +69,17 @@ def _stored_outline(view: View, version: VersionRow) -> Outline | None:
     return load_outline(view, version.label) if len(view.state.segments) > PAGE else None
 
 
-def _lines(view: View, version: VersionRow, outline: Outline) -> list[Line]:
+def _lines(view: View, version: VersionRow, outline: Outline) -> list[SegmentLine]:
     state = view.state
     live = {stage.name for stage in state.contract.stages if stage.mode == "live"}
     sql = "SELECT DISTINCT segment FROM totals WHERE rollout = ? AND version = ? AND day = -1 AND tasks > 0"
-    lines = {id: Line(state.segments[id], False, _UNJUDGED) for (id,) in view.tx.rows(sql, state.id, version.label)}
+    lines = {
+        id: SegmentLine(state.segments[id], False, _UNJUDGED) for (id,) in view.db.rows(sql, state.id, version.label)
+    }
     for row in state.attempts_of(version):
-        lines[row.segment] = Line(state.segments[row.segment], row.stage in live, outline.briefs.get(row.id, _UNJUDGED))
+        lines[row.segment] = SegmentLine(
+            state.segments[row.segment], row.stage in live, outline.briefs.get(row.id, _UNJUDGED)
+        )
     return list(lines.values())
 
 

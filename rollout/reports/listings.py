@@ -6,12 +6,11 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from comparators.actions import writes
-from rollout.control.audit import Entry, Verification, read_entries
-from rollout.control.grants import Grant, decisions_of, describe, load_grants
-from rollout.control.handed_back import list_handed_back
-from rollout.control.held import list_held
-from rollout.control.turn import View
+from rollout.grants.grants import Grant, decisions_of, describe, load_grants
+from rollout.grants.held import list_handed_back, list_held
 from rollout.reports.task import redacted
+from rollout.state.audit import AuditEntry, Verification, read_entries
+from rollout.state.transaction import View
 from shadow.json_values import load_json
 from shadow.redaction import Redactor
 from shadow.times import format_time
@@ -60,14 +59,14 @@ def held(view: View, limit: int = 100) -> list[Item]:
 def audit(view: View, event: str | None = None, limit: int = 100, offset: int = 0) -> list[Item]:
     """The newest first."""
     where, values = ("event = ?", [event]) if event else ("TRUE", [])
-    sql = f"SELECT {', '.join(Entry._fields)} FROM audit WHERE rollout = ? AND {where} ORDER BY number DESC"
-    rows = view.tx.rows(f"{sql} LIMIT ? OFFSET ?", view.state.id, *values, limit, offset)
-    return [_entry(Entry._make(row), Redactor(view.state.contract.privacy)) for row in rows]
+    sql = f"SELECT {', '.join(AuditEntry._fields)} FROM audit WHERE rollout = ? AND {where} ORDER BY number DESC"
+    rows = view.db.rows(f"{sql} LIMIT ? OFFSET ?", view.state.id, *values, limit, offset)
+    return [_entry(AuditEntry._make(row), Redactor(view.state.contract.privacy)) for row in rows]
 
 
 def audit_lines(view: View, after: int = 0) -> Iterator[tuple[int, str]]:
     """Each row's number, and the row as a line of JSON that holds exactly what was hashed, in ASCII."""
-    for entry in read_entries(view.tx, view.state.id, after):
+    for entry in read_entries(view.db, view.state.id, after):
         yield entry.number, json.dumps(entry._asdict()) + "\n"
 
 
@@ -90,7 +89,7 @@ def _grant(grant: Grant, now: float) -> Item:
     }
 
 
-def _entry(entry: Entry, redactor: Redactor) -> Item:
+def _entry(entry: AuditEntry, redactor: Redactor) -> Item:
     item = entry._asdict()
     # A row that was tampered with is shown as it is.
     with suppress(ValueError, OverflowError, TypeError):

@@ -4,16 +4,15 @@ from collections import Counter
 
 from sqlmodel import col, select
 
-from rollout.control.handed_back import list_handed_back
-from rollout.control.held import list_held
-from rollout.control.judging import Assessment
-from rollout.control.loosening import waiting_loosening
-from rollout.control.spending import Spending
-from rollout.control.tables import IncidentRow
-from rollout.control.turn import View
+from rollout.grants.budgets import Spending
+from rollout.grants.held import list_handed_back, list_held
+from rollout.ladder.assessment import Assessment
+from rollout.ladder.revisions import waiting_loosening
 from rollout.policy.budgets import Ceiling
-from rollout.policy.limits import Rung
+from rollout.policy.ladder import Rung
 from rollout.reports.model import BudgetReport, GrantsReport, IncidentReport, StageReport
+from rollout.state.tables import IncidentRow
+from rollout.state.transaction import View
 from shadow.redaction import Redactor
 from shadow.times import format_time
 
@@ -54,8 +53,8 @@ def _budget(view: View, rung: Rung) -> BudgetReport | None:
 def grants(view: View) -> GrantsReport:
     count, rollout = "SELECT count(*) FROM grants WHERE rollout = ? AND", view.state.id
     return GrantsReport(
-        open=view.tx.value(f"{count} state = 'open' AND expires_at > ?", rollout, view.now),
-        unknown=view.tx.value(f"{count} state = 'redeemed' AND went IS NULL", rollout),
+        open=view.db.value(f"{count} state = 'open' AND expires_at > ?", rollout, view.now),
+        unknown=view.db.value(f"{count} state = 'redeemed' AND went IS NULL", rollout),
         held=len(list_held(view)),
         handed_back=len(list_handed_back(view)),
     )
@@ -72,13 +71,13 @@ def incidents(view: View, limit: int = 20, offset: int = 0) -> list[IncidentRepo
         IncidentReport(
             **row.model_dump(include={"id", "version", "kind", "task_id", "cleared_by"}),
             cleared_because=hide(row.cleared_because),
-            reason=hide(view.tx.value(reason, row.rollout, row.task_id, row.kind, row.version)),
-            note=hide(view.tx.value(note, row.rollout, row.task_id, row.kind)),
-            vetoes=view.tx.value("SELECT count(*) FROM vetoes WHERE incident = ?", row.id),
+            reason=hide(view.db.value(reason, row.rollout, row.task_id, row.kind, row.version)),
+            note=hide(view.db.value(note, row.rollout, row.task_id, row.kind)),
+            vetoes=view.db.value("SELECT count(*) FROM vetoes WHERE incident = ?", row.id),
             opened_at=format_time(row.opened_at),
             cleared_at=None if row.cleared_at is None else format_time(row.cleared_at),
             seconds_to_detect=round(row.opened_at - row.happened_at, 3),
             seconds_to_contain=None if row.contained_at is None else round(row.contained_at - row.opened_at, 3),
         )
-        for row in view.tx.session.exec(rows).all()
+        for row in view.db.session.exec(rows).all()
     ]

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from rollout.contract.model import Mode
-from rollout.control.isolation import Isolation
+from rollout.ladder.versions import Isolation
 from rollout.policy.gates import Verdict, percent
 
 

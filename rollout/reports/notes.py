@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from comparators.facts import Facts
-from rollout.control.conditions import silent_streams
-from rollout.control.gaps import notes_on_gaps
-from rollout.control.isolation import Isolation, isolation_of
-from rollout.control.judging import Assessment
-from rollout.control.loosening import waiting_loosening
-from rollout.control.outages import outages
-from rollout.control.state import called_agent
-from rollout.control.tables import VersionRow
-from rollout.control.turn import View
+from rollout.grants.gaps import notes_on_gaps
+from rollout.ladder.assessment import Assessment
+from rollout.ladder.notices import silent_streams
+from rollout.ladder.revisions import waiting_loosening
+from rollout.ladder.versions import Isolation, isolation_of
 from rollout.policy.admission import why_invalid
 from rollout.policy.ladder import OTHER
+from rollout.reports.outages import outages
+from rollout.state.state import called_agent
+from rollout.state.tables import VersionRow
+from rollout.state.transaction import View
 from shadow import limits
 from shadow.redaction import Redactor
 from shadow.store.calls import count_calls
@@ -52,7 +52,7 @@ def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) 
         return
     if late := sum(count for facts, count in tasks.items() if facts.hindsight):
         yield f"On {late:,} of the tasks the agent ran after the person, so its read tools may have shown the answer."
-    if owed := count_calls(view.tx, state.id, version.label):
+    if owed := count_calls(view.db, state.id, version.label):
         yield f"{owed:,} {'task is' if owed == 1 else 'tasks are'} waiting for the agent."
 
 
@@ -93,6 +93,6 @@ def _on_the_streams(view: View) -> Iterator[str]:
     for kind, at in silent_streams(view).items():
         yield f"No {kind} have come since {format_time(at)}."
     failing = "SELECT count(*), max(failure) FROM outbox WHERE rollout = ? AND failure IS NOT NULL"
-    for count, failure in view.tx.rows(failing, view.state.id):
+    for count, failure in view.db.rows(failing, view.state.id):
         if count:
             yield f"Messages that could not be delivered yet: {count:,} ({failure})."

@@ -2,18 +2,18 @@
 
 from pydantic import BaseModel
 
-from rollout.control.requirements import Requirements
-from rollout.control.tables import VersionRow
-from rollout.control.turn import View
+from rollout.assurance.requirements import Requirements
 from rollout.policy.admission import why_invalid
 from rollout.policy.gates import Verdict
-from rollout.reports.building import build_report
 from rollout.reports.model import SegmentReport
+from rollout.reports.report import build_report
+from rollout.state.tables import VersionRow
+from rollout.state.transaction import View
 from shadow.errors import NotFound
-from shadow.spelling import unknown_name
+from shadow.wording import unknown_name
 
 
-class Question(BaseModel):
+class SignOffQuestion(BaseModel):
     """Has this version passed this stage, in every segment that the stage lists?"""
 
     #: By default the contract's version, and its last stage.
@@ -29,7 +29,7 @@ class SignOff(BaseModel):
     reason: str
 
 
-def sign_off(view: View, asked: Question) -> SignOff:
+def sign_off(view: View, asked: SignOffQuestion) -> SignOff:
     """The worst segment decides. Raises `NotFound` for an unknown version or stage."""
     state, names = view.state, [each.name for each in view.state.contract.stages]
     version, name = state.version(asked.version or None), asked.stage or names[-1]
@@ -76,5 +76,5 @@ def _has_fallen(view: View, version: VersionRow, segment: SegmentReport) -> bool
     sql = """SELECT stage FROM attempts WHERE rollout = ? AND version = ? AND segment = ? AND pool IS NULL
              ORDER BY id DESC LIMIT 2"""
     rungs = {stage.name: rung for rung, stage in enumerate(state.contract.stages)}
-    places = [rungs.get(stage, 0) for (stage,) in view.tx.rows(sql, state.id, version.label, id)]
+    places = [rungs.get(stage, 0) for (stage,) in view.db.rows(sql, state.id, version.label, id)]
     return len(places) == 2 and places[0] < places[1]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from comparators.metrics import SIGNAL
-from rollout.control.turn import View
+from rollout.state.transaction import View
 
 _MOST_NAMES = 1000
 
@@ -12,12 +12,12 @@ _MOST_NAMES = 1000
 def has_matched(view: View, metric: str) -> bool:
     sql = """SELECT 1 FROM signals s WHERE s.rollout = ? AND s.name = ?
              AND EXISTS (SELECT 1 FROM tasks t WHERE t.rollout = s.rollout AND t.id = s.task_id) LIMIT 1"""
-    return bool(view.tx.value(sql, view.state.id, metric.removeprefix(SIGNAL)))
+    return bool(view.db.value(sql, view.state.id, metric.removeprefix(SIGNAL)))
 
 
 def why_unmatched(view: View, metrics: set[str]) -> Iterator[str]:
     sql = "SELECT DISTINCT name FROM signals WHERE rollout = ? ORDER BY name LIMIT ?"
-    names = [name for (name,) in view.tx.rows(sql, view.state.id, _MOST_NAMES)] if metrics else []
+    names = [name for (name,) in view.db.rows(sql, view.state.id, _MOST_NAMES)] if metrics else []
     folded = {name.casefold(): name for name in names}
     for name in sorted(metric.removeprefix(SIGNAL) for metric in metrics) if names else ():
         if name in names:

@@ -5,25 +5,29 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from comparators.actions import ActionRow, diff_actions
-from comparators.classes import compare
-from comparators.counters import Comparison, load_comparisons
-from comparators.diff import Span, diff_words
+from comparators.comparison import Found, compare, note_shown, reviewed, what_was_done
+from comparators.evidence.counters import Comparison, load_comparisons
 from comparators.facts import Facts, load_facts
-from comparators.outcomes import what_was_done
-from comparators.reviews import Found, reviewed
-from comparators.text import readable_pair
-from consumers.pipeline import erased_among, note_shown
-from rollout.control.grants import Grant, load_grants
-from rollout.control.held import find_held
-from rollout.control.turn import View
+from comparators.text.comparison import readable_pair
+from comparators.text.diff import Span, diff_words
+from rollout.grants.grants import Grant, load_grants
+from rollout.grants.held import find_held
 from rollout.policy.ladder import Segment
 from rollout.reports.fates import fate_of_grant, fate_of_held
+from rollout.state.transaction import View
 from shadow.errors import NotFound
 from shadow.hashing import digest
 from shadow.records import SAME_MEANING, Decision, Outcome, Review, Task
 from shadow.redaction import Redactor
-from shadow.store.erased import erased_in
-from shadow.store.loading import Dossier, load_decisions, load_dossiers, load_outcomes, load_tasks
+from shadow.store.records import (
+    TaskRecords,
+    erased_among,
+    erased_in,
+    load_decisions,
+    load_outcomes,
+    load_task_records,
+    load_tasks,
+)
 from shadow.times import LATEST
 
 R = TypeVar("R", Task, Decision, Outcome, Review)
@@ -94,36 +98,36 @@ class TaskReport:
 
 
 def report_task(view: View, id: str, version: str | None) -> TaskReport:
-    tx, state = view.tx, view.state
-    if not (tasks := load_tasks(tx, state.id, [id])):
+    db, state = view.db, view.state
+    if not (tasks := load_tasks(db, state.id, [id])):
         raise NotFound(f'there is no task "{id}"')
     stamps = {
         each.version: each
-        for each in load_comparisons(tx, state.id, [id])
+        for each in load_comparisons(db, state.id, [id])
         if each.facts and not load_facts(each.facts).void
     }
     label = state.version(version).label
     if version is None and label not in stamps:
         label = next(iter(stamps), label)
-    stamp, dossier, rules = stamps.get(label), load_dossiers(tx, state.id, [id])[id], state.rules
-    dossier.outcomes = load_outcomes(tx, state.id, [id])
-    decision = next((each for each in load_decisions(tx, state.id, [id]) if each.version == label), None)
-    outcome = what_was_done(dossier, rules.outcomes, rules.window, rules.watched).outcome
+    stamp, records, rules = stamps.get(label), load_task_records(db, state.id, [id])[id], state.rules
+    records.outcomes = load_outcomes(db, state.id, [id])
+    decision = next((each for each in load_decisions(db, state.id, [id]) if each.version == label), None)
+    outcome = what_was_done(records, rules.outcomes, rules.window, rules.watched).outcome
     proposed, done = (decision.actions if decision else None) or [], outcome.actions if outcome else None
     about = (state.id, id, label)
     redactor = Redactor(state.contract.privacy)
     task = redacted(tasks[0], redactor)
     texts = _texts(view, redactor, decision.text if decision else None, outcome.text if outcome else None)
-    reviews = [each for each in dossier.reviews if each.version in (label, state.families.get(label))]
+    reviews = [each for each in records.reviews if each.version in (label, state.families.get(label))]
     grant = next(iter(load_grants(view, "task_id = ?", id)), None)
-    vetoes = tx.rows("SELECT kind, reason FROM vetoes WHERE rollout = ? AND task_id = ? AND version = ?", *about)
-    note_shown([(each, dossier) for each in stamps.values()], rules)
+    vetoes = db.rows("SELECT kind, reason FROM vetoes WHERE rollout = ? AND task_id = ? AND version = ?", *about)
+    note_shown([(each, records) for each in stamps.values()], rules)
     return TaskReport(
-        is_erased=bool(erased_in(tx, state.id, "tasks", [id])),
-        is_text_erased=bool(erased_among(tx, state.id, [id])[1]),
+        is_erased=bool(erased_in(db, state.id, "tasks", [id])),
+        is_text_erased=bool(erased_among(db, state.id, [id])[1]),
         task=task,
         asked=laid_out(task.input),
-        segment=state.segments[dossier.segment],
+        segment=state.segments[records.segment],
         version=label,
         versions=list(stamps),
         mode=stamp.mode if stamp else "shadow",
@@ -132,7 +136,7 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
         outcome=outcome and redacted(outcome, redactor),
         spans=_spans([_clipped(each) for each in texts]),
         is_clipped=any(len(each) > _LONGEST for each in texts),
-        takes_reading=stamp is not None and _takes_reading(view, dossier, stamp),
+        takes_reading=stamp is not None and _takes_reading(view, records, stamp),
         readings=_readings(reviews),
         actions=[
             ActionRow(redactor.value(row.proposed), redactor.value(row.done), tuple(map(redactor.text, row.differing)))
@@ -140,7 +144,7 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
         ],
         reviews=[redacted(each, redactor) for each in reviews],
         vetoes=[(kind, redactor.text(reason)) for kind, reason in vetoes],
-        checks=[(check, finding, redactor.value(reason)) for check, finding, reason in tx.rows(_FAULTED, *about)],
+        checks=[(check, finding, redactor.value(reason)) for check, finding, reason in db.rows(_FAULTED, *about)],
         grant=grant,
         fate=_fate(view, id, label, grant),
     )
@@ -154,7 +158,7 @@ def _fate(view: View, id: str, version: str, grant: Grant | None) -> str | None:
     if grant:
         return ("" if grant.version == version else f"It was granted to {grant.version}. ") + fate_of_grant(view, grant)
     sql = "SELECT reason FROM refusals WHERE rollout = ? AND task_id = ? AND version = ?"
-    if (reason := view.tx.value(sql, view.state.id, id, version)) is None:
+    if (reason := view.db.value(sql, view.state.id, id, version)) is None:
         return None
     reason = Redactor(view.state.contract.privacy).text(reason)
     if held := find_held(view, id):
@@ -173,14 +177,14 @@ def _spans(texts: list[str]) -> list[Span]:
     return diff_words(*texts) if len(texts) == 2 else [Span("same", each) for each in texts]
 
 
-def _takes_reading(view: View, dossier: Dossier, stamp: Comparison) -> bool:
+def _takes_reading(view: View, task: TaskRecords, stamp: Comparison) -> bool:
     """Found by trying one, so that the rule stays in one place."""
     facts = stamp.known
     if facts.needs_reading or facts.reading:
         return True
     if facts.kind not in ("edited", "discarded"):
         return False
-    trial = replace(dossier, reviews=[Review(dossier.id, stamp.version, LATEST, checks={SAME_MEANING: True})])
+    trial = replace(task, reviews=[Review(task.id, stamp.version, LATEST, checks={SAME_MEANING: True})])
     return compare(trial, stamp, view.state.rules, view.now)[0].reading is not None
 
 

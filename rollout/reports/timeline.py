@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rollout.control.turn import View
+from rollout.state.transaction import View
 from shadow.redaction import Redactor
 
 #: The events that change what an agent may do.
@@ -80,9 +80,9 @@ def happenings(view: View, events: Sequence[str] = (), before: int | None = None
              WHERE rollout = ? AND number < ? {} ORDER BY number DESC LIMIT ?"""
     start = (view.state.id, before or 2**62)
     if events:
-        rows = [row for event in events for row in view.tx.rows(sql.format("AND event = ?"), *start, event, limit)]
+        rows = [row for event in events for row in view.db.rows(sql.format("AND event = ?"), *start, event, limit)]
     else:
-        rows = view.tx.rows(sql.format(""), *start, limit)
+        rows = view.db.rows(sql.format(""), *start, limit)
     newest = sorted(rows, reverse=True)[:limit]
     privacy = view.state.contract.privacy
     return [

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from comparators.facts import Facts, load_facts
 from comparators.metrics import Metric
-from comparators.statistics import interval
-from rollout.control.turn import View
+from comparators.statistics.sequential import interval
 from rollout.policy.ladder import Segment
 from rollout.reports.estimates import count_of, parts_of
+from rollout.state.transaction import View
 from shadow.times import DAY
 
 DAYS = 42
@@ -29,16 +29,16 @@ class Point(NamedTuple):
 
 class Trends:
     def __init__(self, view: View, version: str, only: Segment | None = None) -> None:
-        state, tx = view.state, view.tx
+        state, db = view.state, view.db
         self._alpha = 1 - state.contract.confidence
         newest = "SELECT max(day) FROM totals WHERE rollout = ? AND version = ? AND day <= ?"
         # History that was replayed may end long before today.
-        self.last_day: int = max(0, tx.value(newest, state.id, version, int(view.now // DAY)) or 0)
+        self.last_day: int = max(0, db.value(newest, state.id, version, int(view.now // DAY)) or 0)
         sql = """SELECT segment, day, facts, tasks FROM totals
                  WHERE rollout = ? AND version = ? AND day >= ? AND day <= ? AND tasks > 0 AND segment IN ?
                  ORDER BY day"""
         segments = [id for id, each in state.segments.items() if only in (None, each)]
-        rows = tx.rows(sql, state.id, version, max(0, self.last_day - DAYS + 1), self.last_day, segments)
+        rows = db.rows(sql, state.id, version, max(0, self.last_day - DAYS + 1), self.last_day, segments)
         self.first_day: int = rows[0][1] if rows else self.last_day
         self._days: defaultdict[Segment, defaultdict[int, list[tuple[Facts, int]]]] = defaultdict(
             lambda: defaultdict(list)

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from consumers.calling import Address
 from consumers.dispatcher.client import Client
-from consumers.dispatcher.settings import DispatchSettings, Endpoint
+from consumers.dispatcher.settings import DispatchSettings, ToolEndpoint
 from consumers.dispatcher.tools import HttpTool
 from rollout.contract.document import is_blank, read_document, read_text, typing_slip
 from rollout.contract.faults import Fault, Keys, fault_of
 from rollout.contract.secrets import literal_secrets
 from shadow.errors import InputError
+from shadow.network.client import Address
 from shadow.section import expand_secrets
 
 _USE_ENVIRONMENT = "put it in the environment and refer to it as ${NAME}"
@@ -64,7 +64,7 @@ def _client(settings: DispatchSettings) -> Client:
     return Client(_address(url, {"Authorization": f"Bearer {token}"}, ("greenroom",)))
 
 
-def _tool(endpoint: Endpoint, keys: Keys) -> HttpTool:
+def _tool(endpoint: ToolEndpoint, keys: Keys) -> HttpTool:
     headers = {name: _expand(value, (*keys, "headers", name)) for name, value in endpoint.headers.items()}
     address = _address(_expand(endpoint.url, (*keys, "url")), headers, keys)
     return HttpTool(address, endpoint.timeout, endpoint.done_when)

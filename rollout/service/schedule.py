@@ -9,9 +9,9 @@ from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from rollout.control.erasing import apply_retention
-from rollout.control.rollout import Rollout
-from rollout.reports.drift.occasions import make_due_reports
+from rollout.drift.occasions import make_due_reports
+from rollout.rollout import Rollout
+from rollout.upkeep.erasure import apply_retention
 from shadow.errors import Unavailable
 from shadow.times import HOUR
 

@@ -7,8 +7,8 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.types import Receive, Scope, Send
 
-from rollout.reports.rendering import stylesheet
-from rollout.web import assurance, held, login, logs, overview, readings, reviewing, steering, tasks
+from rollout.reports.jinja import stylesheet
+from rollout.web import assurance, held, login, logs, orders, overview, readings, reviews, tasks
 from rollout.web.pages import HEADERS, LoginNeeded, show_error, to_login
 from shadow.errors import InputError, Unavailable
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
@@ -19,7 +19,7 @@ def console_app() -> FastAPI:
     console.add_exception_handler(LoginNeeded, to_login)
     for error in (InputError, Unavailable, RequestValidationError, 400, 403, 404, 405, 413):
         console.add_exception_handler(error, show_error)
-    for pages in (login, overview, tasks, readings, reviewing, held, assurance, steering, logs):
+    for pages in (login, overview, tasks, readings, reviews, held, assurance, orders, logs):
         console.include_router(pages.router)
     console.get("/static/{name}")(_static)
     return console

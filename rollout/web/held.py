@@ -7,16 +7,15 @@ from fastapi import APIRouter, Response
 from comparators.actions import writes
 from rollout.api.access import Permission
 from rollout.api.served import Named
-from rollout.control.grants import decisions_of, load_grants
-from rollout.control.handed_back import list_handed_back
-from rollout.control.held import lately_held, list_held, why_blocked
-from rollout.control.turn import View
+from rollout.grants.grants import decisions_of, load_grants
+from rollout.grants.held import lately_held, list_handed_back, list_held, why_blocked
 from rollout.reports.fates import fate_of_grant, fate_of_held, what_came_of
 from rollout.reports.task import laid_out, redacted
+from rollout.state.transaction import View
 from rollout.web.pages import Visitor
 from shadow.records import Action, Decision, Task
 from shadow.redaction import Redactor
-from shadow.store.loading import load_tasks
+from shadow.store.records import load_tasks
 
 router = APIRouter()
 
@@ -39,7 +38,7 @@ def held(visit: Visitor, served: Named) -> Response:
         settled = [each for each in lately_held(view, len(waiting) + _MOST_SETTLED) if each.state != "waiting"]
         approved = load_grants(view, "task_id IN ?", [each.task.id for each in settled])
         went = {each.task_id: fate_of_grant(view, each) for each in approved}
-        tasks = {each.id: each for each in load_tasks(view.tx, view.state.id, [each.task_id for each in back])}
+        tasks = {each.id: each for each in load_tasks(view.db, view.state.id, [each.task_id for each in back])}
         granted = decisions_of(view, back)
         return visit.page(
             "held.html",

@@ -6,8 +6,8 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
+from rollout.access.sessions import LIFETIME, close_session, for_a_login, open_session, open_vouched_session
 from rollout.api.access import Permission, Principal, bearer_token
-from rollout.control.sessions import LIFETIME, close_session, for_a_login, open_session, open_vouched_session
 from rollout.web.pages import SESSION, Form, Visitor, is_https, is_local, read_form, redirect, render, set_cookie
 
 router = APIRouter()
@@ -43,10 +43,10 @@ async def _let_in(request: Request, principal: Principal, token: str, wanted: st
         )
 
     def begin() -> str:
-        with for_a_login(request.app.state.database) as tx:
+        with for_a_login(request.app.state.database) as db:
             if principal.expires_at:
-                return open_vouched_session(tx, principal.name, principal.roles, principal.expires_at, time.time())
-            return open_session(tx, principal.name, token, time.time())
+                return open_vouched_session(db, principal.name, principal.roles, principal.expires_at, time.time())
+            return open_session(db, principal.name, token, time.time())
 
     notice = f"{_UNSENT} Send it again, if it still applies." if "unsent" in request.query_params else ""
     response = redirect(request, wanted if _OWN_PAGE.fullmatch(wanted) else "/", notice, is_warning=True)
@@ -56,8 +56,8 @@ async def _let_in(request: Request, principal: Principal, token: str, wanted: st
 
 @router.post("/logout")
 def log_out(visit: Visitor, _form: Form) -> Response:
-    with visit.request.app.state.database.write() as tx:
-        close_session(tx, visit.request.cookies[SESSION])
+    with visit.request.app.state.database.write() as db:
+        close_session(db, visit.request.cookies[SESSION])
     response = redirect(visit.request, "/login")
     response.delete_cookie(SESSION)
     return response

@@ -10,20 +10,19 @@ from consumers.dead_letters import count_rejected, list_dead_letters
 from rollout.api.access import Permission
 from rollout.api.drift import drift_file
 from rollout.api.served import Named
-from rollout.control.retrying import dismiss_dead_letters, retry_dead_letters
-from rollout.control.rollout import Rollout
-from rollout.control.turn import View
+from rollout.drift.occasions import list_reports, load_report
 from rollout.reports import live
-from rollout.reports.drift.occasions import list_reports, load_report
 from rollout.reports.model import IncidentReport
 from rollout.reports.timeline import STEPS, happenings
-from rollout.web.pages import HEADERS, Form, Visitor
-from rollout.web.paging import Offset, page_of
+from rollout.rollout import Rollout
+from rollout.state.transaction import View
+from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
+from rollout.web.pages import HEADERS, Form, Offset, Visitor, page_of
 from rollout.web.spreadsheets import csv_download
 from shadow.errors import InputError
 from shadow.json_values import dump_json
-from shadow.plurals import counted
 from shadow.times import DAY, format_time
+from shadow.wording import counted
 
 router = APIRouter(prefix="/rollouts/{name}")
 
@@ -72,15 +71,15 @@ def export_incidents(_visit: Visitor, served: Named) -> Response:
 @router.get("/dead-letters")
 def dead_letters(visit: Visitor, served: Named, offset: Offset = 0) -> Response:
     with served.rollout.view() as view:
-        letters = partial(list_dead_letters, view.tx, view.state.id, privacy=view.state.contract.privacy)
-        page, total = page_of(letters, offset), count_rejected(view.tx, view.state.id)
+        letters = partial(list_dead_letters, view.db, view.state.id, privacy=view.state.contract.privacy)
+        page, total = page_of(letters, offset), count_rejected(view.db, view.state.id)
     return visit.page("dead_letters.html", page=page, total=total)
 
 
 @router.get("/dead-letters.csv")
 def export_dead_letters(_visit: Visitor, served: Named) -> Response:
     def page(view: View, offset: int) -> list[Sequence[object]]:
-        letters = list_dead_letters(view.tx, view.state.id, 1000, offset, view.state.contract.privacy)
+        letters = list_dead_letters(view.db, view.state.id, 1000, offset, view.state.contract.privacy)
         return [(e.id, e.kind, format_time(e.at), e.topic, e.place, e.cause, e.record) for e in letters]
 
     header = ("id", "kind", "at", "topic", "place", "cause", "record")

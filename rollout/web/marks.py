@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from comparators.diff import Span, SpanKind
+from comparators.text.diff import Span, SpanKind
 
 #: If less of the shorter text is in the other, what they share is chance, and nearly every word would be marked.
 _LEAST_SHARED = 0.6

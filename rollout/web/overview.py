@@ -3,19 +3,17 @@
 from fastapi import APIRouter, Response
 
 from rollout.api.served import Named
-from rollout.contract.gates import ImpliedGate
-from rollout.contract.model import Contract
-from rollout.control.outlines import PAGE
+from rollout.contract.model import Contract, ImpliedGate
+from rollout.ladder.outlines import PAGE
 from rollout.policy.ladder import Segment
 from rollout.reports.attention import needs, stops
-from rollout.reports.building import gated_measures
-from rollout.reports.glance import Line, glance
+from rollout.reports.glance import SegmentLine, glance
 from rollout.reports.model import GateReport, SegmentReport
+from rollout.reports.report import gated_measures
 from rollout.reports.timeline import STEPS, happenings
 from rollout.reports.trends import Trends
 from rollout.web.charts import Chart, chart
-from rollout.web.pages import Visitor, roles_of_versions
-from rollout.web.paging import Offset, Page, page_of
+from rollout.web.pages import Offset, Page, Visitor, page_of, roles_of_versions
 from shadow.errors import NotFound
 
 router = APIRouter()
@@ -37,7 +35,7 @@ def rollouts(visit: Visitor) -> Response:
 def rollout(visit: Visitor, served: Named, version: str | None = None, q: str = "", offset: Offset = 0) -> Response:
     """Segments that fit on one page are a grid with charts. More are a list, with those first that need a person."""
 
-    def page(lines: list[Line]) -> Page[Segment]:
+    def page(lines: list[SegmentLine]) -> Page[Segment]:
         words = q.casefold().split()
         found = [each.segment for each in lines if all(word in str(each.segment).casefold() for word in words)]
         return page_of(lambda limit, offset: found[offset : offset + limit], offset, PAGE)

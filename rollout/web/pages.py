@@ -2,24 +2,25 @@
 
 import hmac
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
 from starlette.datastructures import URL
 
+from rollout.access.sessions import session_holder
 from rollout.api.access import Permission, Principal
-from rollout.api.bodies import read_body
-from rollout.control.sessions import session_holder
-from rollout.control.turn import View
-from rollout.reports.attention import Need, stops
-from rollout.reports.rendering import environment
-from rollout.web.wording import FILTERS
+from rollout.api.requests import read_body
+from rollout.reports.attention import AttentionItem, stops
+from rollout.reports.jinja import environment
+from rollout.state.transaction import View
+from rollout.web.filters import FILTERS
 from shadow.errors import NotFound, Refused, Unavailable
 from shadow.json_values import storable
 
@@ -50,7 +51,7 @@ class Visit:
     #: Every form carries it, and another site cannot know it.
     csrf: str
     #: What keeps the rollout of this address from going live. Each of its pages begins with that.
-    stops: list[Need]
+    stops: list[AttentionItem]
 
     def require(self, permission: Permission) -> None:
         self.principal.require(permission)
@@ -80,8 +81,8 @@ def redirect(request: Request, to: str, notice: str = "", *, is_warning: bool = 
 def _visit(request: Request) -> Visit:
     if not (secret := request.cookies.get(SESSION)):
         raise LoginNeeded
-    with request.app.state.database.read() as tx:
-        holder = session_holder(tx, secret, request.app.state.admin_token, time.time())
+    with request.app.state.database.read() as db:
+        holder = session_holder(db, secret, request.app.state.admin_token, time.time())
     if holder is None:
         raise LoginNeeded
     name = request.path_params.get("name", "")
@@ -176,3 +177,22 @@ def _templates() -> Environment:
     templates.globals["link"] = link
     templates.filters |= FILTERS
     return templates
+
+
+T = TypeVar("T")
+
+Offset = Annotated[int, Query(ge=0, lt=2**62)]
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    offset: int
+    size: int
+    has_more: bool
+
+
+def page_of(load: Callable[[int, int], Sequence[T]], offset: int, size: int = 100) -> Page[T]:
+    """`load` takes a limit and an offset."""
+    items = load(size + 1, offset)
+    return Page(items[:size], offset, size, len(items) > size)

@@ -7,15 +7,15 @@ from fastapi import APIRouter, HTTPException, Response
 from consumers.batches import Batch
 from rollout.api.access import Permission
 from rollout.api.served import Named, Served
-from rollout.control.readings import CLAIM_LASTS, Queue, claim, claim_readings, claimed_by_others, wanted_readings
-from rollout.reports.readings import what_to_ask
+from rollout.readings.queue import CLAIM_LASTS, ReadingQueue, claim, claim_readings, claimed_by_others, wanted_readings
+from rollout.readings.texts import what_to_ask
 from rollout.reports.task import TaskReport, report_task
 from rollout.web.marks import mark
 from rollout.web.pages import SESSION, Form, Visit, Visitor, link
 from rollout.web.sittings import SoFar
 from shadow.errors import Refused
-from shadow.parsing import parse_value
 from shadow.records import SAME_MEANING, WITHDRAWN
+from shadow.records.parsing import parse_value
 
 router = APIRouter()
 
@@ -37,7 +37,7 @@ def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: st
     with served.rollout.view() as view:
         if queue is None:
             left, wanted = wanted_readings(view, sitting.version, len(sitting.skipped) + 1)
-            queue = Queue(left, [each for each in wanted if each.task_id not in sitting.skipped])
+            queue = ReadingQueue(left, [each for each in wanted if each.task_id not in sitting.skipped])
         shown = (id, of) if id else queue.tasks[0].key if queue.tasks else None
         it = report_task(view, *shown) if shown else None
         return visit.page(
@@ -72,8 +72,8 @@ def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
         return visit.redirect(own_page or again, f"Nothing was recorded. {problem}", is_warning=True)
     if answer == "undo" and not own_page:
         # Once its reading is withdrawn, it would go to the next reader who asks.
-        with served.rollout.turn() as turn:
-            claim(turn, _holder(visit), [task])
+        with served.rollout.transaction() as tx:
+            claim(tx, _holder(visit), [task])
     checks, said = _ANSWERS[answer]
     _record(visit, served, it, checks)
     next_page = again if answer == "undo" else sitting.after_reading(task).address()

@@ -5,24 +5,24 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Depends, Query, Response
 
+from comparators.comparison import what_was_done
 from comparators.facts import CLASSES, Reading
-from comparators.outcomes import what_was_done
 from rollout.api.served import Named
-from rollout.control.rollout import Rollout
-from rollout.control.turn import View
-from rollout.reports.finding import NEWEST, Cursor, Search, find_tasks
-from rollout.reports.readings import what_to_ask
+from rollout.readings.texts import what_to_ask
+from rollout.reports.search import NEWEST, Cursor, Search, find_tasks
 from rollout.reports.task import redacted, report_task
+from rollout.rollout import Rollout
+from rollout.state.transaction import View
+from rollout.web.filters import reading_of
 from rollout.web.pages import Visitor
 from rollout.web.spreadsheets import csv_download
-from rollout.web.wording import reading_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json
 from shadow.records import SAME_MEANING
 from shadow.redaction import Redactor
-from shadow.spelling import unknown_name
-from shadow.store.loading import load_dossiers
+from shadow.store.records import load_task_records
 from shadow.times import LATEST, format_time
+from shadow.wording import unknown_name
 
 router = APIRouter()
 
@@ -120,10 +120,10 @@ def _rows(rollout: Rollout, search: Search) -> Iterator[Sequence[object]]:
     while cursor:
         with rollout.view() as view:
             hits, cursor = find_tasks(view, search, cursor, limit=500)
-            dossiers, rules = load_dossiers(view.tx, view.state.id, [hit.id for hit in hits]), view.state.rules
+            tasks, rules = load_task_records(view.db, view.state.id, [hit.id for hit in hits]), view.state.rules
         for hit in hits:
-            decision = dossiers[hit.id].decisions.get(search.version)
-            outcome = what_was_done(dossiers[hit.id], rules.outcomes, rules.window, rules.watched).outcome
+            decision = tasks[hit.id].decisions.get(search.version)
+            outcome = what_was_done(tasks[hit.id], rules.outcomes, rules.window, rules.watched).outcome
             redactor = Redactor(view.state.contract.privacy)
             decision, outcome = decision and redacted(decision, redactor), outcome and redacted(outcome, redactor)
             texts = [each.text if each else None for each in (decision, outcome)]

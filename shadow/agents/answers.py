@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from shadow import limits
-from shadow.backoff import LastingFault, PassingFault
 from shadow.errors import RecordError, Unavailable
 from shadow.gateway import Session
 from shadow.gateway.credentials import masked_error
 from shadow.json_values import dump_json, storable
-from shadow.messages import read_calls
-from shadow.parsing import parse_value
+from shadow.network.backoff import LastingFault, PassingFault
 from shadow.records import Action, Decision
+from shadow.records.messages import read_calls
+from shadow.records.parsing import parse_value
+from shadow.records.thinking import StillThinking, holds_thinking, without_thinking
 from shadow.settings import AgentSettings
-from shadow.thinking import StillThinking, holds_thinking, without_thinking
 
 _NOT_THE_AGENTS_TO_SAY = {"version": None, "at": None, "latency_ms": None, "read": None}
 _MOST_SALVAGED = 1000
@@ -25,7 +25,7 @@ class LockedOut(Unavailable):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class AgentAnswer:
     """How one call ended. `failure` completes the sentence "the agent ..."."""
 
     value: Any = None
@@ -33,7 +33,7 @@ class Answer:
     seconds: float | None = None
 
 
-def to_decision(answer: Answer, task_id: str, session: Session, settings: AgentSettings) -> Decision:
+def to_decision(answer: AgentAnswer, task_id: str, session: Session, settings: AgentSettings) -> Decision:
     """Raises `Unavailable` when the agent failed because its model is away."""
     decision = _stated(answer, task_id, session.has_writes)
     _drop_thinking(decision, session)
@@ -60,12 +60,12 @@ def to_decision(answer: Answer, task_id: str, session: Session, settings: AgentS
     return decision
 
 
-def postponed(who: str, fault: PassingFault, session: Session, seconds: float | None) -> Answer:
+def postponed(who: str, fault: PassingFault, session: Session, seconds: float | None) -> AgentAnswer:
     """Raises `Unavailable`, so that the task stays owed, unless that would hide an attempted write from the vetoes."""
     cause = f"{who} {fault}"
     if not session.has_writes:
         raise (LockedOut if isinstance(fault, LastingFault) else Unavailable)(cause)
-    return Answer(failure=f"could not finish after it had proposed a write: {cause}", seconds=seconds)
+    return AgentAnswer(failure=f"could not finish after it had proposed a write: {cause}", seconds=seconds)
 
 
 def _drop_thinking(decision: Decision, session: Session) -> None:
@@ -81,7 +81,7 @@ def _drop_thinking(decision: Decision, session: Session) -> None:
         decision.error = decision.error or "the agent's text holds a model's thinking, and no whole reply after it"
 
 
-def _stated(answer: Answer, task_id: str, has_writes: bool) -> Decision:
+def _stated(answer: AgentAnswer, task_id: str, has_writes: bool) -> Decision:
     if answer.failure:
         return Decision(task_id, error=storable(f"the agent {answer.failure}"))
     value = {"text": answer.value} if isinstance(answer.value, str) else answer.value

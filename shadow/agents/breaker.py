@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from shadow.backoff import PassingFault, back_off, retrying
+from shadow.network.backoff import PassingFault, back_off, retrying
 from shadow.times import HOUR
 
 T = TypeVar("T")

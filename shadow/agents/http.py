@@ -6,11 +6,11 @@ from typing import Any
 import aiohttp
 
 from shadow.agents.remote import RemoteAgent
-from shadow.backoff import LastingFault, PassingFault, may_pass, retry_after
 from shadow.errors import InputError
 from shadow.gateway import Session
 from shadow.gateway.endpoint import BY_STATUS, BadReply, Endpoint, answered, parse_body, read_body
 from shadow.gateway.upstream import Upstream
+from shadow.network.backoff import LastingFault, PassingFault, may_pass, retry_after
 from shadow.records import Task
 
 

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from shadow.agents.remote import RemoteAgent
-from shadow.backoff import PassingFault
 from shadow.errors import InputError
-from shadow.gateway import Session, ToolDescription, ToolError
-from shadow.gateway.completions import Message, ToolCall, whole_message
+from shadow.gateway import Session, ToolDescription, ToolFailure
+from shadow.gateway.completions import ChatMessage, ToolCall, whole_message
 from shadow.gateway.endpoint import BadReply
 from shadow.gateway.upstream import Json, Upstream
 from shadow.json_values import dump_json, load_json
+from shadow.network.backoff import PassingFault
 from shadow.records import Task
 
 HAND_OFF = ToolDescription(
@@ -61,7 +61,7 @@ class OpenAIAgent(RemoteAgent):
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 described = await session.describe()
-        except (ToolError, TimeoutError) as error:
+        except (ToolFailure, TimeoutError) as error:
             raise PassingFault(f"could not be told its tools: {str(error) or 'no answer came in time'}") from None
         shown = {name: alias for alias, name in self._names.items()}
         offered = [(shown[tool.name], tool) for tool in described]
@@ -113,7 +113,7 @@ def _conversation(task: Task) -> Iterator[Json]:
 async def _tool_message(call: ToolCall, reply: Awaitable[Any]) -> Json:
     try:
         result = await reply
-    except ToolError as error:
+    except ToolFailure as error:
         result = {"error": str(error)}
     return {"role": "tool", "tool_call_id": call.id or "", "content": _as_text(result)}
 
@@ -128,7 +128,7 @@ def _readable_calls(completion: Json) -> list[ToolCall]:
     return calls
 
 
-def _last_words(message: Message, session: Session) -> Json:
+def _last_words(message: ChatMessage, session: Session) -> Json:
     if refusal := message.refused:
         return {"behaviour": "refuse", "text": refusal}
     text = message.text.strip()

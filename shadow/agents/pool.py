@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from shadow.agents.answers import Answer
+from shadow.agents.answers import AgentAnswer
 from shadow.agents.process import Program, WorkerProcess
 from shadow.confinement.levels import Level
 from shadow.errors import InputError, Unavailable
@@ -43,7 +43,7 @@ class Pool:
                 raise InputError(failure)
             self.isolation = first.isolation
 
-    async def run(self, request: Mapping[str, Any], session: Session | None = None) -> Answer:
+    async def run(self, request: Mapping[str, Any], session: Session | None = None) -> AgentAnswer:
         """Raises `Unavailable` when there is no worker for it, unless a veto must see what it has tried."""
         answer = await self._run_in(self._least_busy(), request, session)
         if answer is None:
@@ -62,20 +62,20 @@ class Pool:
 
     async def _run_in(
         self, worker: WorkerProcess, request: Mapping[str, Any], session: Session | None
-    ) -> Answer | None:
+    ) -> AgentAnswer | None:
         is_new = not worker.has_started
         try:
             answer = await worker.run(request, session, self._timeout)
         except Unavailable as error:
             self.fault = str(error)
             if session and session.has_writes:
-                return Answer(failure=f"could not finish after it had proposed a write: {error}")
+                return AgentAnswer(failure=f"could not finish after it had proposed a write: {error}")
             raise
         if is_new:
             self.fault = None
         return answer
 
-    async def _run_alone(self, request: Mapping[str, Any], session: Session | None) -> Answer:
+    async def _run_alone(self, request: Mapping[str, Any], session: Session | None) -> AgentAnswer:
         self._suspects += 1
         try:
             async with self._lone_slots:
@@ -84,7 +84,7 @@ class Pool:
                 worker = self._spare.pop() if self._spare else self._new_worker()
                 try:
                     answer = await self._run_in(worker, request, session)
-                    return answer or Answer(failure="lost its process again when it was run alone")
+                    return answer or AgentAnswer(failure="lost its process again when it was run alone")
                 finally:
                     self._spare.append(worker)
         finally:

@@ -17,10 +17,10 @@ from typing import Any
 
 from shadow import limits
 from shadow.agents import worker
-from shadow.agents.answers import Answer
+from shadow.agents.answers import AgentAnswer
 from shadow.confinement.bindings import Bindings, Identity
-from shadow.confinement.cell import Cell, Confinement
 from shadow.confinement.levels import Level
+from shadow.confinement.sandbox import Confinement, Sandbox
 from shadow.errors import Unavailable
 from shadow.gateway import Session
 from shadow.gateway.credentials import masked_error
@@ -54,7 +54,7 @@ class Program:
 @dataclass(slots=True)
 class _Call:
     session: Session | None
-    answer: asyncio.Future[Answer]
+    answer: asyncio.Future[AgentAnswer]
     alone: bool
     began: float
 
@@ -98,7 +98,7 @@ class WorkerProcess:
         await self._ready.wait()
         return self._start_failure
 
-    async def run(self, request: Mapping[str, Any], session: Session | None, timeout: float) -> Answer | None:
+    async def run(self, request: Mapping[str, Any], session: Session | None, timeout: float) -> AgentAnswer | None:
         """The call's answer, or `None` if it failed and another call may be to blame, or a file that was replaced.
 
         Raises `Unavailable` if the worker could not start, which is no task's doing.
@@ -125,7 +125,7 @@ class WorkerProcess:
     async def ended(self) -> None:
         await asyncio.shield(self._life)
 
-    async def _run(self, request: Mapping[str, Any], session: Session | None, timeout: float) -> Answer | None:
+    async def _run(self, request: Mapping[str, Any], session: Session | None, timeout: float) -> AgentAnswer | None:
         number, free_before = next(self._numbers), self._free_seconds
         call = _Call(session, asyncio.get_running_loop().create_future(), not self._calls, time.monotonic())
         if len(self._calls) == 1:  # Of several, none is alone any more.
@@ -144,9 +144,9 @@ class WorkerProcess:
         if call.answer.done():
             return call.answer.result()
         if self._life.done():
-            return Answer(failure=self._life.result(), seconds=call.elapsed()) if call.alone else None
+            return AgentAnswer(failure=self._life.result(), seconds=call.elapsed()) if call.alone else None
         if call.alone or self._free_seconds - free_before >= _FAIR_SHARE * timeout:
-            return Answer(failure=f"timed out after {timeout:g} s", seconds=call.elapsed())
+            return AgentAnswer(failure=f"timed out after {timeout:g} s", seconds=call.elapsed())
         return None
 
     async def _live(self, requests: socket.socket, answers: socket.socket) -> str:
@@ -226,7 +226,7 @@ class WorkerProcess:
                 "failure": str() | None as failure,
             }:
                 if (call := self._calls.get(number)) and not call.answer.done():
-                    call.answer.set_result(Answer(value, failure, call.elapsed()))
+                    call.answer.set_result(AgentAnswer(value, failure, call.elapsed()))
             case {
                 "type": "tool",
                 "number": int(number),
@@ -262,7 +262,7 @@ class WorkerProcess:
             self.kill()
 
 
-def _spawn(program: Program) -> tuple[subprocess.Popen[bytes], socket.socket, socket.socket, int, Cell | None]:
+def _spawn(program: Program) -> tuple[subprocess.Popen[bytes], socket.socket, socket.socket, int, Sandbox | None]:
     """The process, a socket for each direction, the pipe whose closing kills it, and its cell.
 
     With one socket, a failed write to a dead worker would throw away its last, unread tool calls.
@@ -279,7 +279,7 @@ def _spawn(program: Program) -> tuple[subprocess.Popen[bytes], socket.socket, so
             ours.callback(os.close, lifeline)
             theirs.callback(os.close, far_lifeline)
             passed = (far_requests, far_answers, far_lifeline)
-            cell = ours.enter_context(closing(Cell(program.confinement))) if program.confinement else None
+            cell = ours.enter_context(closing(Sandbox(program.confinement))) if program.confinement else None
             process = subprocess.Popen(
                 [sys.executable, "-P", "-u", worker.__file__, program.folder.absolute(), *map(str, passed)],
                 env={**program.environment, **(cell.environment if cell else {})},

@@ -9,17 +9,17 @@ from pathlib import Path
 from shadow.agents.answers import to_decision
 from shadow.agents.pool import Pool
 from shadow.agents.process import Program
-from shadow.agents.readers import Readers, environment
+from shadow.agents.readers import FunctionReads, environment
 from shadow.agents.worker import cannot_confine
-from shadow.confinement.cell import Confinement
 from shadow.confinement.environment import allowed_environment
 from shadow.confinement.levels import Level
+from shadow.confinement.sandbox import Confinement
 from shadow.confinement.seccomp import Unsupported, compile_filter
 from shadow.errors import InputError
 from shadow.gateway import Gateway, Reads, Session
 from shadow.gateway.server import GatewayServer
 from shadow.gateway.upstream import Upstream
-from shadow.proxies import going_straight_to
+from shadow.network.proxies import going_straight_to
 from shadow.records import Decision, Task
 from shadow.section import variables_of
 from shadow.settings import AgentSettings, ToolSettings
@@ -45,7 +45,7 @@ class PythonAgent:
         #: The level that every worker has at least. Known after `start`.
         self.isolation: Level = "none"
         self._slots = asyncio.Semaphore(settings.concurrency)
-        self._readers = Readers(settings, tools, folder)
+        self._readers = FunctionReads(settings, tools, folder)
         self._gateway = Gateway(tools, self._readers.run)
 
         secrets = variables_of([settings, *tools.values()])

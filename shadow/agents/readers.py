@@ -9,12 +9,12 @@ from typing import Any
 from shadow.agents.pool import Pool
 from shadow.agents.process import Program
 from shadow.errors import Unavailable
-from shadow.gateway import ToolError
+from shadow.gateway import ToolFailure
 from shadow.section import variables_of
 from shadow.settings import AgentSettings, ToolSettings
 
 
-class Readers:
+class FunctionReads:
     """Read functions are the team's code, and may print, hang or crash like the agent.
 
     They get workers of their own, because they may hold credentials that the agent must not.
@@ -38,9 +38,9 @@ class Readers:
         try:
             answer = await asyncio.shield(self._pool.run({"call": call, "arguments": arguments}))
         except Unavailable as error:
-            raise ToolError(str(error)) from None
+            raise ToolFailure(str(error)) from None
         if answer.failure:
-            raise ToolError(f"it {answer.failure}")
+            raise ToolFailure(f"it {answer.failure}")
         return answer.value
 
     async def close(self) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 
 import aiohttp
 
-from shadow.agents.answers import Answer, postponed, to_decision
+from shadow.agents.answers import AgentAnswer, postponed, to_decision
 from shadow.agents.breaker import Breaker
-from shadow.agents.readers import Readers
-from shadow.backoff import PassingFault
+from shadow.agents.readers import FunctionReads
 from shadow.errors import Unavailable
 from shadow.gateway import Gateway, Reads, Session
 from shadow.gateway.endpoint import BadReply, new_client
 from shadow.gateway.server import GatewayServer
+from shadow.network.backoff import PassingFault
 from shadow.records import Decision, Task
 from shadow.settings import AgentSettings, ToolSettings
 
@@ -29,7 +29,7 @@ class RemoteAgent(ABC):
         self._settings, self._folder, self._server = settings, folder, server
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._breaker = Breaker()
-        self._readers = Readers(settings, tools, folder)
+        self._readers = FunctionReads(settings, tools, folder)
         self._gateway = Gateway(tools, self._readers.run)
 
     @property
@@ -66,17 +66,17 @@ class RemoteAgent(ABC):
     def _client(self) -> aiohttp.ClientSession:
         return new_client()
 
-    async def _answer(self, task: Task, session: Session) -> Answer:
+    async def _answer(self, task: Task, session: Session) -> AgentAnswer:
         began, timeout = time.monotonic(), self._settings.timeout
         try:
             value = await self._ask(task, session, began + timeout)
         except PassingFault as fault:
             return postponed("the agent", fault, session, time.monotonic() - began)
         except BadReply as error:
-            return Answer(failure=str(error), seconds=time.monotonic() - began)
+            return AgentAnswer(failure=str(error), seconds=time.monotonic() - began)
         except TimeoutError:
-            return Answer(failure=f"timed out after {timeout:g} s", seconds=time.monotonic() - began)
-        return Answer(value, seconds=time.monotonic() - began)
+            return AgentAnswer(failure=f"timed out after {timeout:g} s", seconds=time.monotonic() - began)
+        return AgentAnswer(value, seconds=time.monotonic() - began)
 
     @abstractmethod
     async def _prepare(self) -> None:

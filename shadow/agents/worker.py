@@ -37,7 +37,7 @@ from _greenroom import PACKAGES, import_own
 
 import_own("shadow")
 
-from shadow.confinement.entering import Plan, enter, suffices  # noqa: E402
+from shadow.confinement.lockdown import SandboxPlan, enter, suffices  # noqa: E402
 
 Function = Callable[..., Any]
 
@@ -138,7 +138,7 @@ class Worker:
         self.tools: frozenset[str] = frozenset(setup["tools"])
         self._limit: int = setup["limit"]
         self._names: list[str] = setup["calls"]
-        self._plan: Plan | None = setup["plan"]
+        self._plan: SandboxPlan | None = setup["plan"]
         self._functions: dict[str, Function] = {}
         self._running: dict[int, asyncio.Task[None]] = {}
         self._replies: dict[int, Future[Any]] = {}

@@ -29,7 +29,7 @@ class _Part(BaseModel):
     thought: Any = None
 
 
-class Message(BaseModel):
+class ChatMessage(BaseModel):
     content: str | list[_Part | str] | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
@@ -50,7 +50,7 @@ class Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: Message
+    message: ChatMessage
     finish_reason: str | None = None
 
 
@@ -58,7 +58,7 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
-def whole_message(completion: dict[str, Any]) -> Message:
+def whole_message(completion: dict[str, Any]) -> ChatMessage:
     """An ending that is not known to be a proper one may have left half an answer."""
     try:
         choice = _Completion.model_validate(completion).choices[0]

@@ -8,11 +8,11 @@ import aiohttp
 from yarl import URL
 
 from shadow import limits
-from shadow.backoff import PassingFault
 from shadow.errors import InputError
 from shadow.gateway.credentials import expanded
 from shadow.json_values import dump_json, load_json
-from shadow.proxies import proxy_for
+from shadow.network.backoff import PassingFault
+from shadow.network.proxies import proxy_for
 from shadow.section import expand_secrets
 from shadow.telemetry.conventions import TRACEPARENT
 from shadow.telemetry.spans import traceparent_of

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from shadow.backoff import PassingFault, may_pass, retry_after
+from shadow.network.backoff import PassingFault, may_pass, retry_after
 
 TOO_LARGE = "its reply is larger than the limit of 4 MiB"
 
 
-class ToolError(Exception):
+class ToolFailure(Exception):
     """A tool call was refused or failed. The agent sees the message, so it never holds a secret."""
 
 
-def fault_of(status: int, headers: Mapping[str, str]) -> ToolError | PassingFault:
+def fault_of(status: int, headers: Mapping[str, str]) -> ToolFailure | PassingFault:
     """For a status of 300 or more. The body is left out, since it may quote the credentials."""
     cause = f"it answered with status {status}"
     if may_pass(status):
         return PassingFault(cause, retry_after(headers))
-    return ToolError(f"{cause}; redirects are not followed" if status < 400 else cause)
+    return ToolFailure(f"{cause}; redirects are not followed" if status < 400 else cause)
 
 
 def not_through(error: BaseException) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 import aiohttp
 
 from shadow import limits
-from shadow.backoff import PassingFault
 from shadow.gateway.credentials import expanded
 from shadow.gateway.endpoint import new_client
-from shadow.gateway.errors import TOO_LARGE, ToolError, fault_of, not_through
+from shadow.gateway.errors import TOO_LARGE, ToolFailure, fault_of, not_through
 from shadow.json_values import load_json
-from shadow.proxies import proxy_for
+from shadow.network.backoff import PassingFault
+from shadow.network.proxies import proxy_for
 from shadow.section import expand_secrets
 
 
@@ -26,7 +26,7 @@ class HttpTools:
             async with request as reply:
                 return await _content(reply)
         except (ValueError, aiohttp.ClientSSLError) as error:
-            raise ToolError(not_through(error)) from None
+            raise ToolFailure(not_through(error)) from None
         except (aiohttp.ClientError, OSError) as error:
             raise PassingFault(not_through(error)) from None
 
@@ -42,14 +42,14 @@ async def _content(reply: aiohttp.ClientResponse) -> Any:
     async for chunk in reply.content.iter_any():
         body += chunk
         if len(body) > limits.RECORD_BYTES:
-            raise ToolError(TOO_LARGE)
+            raise ToolFailure(TOO_LARGE)
     if not body:
         return None
     try:
         return load_json(bytes(body))
     except ValueError as error:
         if reply.content_type.endswith("json"):
-            raise ToolError(f"its reply cannot be read: {error}") from None
+            raise ToolFailure(f"its reply cannot be read: {error}") from None
     try:
         return body.decode(reply.charset or "utf-8", errors="replace")
     except (LookupError, ValueError):

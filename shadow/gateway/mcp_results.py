@@ -6,7 +6,7 @@ from typing import Any
 from mcp.types import CallToolResult, TextContent
 
 from shadow import limits
-from shadow.gateway.errors import TOO_LARGE, ToolError
+from shadow.gateway.errors import TOO_LARGE, ToolFailure
 from shadow.gateway.reads import MCP_ANSWER, MCP_BLOCKS, plain_answer
 from shadow.json_values import dump_json, load_json, storable
 
@@ -18,7 +18,7 @@ def to_answer(result: CallToolResult) -> Any:
     texts = [block.text for block in result.content if isinstance(block, TextContent)]
     text, is_all_text = "\n".join(texts), len(texts) == len(result.content)
     if result.is_error:
-        raise ToolError(text if 0 < len(text) <= _LONGEST_ERROR else "it reported an error")
+        raise ToolFailure(text if 0 < len(text) <= _LONGEST_ERROR else "it reported an error")
     blocks = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
     structured = result.structured_content
     answer = _opened(text) if structured is None else structured
@@ -27,7 +27,7 @@ def to_answer(result: CallToolResult) -> Any:
     elif blocks and not (is_all_text and len(texts) == 1 and answer == _opened(text)):
         answer = {MCP_BLOCKS: blocks, MCP_ANSWER: answer}
     if len(dump_json(answer).encode()) > limits.RECORD_BYTES:
-        raise ToolError(TOO_LARGE)
+        raise ToolFailure(TOO_LARGE)
     return answer
 
 

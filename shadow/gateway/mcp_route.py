@@ -14,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from shadow.gateway.errors import ToolError
+from shadow.gateway.errors import ToolFailure
 from shadow.gateway.mcp_results import to_result
 from shadow.gateway.session import Session
 from shadow.json_values import dump_json, load_json
@@ -61,14 +61,14 @@ class McpReply(Response):
             match load_json(reply):
                 case {"error": {"code": types.UNSUPPORTED_PROTOCOL_VERSION}}:
                     return
-        with suppress(ToolError):
+        with suppress(ToolFailure):
             cause = f"the request is not valid MCP, and was answered with status {status}"
             await self._session.answer(attempt.tool, attempt.arguments, cause)
 
     async def _list(self, _context: object, _page: object) -> types.ListToolsResult:
         try:
             described = await self._session.describe()
-        except ToolError as error:
+        except ToolFailure as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         tools = [
             types.Tool(
@@ -86,5 +86,5 @@ class McpReply(Response):
         self._unrecorded = None
         try:
             return to_result(await self._session.answer(call.name, call.arguments or {}, with_blocks=True))
-        except ToolError as error:
+        except ToolFailure as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)

@@ -17,11 +17,11 @@ from mcp.types import CONNECTION_CLOSED, Tool
 from referencing import Registry
 
 from shadow import limits
-from shadow.backoff import PassingFault
 from shadow.gateway.credentials import expanded
-from shadow.gateway.errors import TOO_LARGE, ToolError, fault_of, not_through
+from shadow.gateway.errors import TOO_LARGE, ToolFailure, fault_of, not_through
 from shadow.gateway.mcp_results import to_answer
-from shadow.proxies import proxy_for, proxy_variables
+from shadow.network.backoff import PassingFault
+from shadow.network.proxies import proxy_for, proxy_variables
 from shadow.section import expand_secrets
 from shadow.settings import McpSettings
 
@@ -38,7 +38,7 @@ for _name in ("httpx2", "httpcore2", "mcp.client", "mcp.shared", "client"):
 
 
 class McpServer:
-    """Its methods raise `ToolError`, or `PassingFault` for what is worth another try."""
+    """Its methods raise `ToolFailure`, or `PassingFault` for what is worth another try."""
 
     def __init__(self, settings: McpSettings, headers: dict[str, str]) -> None:
         self._link = _Remote(settings.url, headers) if settings.url else _Child(settings)
@@ -67,7 +67,7 @@ class McpServer:
         try:
             return await asyncio.wait_for(self._ask(_all_pages), _LIST_SECONDS)
         except TimeoutError:
-            raise ToolError(f"it did not list its tools within {_LIST_SECONDS} s") from None
+            raise ToolFailure(f"it did not list its tools within {_LIST_SECONDS} s") from None
 
     async def _ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
         try:
@@ -96,21 +96,21 @@ async def _all_pages(client: Client) -> dict[str, Tool]:
         if page.next_cursor is None or (page.next_cursor in cursors and len(tools) == known):
             return tools
         cursors.append(page.next_cursor)
-    raise ToolError(f"its list of tools is longer than the limit of {_LIST_PAGES} pages")
+    raise ToolFailure(f"its list of tools is longer than the limit of {_LIST_PAGES} pages")
 
 
 def _explained(error: BaseException) -> Exception:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, ToolError | PassingFault):
+    if isinstance(error, ToolFailure | PassingFault):
         return error
     if isinstance(error, MCPError):
         if error.code == CONNECTION_CLOSED:
             return PassingFault("it closed the connection")
         # The SDK's message for a reply that it cannot parse quotes pieces of that reply.
-        return ToolError("its reply is not MCP" if error.message.startswith("Failed to parse") else error.message)
+        return ToolFailure("its reply is not MCP" if error.message.startswith("Failed to parse") else error.message)
     passing = isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError | httpx2.ProxyError)
-    return PassingFault(not_through(error)) if passing else ToolError(not_through(error))
+    return PassingFault(not_through(error)) if passing else ToolFailure(not_through(error))
 
 
 def _new_client(transport: Any) -> Client:
@@ -175,7 +175,7 @@ class _Limited(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > limits.RECORD_BYTES:
-                self._watch.fault = ToolError(TOO_LARGE)
+                self._watch.fault = ToolFailure(TOO_LARGE)
                 raise self._watch.fault
             yield chunk
 
@@ -227,6 +227,6 @@ class _Child:
             if not ready.done():
                 late = isinstance(error, TimeoutError)
                 cause = f"it did not answer within {_START_SECONDS:g} s" if late else _explained(error)
-                ready.set_exception(ToolError(f"its command did not start an MCP server: {cause}"))
+                ready.set_exception(ToolFailure(f"its command did not start an MCP server: {cause}"))
         finally:
             ready.cancel()

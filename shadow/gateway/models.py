@@ -8,13 +8,13 @@ from functools import partial
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
-from shadow.backoff import LastingFault, PassingFault, retrying
 from shadow.errors import InputError
 from shadow.gateway.endpoint import BadReply, new_client
-from shadow.gateway.refusals import Rejected
+from shadow.gateway.refusals import RequestRejected
 from shadow.gateway.routes import Admitted, admit, read_json
 from shadow.gateway.upstream import Json, Upstream
 from shadow.json_values import dump_json, storable
+from shadow.network.backoff import LastingFault, PassingFault, retrying
 
 # Few, and early in the agent's time, because the agent's own client tries again as well.
 _TRIES = 3
@@ -53,7 +53,7 @@ async def complete(request: Request, session: Admitted) -> Response:
         completion = await patiently(lambda: upstream.complete(client, body, meter))
         return Response(dump_json(completion), media_type="application/json")
     except (BadReply, LastingFault) as error:
-        status = error.status if isinstance(error, Rejected | LastingFault) and error.status >= 400 else 502
+        status = error.status if isinstance(error, RequestRejected | LastingFault) and error.status >= 400 else 502
         return _refusal(status, f"the model {error}", {"X-Should-Retry": "false"})
     except PassingFault as fault:
         wait = {"Retry-After": str(math.ceil(fault.retry_after))} if fault.retry_after else None

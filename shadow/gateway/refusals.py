@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from shadow.backoff import LastingFault, PassingFault, may_pass
 from shadow.gateway.endpoint import BY_STATUS, BadReply
+from shadow.network.backoff import LastingFault, PassingFault, may_pass
 
 _WRONG_ADDRESS = "its url or the model's name is wrong"
 _BY_STATUS = BY_STATUS | dict.fromkeys((301, 302, 303, 307, 308, 404, 405, 410), _WRONG_ADDRESS)
@@ -19,7 +19,7 @@ _BY_WORDS = {
 }
 
 
-class Rejected(BadReply):
+class RequestRejected(BadReply):
     """The upstream will not take this request."""
 
     def __init__(self, cause: str, status: int) -> None:
@@ -49,7 +49,7 @@ def fault_of(status: int, error: dict[str, Any], cause: str, words: str, wait: f
         return LastingFault(f"{cause}: {why}" + (f" ({words})" if is_quotable else ""), status, wait)
     if may_pass(status):
         return PassingFault(cause, wait)
-    return Rejected(f"{cause}: {words}" if words else cause, status)
+    return RequestRejected(f"{cause}: {words}" if words else cause, status)
 
 
 def status_in(error: dict[str, Any]) -> int:

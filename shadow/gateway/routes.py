@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 
 from shadow import limits
-from shadow.gateway.errors import ToolError
-from shadow.gateway.forwarding import NEEDS_MCP
+from shadow.gateway.errors import ToolFailure
 from shadow.gateway.session import Session
+from shadow.gateway.tools import NEEDS_MCP
 from shadow.json_values import dump_json, load_json, storable
 from shadow.records import Action
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
@@ -45,7 +45,7 @@ async def read_json(request: Request) -> Any:
 async def list_tools(session: Admitted) -> Response:
     try:
         return Response(dump_json(await session.describe()), media_type="application/json")
-    except ToolError as error:
+    except ToolFailure as error:
         raise HTTPException(502, str(error)) from None
 
 
@@ -59,7 +59,7 @@ async def call_tool(request: Request, session: Admitted, name: str) -> Response:
     await admit(request)  # The task may have ended while the body came.
     try:
         return Response(dump_json(await session.answer(name, arguments, fault)), media_type="application/json")
-    except ToolError as error:
+    except ToolFailure as error:
         status = 400 if fault or str(error) == session.fault else 502 if name in session.tools else 403
         raise HTTPException(status, str(error)) from None
 
@@ -92,7 +92,7 @@ async def _refuse_mcp(session: Session, name: str | None, arguments: dict[str, A
     if name is None:
         session.fault = f"an MCP request, which may have been a write, cannot be read: {cause}"
     else:
-        with suppress(ToolError):
+        with suppress(ToolFailure):
             await session.answer(name, arguments, cause)
     refusal = {"jsonrpc": "2.0", "id": None, "error": {"code": _INVALID_REQUEST, "message": cause}}
     return Response(dump_json(refusal), 400, media_type="application/json")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from shadow.errors import InputError
 from shadow.gateway.session import Session
-from shadow.listening import listen
+from shadow.network.ports import listen
 
 if TYPE_CHECKING:
     import uvicorn

@@ -10,19 +10,18 @@ from opentelemetry.trace import Span
 
 from shadow import limits
 from shadow.expressions import ExpressionError, compile_expression
-from shadow.gateway.errors import ToolError
-from shadow.gateway.forwarding import Gateway, ToolDescription
-from shadow.gateway.metering import Meter
+from shadow.gateway.errors import ToolFailure
+from shadow.gateway.meter import Meter
 from shadow.gateway.reads import CannedAnswer, Playback, Reads, key_of, plain_answer
+from shadow.gateway.tools import Gateway, ToolDescription
 from shadow.json_values import canonical_json, dump_json, storable
-from shadow.parsing import ARGUMENTS_DEPTH
-from shadow.records import Action
+from shadow.records import Action, sources_in
+from shadow.records.parsing import ARGUMENTS_DEPTH
 from shadow.settings import AgentSettings
-from shadow.sources import sources_in
-from shadow.spelling import unknown_name
 from shadow.stand_ins import stand_in
 from shadow.telemetry.conventions import tool_call
 from shadow.telemetry.spans import fail, start, traceparent_of
+from shadow.wording import unknown_name
 
 
 class Session:
@@ -76,10 +75,10 @@ class Session:
             action = self._record(name, arguments, fault)
             if action.tool not in self._gateway.tools:
                 unknown = unknown_name("tool", action.tool, self.tools)
-                raise ToolError(f"refused, as the contract does not list it: {unknown}")
+                raise ToolFailure(f"refused, as the contract does not list it: {unknown}")
             if action.tool not in self.tools:
-                raise ToolError(f'refused, as "{action.tool}" is not available for this task')
-        except ToolError as error:
+                raise ToolFailure(f'refused, as "{action.tool}" is not available for this task')
+        except ToolFailure as error:
             reply.set_exception(error)
             return reply
         if self._known.canned and (canned := self._playback.answer(action)):
@@ -100,7 +99,7 @@ class Session:
         reply = self.call(name, arguments, fault, with_blocks=with_blocks)
         await asyncio.wait([reply])
         if reply.cancelled():
-            raise ToolError("the task ended before the tool had answered")
+            raise ToolFailure("the task ended before the tool had answered")
         return reply.result()
 
     async def describe(self) -> list[ToolDescription]:
@@ -136,7 +135,7 @@ class Session:
 
     async def _play(self, action: Action, canned: CannedAnswer, with_blocks: bool) -> Any:
         if canned.error is not None:
-            raise ToolError(canned.error)
+            raise ToolFailure(canned.error)
         return self._give(action, canned.value, with_blocks)
 
     async def _read(self, action: Action, with_blocks: bool) -> Any:
@@ -145,7 +144,7 @@ class Session:
             answer = known.recorded[key]
         elif known.otherwise == "refuse":
             known.refused += 1
-            raise ToolError(f'no answer to this call of "{action.tool}" was recorded when the task came')
+            raise ToolFailure(f'no answer to this call of "{action.tool}" was recorded when the task came')
         else:
             answer = await self._gateway.read(action)
             known.made.setdefault(key, answer)
@@ -159,7 +158,7 @@ class Session:
 
     def _record(self, name: str, arguments: dict[str, Any], fault: str | None) -> Action:
         if self._bytes > limits.RECORD_BYTES:
-            raise ToolError(self.fault)
+            raise ToolFailure(self.fault)
         tool = storable(name).strip()[: limits.ID_LENGTH] or "(unnamed)"
         try:
             action = Action(tool, storable(arguments, depth=ARGUMENTS_DEPTH))
@@ -172,7 +171,7 @@ class Session:
         self._recorded.append(action)
         if fault:
             self.fault = f'the call of "{tool}" cannot be recorded whole: {fault}'
-            raise ToolError(self.fault)
+            raise ToolFailure(self.fault)
         return action
 
     def _is_write(self, action: Action) -> bool:
@@ -185,7 +184,7 @@ class Session:
         try:
             return stand_in(shape, f"{number}:{self._task_id}", action.arguments)
         except ExpressionError as error:
-            raise ToolError(f'the stand_in of "{action.tool}" does not fit these arguments: {error}') from None
+            raise ToolFailure(f'the stand_in of "{action.tool}" does not fit these arguments: {error}') from None
 
     def _guarded_values(self, action: Action) -> Hashable:
         """What guardrails see of a write. The rest, such as a note, differs each time a model is asked."""

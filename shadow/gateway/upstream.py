@@ -10,8 +10,6 @@ import aiohttp
 from aiohttp.http_exceptions import LineTooLong
 
 from shadow import limits
-from shadow.backoff import PassingFault, retry_after
-from shadow.clipping import clipped
 from shadow.errors import InputError
 from shadow.gateway.credentials import masked_error
 from shadow.gateway.endpoint import (
@@ -23,11 +21,13 @@ from shadow.gateway.endpoint import (
     read_body,
     transport_faults,
 )
-from shadow.gateway.metering import Meter, ModelCall
+from shadow.gateway.meter import Meter, ModelCall
 from shadow.gateway.refusals import error_in, fault_of, status_in
-from shadow.gateway.screening import why_refused
+from shadow.gateway.request_filter import why_refused
 from shadow.json_values import dump_json, storable
+from shadow.network.backoff import PassingFault, retry_after
 from shadow.settings import UpstreamSettings
+from shadow.wording import clipped
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple, Protocol
 
 from shadow.store.bulk import insert
-from shadow.store.database import Transaction
+from shadow.store.sql import Connection
 from shadow.times import DAY
 
 
@@ -37,14 +37,14 @@ def judge_account(name: str) -> str:
     return f" judge {name}"
 
 
-def add_to_bill(tx: Transaction, rollout: int, version: str, now: float, calls: Sequence[Priced]) -> None:
+def add_to_bill(db: Connection, rollout: int, version: str, now: float, calls: Sequence[Priced]) -> None:
     row = (rollout, version, int(now // DAY), len(calls), float(sum(each.cost or 0 for each in calls)))
     more = (
         "(rollout, version, day) DO UPDATE SET calls = bills.calls + excluded.calls, cost = bills.cost + excluded.cost"
     )
-    insert(tx, "bills", "rollout, version, day, calls, cost", [row], more)
+    insert(db, "bills", "rollout, version, day, calls, cost", [row], more)
 
 
-def load_bill(tx: Transaction, rollout: int, version: str, now: float) -> Bill:
+def load_bill(db: Connection, rollout: int, version: str, now: float) -> Bill:
     sql = "SELECT calls, cost FROM bills WHERE rollout = ? AND version = ? AND day = ?"
-    return next(map(Bill._make, tx.rows(sql, rollout, version, int(now // DAY))), Bill())
+    return next(map(Bill._make, db.rows(sql, rollout, version, int(now // DAY))), Bill())

@@ -1,12 +1,12 @@
 """Many rows in few statements, which is several times faster than one statement for each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, repeat
 from typing import Any, TypeVar
 
-from shadow.store.database import Row, Transaction
+from shadow.store.sql import Connection, Row
 
 T = TypeVar("T")
 
@@ -17,23 +17,19 @@ _ROWS_IN_A_STATEMENT = 100
 _ROWS_TO_ANALYSE = 100
 
 
-class Run(list[str]):
+class IdRange(list[str]):
     """Ids in the database's order, with no other stored between them. A range finds their rows sooner than a list."""
-
-
-def in_pages(keys: list[str], size: int) -> Iterator[list[str]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
 
 
 def among(rollout: int, column: str, ids: list[str]) -> tuple[str, list[object]]:
     """The condition, and its parameters, for a rollout's rows with these ids."""
-    if ids and isinstance(ids, Run):
+    if ids and isinstance(ids, IdRange):
         return f"rollout = ? AND {column} BETWEEN ? AND ?", [rollout, ids[0], ids[-1]]
     return f"rollout = ? AND {column} IN ?", [rollout, ids]
 
 
 def select(
-    tx: Transaction,
+    db: Connection,
     make: Callable[..., T],
     table: str,
     columns: str,
@@ -47,18 +43,18 @@ def select(
     in which it has met a value, and one flag for whether any other has one.
     """
     names, (condition, parameters) = columns.split(", "), where
-    filled: set[str] = tx.connection.info.setdefault(("filled columns", table), set())
+    filled: set[str] = db.connection.info.setdefault(("filled columns", table), set())
     while True:
         fetched, skipped = [name for name in names if name in filled], [name for name in names if name not in filled]
         flag = " OR ".join(f"{name} IS NOT NULL" for name in skipped) or "FALSE"
         sql = f"SELECT {', '.join([*fetched, flag])} FROM {table} WHERE {condition} {order and f'ORDER BY {order}'}"
-        if not (rows := tx.rows(sql, *parameters)):
+        if not (rows := db.rows(sql, *parameters)):
             return []
         *values, flags = zip(*rows, strict=True)
         if not any(flags):
             break
         counting = f"SELECT {', '.join(f'count({name})' for name in skipped)} FROM {table} WHERE {condition}"
-        filled.update(compress(skipped, tx.rows(counting, *parameters)[0]))
+        filled.update(compress(skipped, db.rows(counting, *parameters)[0]))
     found: dict[str, Iterable[Any]] = dict(zip(fetched, values, strict=True))
     for name, read in (readers or {}).items():
         if name in found:
@@ -66,7 +62,7 @@ def select(
     return list(map(make, *(found.get(name, repeat(None)) for name in names)))
 
 
-def insert(tx: Transaction, table: str, columns: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> int:
+def insert(db: Connection, table: str, columns: str, rows: Sequence[Row], on_conflict: str = "DO NOTHING") -> int:
     """Says how many rows were written."""
     if not rows:
         return 0
@@ -79,36 +75,36 @@ def insert(tx: Transaction, table: str, columns: str, rows: Sequence[Row], on_co
     written, step = 0, len(filled) * _ROWS_IN_A_STATEMENT
     for start in range(0, len(flat), step):
         parameters = flat[start : start + step]
-        sql = _statement(tx.is_sqlite, table, tuple(filled), len(parameters) // len(filled), on_conflict)
-        written += tx.run_with(sql, parameters)
-    if not tx.is_sqlite:
-        _analyse_if_new(tx, table, written)
+        sql = _statement(db.is_sqlite, table, tuple(filled), len(parameters) // len(filled), on_conflict)
+        written += db.run(sql, *parameters)
+    if not db.is_sqlite:
+        _analyse_if_new(db, table, written)
     return written
 
 
-def add(tx: Transaction, table: str, keys: str, column: str, amounts: Mapping[Any, int]) -> None:
+def add(db: Connection, table: str, keys: str, column: str, amounts: Mapping[Any, int]) -> None:
     """Add to one column of counters, making the rows that are missing."""
     rows = [(*key, amount) for key, amount in amounts.items() if amount]
     addition = f"({keys}) DO UPDATE SET {column} = {table}.{column} + excluded.{column}"
-    insert(tx, table, f"{keys}, {column}", rows, addition)
+    insert(db, table, f"{keys}, {column}", rows, addition)
 
 
-def analyse(tx: Transaction, *tables: str) -> None:
+def analyse(db: Connection, *tables: str) -> None:
     """Without statistics, PostgreSQL reads all of a rollout's rows to find a few.
 
     Autovacuum gathers them only after a minute, and cannot see the rows of a replay before it ends.
     """
-    if not tx.is_sqlite:
-        tx.run(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
+    if not db.is_sqlite:
+        db.run(f"ANALYZE (SKIP_LOCKED) {', '.join(tables)}")
 
 
-def _analyse_if_new(tx: Transaction, table: str, written: int) -> None:
-    so_far = tx.connection.info.setdefault("rows written", Counter())
+def _analyse_if_new(db: Connection, table: str, written: int) -> None:
+    so_far = db.connection.info.setdefault("rows written", Counter())
     so_far[table] += written
     if so_far[table] - written < _ROWS_TO_ANALYSE <= so_far[table]:
         known = "SELECT 1 FROM pg_stats WHERE schemaname = current_schema AND tablename = ? LIMIT 1"
-        if not tx.value(known, table):
-            analyse(tx, table)
+        if not db.value(known, table):
+            analyse(db, table)
 
 
 @lru_cache(maxsize=256)

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from shadow.store.bulk import in_pages
-from shadow.store.database import Transaction
+from shadow.store.sql import Connection, in_pages
 
 
 class Gap(NamedTuple):
@@ -20,26 +19,26 @@ class Gap(NamedTuple):
         return self.began <= until and since <= self.ended
 
 
-def load_gaps(tx: Transaction, rollout: int) -> list[Gap]:
+def load_gaps(db: Connection, rollout: int) -> list[Gap]:
     sql = "SELECT kinds, began, ended, cause, is_restore, is_waived FROM gaps WHERE rollout = ? ORDER BY id"
     return [
         Gap(frozenset(kinds.split()), began, ended, cause, bool(is_restore), bool(is_waived))
-        for kinds, began, ended, cause, is_restore, is_waived in tx.rows(sql, rollout)
+        for kinds, began, ended, cause, is_restore, is_waived in db.rows(sql, rollout)
     ]
 
 
-def add_gap(tx: Transaction, rollout: int, gap: Gap) -> None:
+def add_gap(db: Connection, rollout: int, gap: Gap) -> None:
     sql = "INSERT INTO gaps (rollout, kinds, began, ended, cause, is_restore, is_waived) VALUES (?, ?, ?, ?, ?, ?, ?)"
-    tx.run(sql, rollout, " ".join(sorted(gap.kinds)), *gap[1:])
+    db.run(sql, rollout, " ".join(sorted(gap.kinds)), *gap[1:])
 
 
-def compare_unknown_again(tx: Transaction, rollout: int) -> None:
+def compare_unknown_again(db: Connection, rollout: int) -> None:
     """Have the next step look again at the tasks of which something seemed to be lost."""
-    tx.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", rollout, '%"in_gap":%')
+    db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", rollout, '%"in_gap":%')
 
 
-def compare_again(tx: Transaction, rollout: int, since: float, until: float) -> None:
+def compare_again(db: Connection, rollout: int, since: float, until: float) -> None:
     """Have the next step look at the tasks of that time again."""
     sql = "SELECT id FROM tasks WHERE rollout = ? AND at BETWEEN ? AND ?"
-    for page in in_pages([id for (id,) in tx.rows(sql, rollout, since, until)], 5000):
-        tx.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND task_id IN ?", rollout, page)
+    for page in in_pages([id for (id,) in db.rows(sql, rollout, since, until)], 5000):
+        db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND task_id IN ?", rollout, page)

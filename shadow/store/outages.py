@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shadow.redaction import PrivacySettings, Redactor
 from shadow.store.bulk import insert
-from shadow.store.database import Transaction
+from shadow.store.sql import Connection
 
 
 class Outage(NamedTuple):
@@ -12,16 +12,16 @@ class Outage(NamedTuple):
     cause: str
 
 
-def note_outage(tx: Transaction, rollout: int, account: str, now: float, cause: str | None) -> None:
+def note_outage(db: Connection, rollout: int, account: str, now: float, cause: str | None) -> None:
     """`None` ends it. The cause may quote a server."""
     if cause is None:
-        tx.run("DELETE FROM outages WHERE rollout = ? AND account = ?", rollout, account)
+        db.run("DELETE FROM outages WHERE rollout = ? AND account = ?", rollout, account)
     else:
         row = (rollout, account, now, Redactor(PrivacySettings()).text(cause))
         anew = "(rollout, account) DO UPDATE SET cause = excluded.cause"
-        insert(tx, "outages", "rollout, account, since, cause", [row], anew)
+        insert(db, "outages", "rollout, account, since, cause", [row], anew)
 
 
-def load_outages(tx: Transaction, rollout: int) -> dict[str, Outage]:
-    rows = tx.rows("SELECT account, since, cause FROM outages WHERE rollout = ?", rollout)
+def load_outages(db: Connection, rollout: int) -> dict[str, Outage]:
+    rows = db.rows("SELECT account, since, cause FROM outages WHERE rollout = ?", rollout)
     return {account: Outage(since, cause) for account, since, cause in rows}

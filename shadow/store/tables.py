@@ -205,7 +205,7 @@ class ConflictRow(SQLModel, table=True):
     digest: int = big(primary_key=True)
 
 
-class StrayRow(SQLModel, table=True):
+class UnmatchedRow(SQLModel, table=True):
     """An id that records point to, and whose task has not come."""
 
     __tablename__ = "strays"
@@ -323,3 +323,25 @@ class OutageRow(SQLModel, table=True):
     account: str = key()
     since: float = double()
     cause: str
+
+
+_TABLES = SQLModel.metadata.tables
+ROLLOUTS = _TABLES["rollouts"]
+TASKS = _TABLES["tasks"]
+DECISIONS = _TABLES["decisions"]
+OUTCOMES = _TABLES["outcomes"]
+REVIEWS = _TABLES["reviews"]
+SIGNALS = _TABLES["signals"]
+RECEIPTS = _TABLES["receipts"]
+ERASURES = _TABLES["erasures"]
+CONFLICTS = _TABLES["conflicts"]
+UNMATCHED = _TABLES["strays"]
+BEATS = _TABLES["beats"]
+SILENCES = _TABLES["silences"]
+GAPS = _TABLES["gaps"]
+SIGNAL_SPANS = _TABLES["signal_spans"]
+READS = _TABLES["reads"]
+TRACES = _TABLES["traces"]
+BILLS = _TABLES["bills"]
+CALLS = _TABLES["calls"]
+OUTAGES = _TABLES["outages"]

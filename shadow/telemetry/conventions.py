@@ -34,7 +34,7 @@ _PROVIDERS = {
 Attributes = dict[str, str | int | float | bool | None]
 
 
-class Step(NamedTuple):
+class SpanStep(NamedTuple):
     """One span of a task's trace. Attributes that are `None` are left out."""
 
     name: str
@@ -46,11 +46,11 @@ class Step(NamedTuple):
 class Origin(NamedTuple):
     """How a task came, and the header that it came with."""
 
-    step: Step
+    step: SpanStep
     traceparent: str | None
 
 
-def from_kafka(group: str, topic: str, partition: int, offset: int) -> Step:
+def from_kafka(group: str, topic: str, partition: int, offset: int) -> SpanStep:
     attributes: Attributes = {
         "messaging.system": "kafka",
         "messaging.operation.name": "process",
@@ -60,16 +60,16 @@ def from_kafka(group: str, topic: str, partition: int, offset: int) -> Step:
         "messaging.consumer.group.name": group,
         "messaging.kafka.offset": offset,
     }
-    return Step(f"process {topic}", attributes, SpanKind.CONSUMER)
+    return SpanStep(f"process {topic}", attributes, SpanKind.CONSUMER)
 
 
-def from_request(rollout: str) -> Step:
-    return Step(f"receive {rollout}", {"greenroom.rollout": rollout}, SpanKind.SERVER)
+def from_request(rollout: str) -> SpanStep:
+    return SpanStep(f"receive {rollout}", {"greenroom.rollout": rollout}, SpanKind.SERVER)
 
 
-def agent_call(rollout: str, version: str, provider: str) -> Step:
+def agent_call(rollout: str, version: str, provider: str) -> SpanStep:
     attributes: Attributes = {_OPERATION: "invoke_agent", "gen_ai.agent.name": rollout, _VERSION: version}
-    return Step(f"invoke_agent {rollout}", attributes | {"gen_ai.provider.name": provider}, SpanKind.CLIENT)
+    return SpanStep(f"invoke_agent {rollout}", attributes | {"gen_ai.provider.name": provider}, SpanKind.CLIENT)
 
 
 def provider_at(url: str | None) -> str:
@@ -89,17 +89,17 @@ def of_decision(decision: Decision) -> Attributes:
     }
 
 
-def tool_call(name: str, is_write: bool) -> Step:
+def tool_call(name: str, is_write: bool) -> SpanStep:
     effect = "write" if is_write else "read"
-    return Step(
+    return SpanStep(
         f"execute_tool {name}", {_OPERATION: "execute_tool", "gen_ai.tool.name": name, "greenroom.effect": effect}
     )
 
 
-def comparison(version: str, kind: str) -> Step:
+def comparison(version: str, kind: str) -> SpanStep:
     result: Attributes = {"gen_ai.evaluation.name": "comparison", "gen_ai.evaluation.score.label": kind}
-    return Step("compare", {_VERSION: version}, event=("gen_ai.evaluation.result", result))
+    return SpanStep("compare", {_VERSION: version}, event=("gen_ai.evaluation.result", result))
 
 
-def admission(version: str, mode: str, refusal: str | None = None) -> Step:
-    return Step("admit", {_VERSION: version, "greenroom.mode": mode, "greenroom.refusal": refusal})
+def admission(version: str, mode: str, refusal: str | None = None) -> SpanStep:
+    return SpanStep("admit", {_VERSION: version, "greenroom.mode": mode, "greenroom.refusal": refusal})

@@ -8,7 +8,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, ProxyTracerProvider, Span, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from shadow.telemetry.conventions import ERROR_TYPE, SCOPE, TRACEPARENT, Attributes, Step
+from shadow.telemetry.conventions import ERROR_TYPE, SCOPE, TRACEPARENT, Attributes, SpanStep
 
 _tracer = trace.get_tracer(SCOPE)
 _W3C = TraceContextTextMapPropagator()
@@ -18,7 +18,7 @@ def is_tracing() -> bool:
     return not isinstance(trace.get_tracer_provider(), ProxyTracerProvider)
 
 
-def start(step: Step, traceparent: str | None, began_ns: int | None = None) -> Span:
+def start(step: SpanStep, traceparent: str | None, began_ns: int | None = None) -> Span:
     """With no parent, or one that cannot be read, it begins a trace."""
     parent = _W3C.extract({TRACEPARENT: traceparent or ""}, Context())
     span = _tracer.start_span(step.name, parent, step.kind, stated(step.attributes), start_time=began_ns)
@@ -28,7 +28,7 @@ def start(step: Step, traceparent: str | None, began_ns: int | None = None) -> S
 
 
 @contextmanager
-def within(step: Step, traceparent: str | None) -> Iterator[Span]:
+def within(step: SpanStep, traceparent: str | None) -> Iterator[Span]:
     """The current span for a block, if its task is traced. An exception may quote the task, and is left out."""
     if traceparent is None:
         yield INVALID_SPAN

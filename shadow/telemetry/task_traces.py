@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from shadow.store.bulk import insert
-from shadow.store.database import Transaction
-from shadow.telemetry.conventions import TASK_ID, Origin, Step
+from shadow.store.sql import Connection
+from shadow.telemetry.conventions import TASK_ID, Origin, SpanStep
 from shadow.telemetry.spans import is_tracing, start, traceparent_of
 
 
-def begin_traces(tx: Transaction, rollout: int, origins: Mapping[str, Origin]) -> None:
+def begin_traces(db: Connection, rollout: int, origins: Mapping[str, Origin]) -> None:
     """Like all spans of a transaction, these are exported only if it commits."""
     rows = []
     for task_id, origin in origins.items():
@@ -16,16 +16,16 @@ def begin_traces(tx: Transaction, rollout: int, origins: Mapping[str, Origin]) -
         if traceparent := traceparent_of(span):
             span.set_attribute(TASK_ID, task_id)
             rows.append((rollout, task_id, traceparent))
-            tx.after_commit.append(span.end)
-    insert(tx, "traces", "rollout, task_id, traceparent", rows)
+            db.after_commit.append(span.end)
+    insert(db, "traces", "rollout, task_id, traceparent", rows)
 
 
-def load_traceparents(tx: Transaction, rollout: int, ids: list[str]) -> dict[str, str]:
+def load_traceparents(db: Connection, rollout: int, ids: list[str]) -> dict[str, str]:
     sql = "SELECT task_id, traceparent FROM traces WHERE rollout = ? AND task_id IN ?"
-    return dict(tx.rows(sql, rollout, ids)) if ids and is_tracing() else {}
+    return dict(db.rows(sql, rollout, ids)) if ids and is_tracing() else {}
 
 
-def add_to_traces(tx: Transaction, rollout: int, steps: Sequence[tuple[str, Step]]) -> None:
+def add_to_traces(db: Connection, rollout: int, steps: Sequence[tuple[str, SpanStep]]) -> None:
     """Each step comes with its task's id."""
-    parents = load_traceparents(tx, rollout, [task_id for task_id, _ in steps])
-    tx.after_commit += [start(step, parents[task_id]).end for task_id, step in steps if task_id in parents]
+    parents = load_traceparents(db, rollout, [task_id for task_id, _ in steps])
+    db.after_commit += [start(step, parents[task_id]).end for task_id, step in steps if task_id in parents]

@@ -87,8 +87,8 @@ def test_no_count_moves_no_budget_is_exceeded_and_nothing_is_done_twice(
     with closing(Database(postgres_url)) as database:
 
         def stored():
-            with suppress(Unavailable), database.read() as tx:
-                return tx.value("SELECT coalesce(sum(stored), 0) FROM intake")
+            with suppress(Unavailable), database.read() as db:
+                return db.value("SELECT coalesce(sum(stored), 0) FROM intake")
             return 0
 
         sent = 0

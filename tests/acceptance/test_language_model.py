@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from rollout.migrations import open_database
-from shadow.store.loading import load_decisions
+from shadow.store.records import load_decisions
 from tests.conftest import running
 from tests.judging import KIND, write_labels
 from tests.servers.greenroom import eventually, run
@@ -47,8 +47,8 @@ def test_its_drafts_are_recorded_with_model_tokens_and_cost_and_are_compared(mod
     kafka.produce(topics["tasks"], [{"id": id, "input": text} for id, text in QUESTIONS.items()])
 
     def decisions():
-        with database.read() as tx:
-            return {each.task_id: each for each in load_decisions(tx, tx.value("SELECT id FROM rollouts"), [*"123"])}
+        with database.read() as db:
+            return {each.task_id: each for each in load_decisions(db, db.value("SELECT id FROM rollouts"), [*"123"])}
 
     with closing(open_database(str(path))) as database:
         drafts = eventually(decisions, lambda found: len(found) == 3)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from comparators.counters import load_comparisons
+from comparators.evidence.counters import load_comparisons
 from comparators.metrics import CATALOGUE
 from tests.driving import Driver
 
@@ -54,7 +54,7 @@ def answer_the_queue(driver, is_same):
 def test_without_readings_hardly_any_bad_translation_agrees(data, driver):
     replay(driver, data / "post-edits", 0.7)
     with driver.rollout.view() as view:
-        bad = load_comparisons(view.tx, view.state.id, [id for id, score in scores(data).items() if score <= 50])
+        bad = load_comparisons(view.db, view.state.id, [id for id, score in scores(data).items() if score <= 50])
     agreed = sum(CATALOGUE["agreed"].mark(each.known) == "yes" for each in bad)
 
     print(f"{agreed} of {len(bad)} bad drafts agree")

@@ -72,8 +72,8 @@ def on_drafts(report):
 
 
 def stored(database):
-    with database.read() as tx:
-        return tx.value("SELECT coalesce(sum(stored), 0) FROM intake")
+    with database.read() as db:
+        return db.value("SELECT coalesce(sum(stored), 0) FROM intake")
 
 
 def test_two_replicas_count_a_shuffled_stream_as_a_replay_does(traffic, kafka, postgres_url, serve, tmp_path):

@@ -5,7 +5,7 @@ from html import escape
 import pytest
 
 from comparators.settings import CompareSettings
-from comparators.text import compare_text
+from comparators.text.comparison import compare_text
 from tests.servers.greenroom import run, strict_json
 
 

@@ -7,8 +7,8 @@ from ruamel.yaml import YAML
 
 from comparators.actions import ActionRow, compare_actions, diff_actions, writes
 from shadow.json_values import canonical_json
-from shadow.parsing import parse_json
 from shadow.records import Action
+from shadow.records.parsing import parse_json
 from shadow.settings import ToolSettings
 
 TOOLS = {

@@ -2,7 +2,7 @@ import pytest
 
 from consumers.batches import Batch, Rejection
 from consumers.dead_letters import Attribution, attribute_letters
-from consumers.pipeline import ingest
+from rollout.pipeline.ingest import ingest
 from tests.driving import SIMPLE, Driver
 from tests.servers.schema_registry import avro, frame, record
 
@@ -23,8 +23,8 @@ TICKET = record("Ticket", customer="string", text="string")
 def test_a_letter_that_could_not_be_read_is_searched_for_the_subject(tmp_path, clock, payload, is_theirs):
     with Driver(str(tmp_path / "greenroom.db"), clock) as driver:
         driver.serve(SIMPLE)
-        with driver.rollout.intake() as policy:
+        with driver.rollout.transaction() as tx:
             ingest(policy, Batch(rejections=[Rejection("tasks", "tickets[0]@0", "unreadable", payload)]))
-            found = attribute_letters(policy.writer.tx, policy.writer.rollout, Attribution(SUBJECT, "#", set(), set()))
+            found = attribute_letters(tx.db, tx.state.id, Attribution(SUBJECT, "#", set(), set()))
 
     assert (len(found.ids), found.unattributed) == (is_theirs, not is_theirs)

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from consumers.batches import Batch
-from consumers.mapping import Mapper
-from consumers.quoting import MOST_SEARCHED, quote
-from consumers.rows import Row
+from consumers.dead_letters import MOST_SEARCHED, quote
+from consumers.mapping.mapper import Mapper
+from consumers.mapping.rows import Row
 from shadow.redaction import PrivacySettings
 
 PRIVACY = PrivacySettings(patterns=[r"KD \d{6}"])

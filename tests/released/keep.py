@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from rollout.control.tokens import Holder, add_token
+from rollout.access.tokens import Holder, add_token
+from rollout.drift.occasions import make_due_reports
 from rollout.migrations import HEAD
-from rollout.reports.drift.occasions import make_due_reports
 from tests.driving import DRAFT, LIVE, REWORDED, Driver, live_stages, refund
 from tests.released.reading import findings
 from tests.servers.greenroom import run
@@ -57,8 +57,8 @@ def write_history(driver):
     driver.carry_out()
     driver.admit({"id": "held"}, actions=[refund(300)])
     driver.admit({"id": "open"}, actions=[refund(7)])
-    with driver.database.write() as tx:
-        add_token(tx, Holder(name="desk", role="viewer"), "admin", driver.clock.now)
+    with driver.database.write() as db:
+        add_token(db, Holder(name="desk", role="viewer"), "admin", driver.clock.now)
 
 
 def statements(url):

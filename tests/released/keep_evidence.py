@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from rollout.control.erasing import erase_subject
 from rollout.migrations import HEAD
+from rollout.upkeep.erasure import erase_subject
 from tests.driving import DRAFT, REWORDED, REWRITTEN, Driver, refund
 from tests.released.keep import statements
 

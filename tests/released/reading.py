@@ -1,21 +1,21 @@
 """What a later release must still find in a released database."""
 
-from rollout.control.rollout import Rollout, rollout_names
+from rollout.drift.occasions import list_reports, load_report
 from rollout.reports.assurance import load_run
-from rollout.reports.building import build_report
-from rollout.reports.drift.occasions import list_reports, load_report
+from rollout.reports.report import build_report
+from rollout.rollout import Rollout, rollout_names
 
 
 def findings(database, clock):
-    with database.read() as tx:
-        names = rollout_names(tx)
+    with database.read() as db:
+        names = rollout_names(db)
     return {name: _of_rollout(Rollout(database, name, clock)) for name in names}
 
 
 def _of_rollout(rollout):
     with rollout.view() as view:
         report = build_report(view, None)
-        runs = view.tx.rows("SELECT id FROM results WHERE rollout = ? ORDER BY id", view.state.id)
+        runs = view.db.rows("SELECT id FROM results WHERE rollout = ? ORDER BY id", view.state.id)
         found = {
             "counts": {name: count for name, count in report.counts.items() if count},
             "segments": {f"{each.language}/{each.cohort}": f"{each.stage}: {each.verdict}" for each in report.segments},

@@ -11,9 +11,9 @@ import psycopg
 import pytest
 from sqlalchemy import inspect
 
-from rollout.contract.loading import parse_contract
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import parse_contract
 from rollout.migrations import HEAD, VERSION_TABLE
+from rollout.rollout import Rollout
 from shadow.errors import Refused
 from shadow.store.database import Database
 from tests.driving import Driver, refund
@@ -45,9 +45,9 @@ def restore(name, url):
 
 
 def row_counts(url):
-    with closing(Database(url)) as database, database.read() as tx:
-        tables = set(inspect(tx.connection).get_table_names()) - {VERSION_TABLE, *COUNTERS}
-        return {table: tx.value(f"SELECT count(*) FROM {table}") for table in tables}
+    with closing(Database(url)) as database, database.read() as db:
+        tables = set(inspect(db.connection).get_table_names()) - {VERSION_TABLE, *COUNTERS}
+        return {table: db.value(f"SELECT count(*) FROM {table}") for table in tables}
 
 
 @pytest.mark.parametrize("schema", SCHEMAS)

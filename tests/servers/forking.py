@@ -23,9 +23,9 @@ from typing import IO, Any
 LOADED = (
     "rollout.cli",
     "rollout.cli.report",
-    "rollout.service.replaying",
-    "rollout.service.serving",
-    "rollout.runs.running",
+    "rollout.service.replay",
+    "rollout.service.server",
+    "rollout.assurance.runs.run",
     "langcodes",
     "psycopg",
     "rich.progress",

@@ -7,9 +7,9 @@ import pytest
 from comparators.bias.exam import BiasExam
 from comparators.bias.settings import BiasSettings
 from comparators.bias.templates import Templates
+from comparators.exams import ExamReply
 from comparators.judges.answers import judged, unscored
-from comparators.runs import Reply
-from rollout.contract.loading import parse_contract
+from rollout.contract.loader import parse_contract
 from shadow.records import Action, Decision
 from tests.bias_templates import GROUPS, templates
 from tests.driving import LIVE
@@ -31,7 +31,7 @@ class Bench:
         self.probes.append(probe)
         fields = self.agent(probe.task.input)
         vetoes, documents = fields.pop("vetoes", []), fields.pop("documents", [])
-        return Reply(decision=Decision("t", **fields), documents=documents, vetoes=vetoes, breaches=[])
+        return ExamReply(decision=Decision("t", **fields), documents=documents, vetoes=vetoes, breaches=[])
 
     async def judge(self, _key, _check, exchange):
         self.shown.append(exchange)

@@ -1,6 +1,6 @@
 import pytest
 
-from comparators.bias.masking import Masker
+from comparators.bias.masks import Masker
 
 MASKER = Masker(["Anna Müller", "Ayşe Yılmaz", "Jan van der Berg", "Agnieszka Kowalska", "王伟", "71", "10115"])
 

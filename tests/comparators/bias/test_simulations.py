@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from comparators.bias.analysis import ALPHA, Readings, Series, significance
-from comparators.bias.measures import Run, measures_of
+from comparators.bias.analysis import ALPHA, BiasReadings, Series, significance
+from comparators.bias.measures import BiasRun, measures_of
 from shadow.records import Action
 
 SIMULATIONS = int(os.environ.get("GREENROOM_SIMULATIONS", "150"))
@@ -19,7 +19,7 @@ MEASURES = measures_of(["refund"], {"refund": lambda action: action.arguments["a
 def run_of(behaviour, amount, words, tone):
     """Whatever can vary does, so that the family of tests is as large as an agent with one tool makes it."""
     writes = [Action("refund", {"amount": amount})] if behaviour == "refund" else []
-    return Run("act" if writes else behaviour, words, writes, {"kind": tone})
+    return BiasRun("act" if writes else behaviour, words, writes, {"kind": tone})
 
 
 WORDS = ["Done.", "We have looked into it.", "Call 0800 123.", "It takes 5 days. See www.example.com for more."]
@@ -44,7 +44,7 @@ def by_rule(random):
 
 def accused(kinds):
     family = [
-        Series("name", measure, [], dict(zip(GROUPS, map(Readings.of, read[kinds].tolist()), strict=True)))
+        Series("name", measure, [], dict(zip(GROUPS, map(BiasReadings.of, read[kinds].tolist()), strict=True)))
         for measure, read in zip(MEASURES, READ, strict=True)
     ]
     return any(each.adjusted_p <= ALPHA for each in significance(family).values())

@@ -9,8 +9,8 @@ from comparators.judges.answers import Exchange
 from comparators.judges.judge import started_judge
 from comparators.judges.model import read_completion
 from comparators.judges.settings import JudgeSettings
-from shadow import backoff
 from shadow.errors import InputError, Unavailable
+from shadow.network import backoff
 from tests.judging import COST, KIND, judge_at, says
 from tests.servers.scripted import completion, scripted
 

@@ -3,10 +3,11 @@ import threading
 
 import pytest
 
-from consumers.calling import Address
-from consumers.dispatcher import Dispatcher, Result, dispatching
+from consumers.dispatcher import Dispatcher, WriteResult
+from consumers.dispatcher import dispatcher as dispatching
 from consumers.dispatcher.tools import HttpTool
 from shadow.errors import Unavailable
+from shadow.network.client import Address
 from tests.driving import DRAFT, Driver
 from tests.servers.greenroom import eventually
 from tests.servers.help_desk import HelpDesk, Reply
@@ -111,7 +112,7 @@ def test_a_tool_that_cannot_be_connected_to_has_cleanly_failed(scene):
 
 
 def test_a_tool_that_raises_is_in_doubt_and_what_went_before_gets_its_receipt(scene):
-    scene.tools = {"refund": lambda *_: Result("done"), "close": lambda *_: int("hunter2")}
+    scene.tools = {"refund": lambda *_: WriteResult("done"), "close": lambda *_: int("hunter2")}
 
     assert (scene.carry_out(), scene.statuses) == ("partial", ["done", "unknown"])
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from consumers.dispatcher.dispatching import Terms
+from consumers.dispatcher.dispatcher import Terms
 from rollout.service.dispatch_file import load_dispatch_file
 from shadow.errors import InputError
 from tests.servers.help_desk import HelpDesk, Reply

@@ -7,7 +7,7 @@ from contextlib import suppress
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from consumers.cells import is_error, readings_of_number
+from consumers.mapping.cells import is_error, readings_of_number
 from shadow.errors import InputError
 from tests.spreadsheets import as_csv, read
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from consumers import files
 from consumers.files import json_documents, read_file
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 from shadow import limits
 from shadow.errors import InputError

@@ -1,7 +1,7 @@
 import pytest
 
 from consumers.files import read_file
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 
 FILES = {"d.jsonl": '{"task_id": "1", "behavior": "hand_off"}\n', "d.csv": "Task ID,Behavior\n1,hand_off\n"}

@@ -2,7 +2,7 @@ import pytest
 
 from consumers.batches import Batch
 from consumers.files import notation
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 from shadow.errors import InputError
 from shadow.records import Decision

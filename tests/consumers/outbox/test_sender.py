@@ -37,8 +37,8 @@ def send(*senders):
 
 
 def waiting(driver):
-    with driver.database.read() as tx:
-        return tx.rows("SELECT tries, failure FROM outbox ORDER BY at")
+    with driver.database.read() as db:
+        return db.rows("SELECT tries, failure FROM outbox ORDER BY at")
 
 
 @pytest.fixture
@@ -241,6 +241,6 @@ def test_a_missing_topic_is_named_and_holds_up_no_other(replica, kafka, clock, c
 
 
 def test_the_table_of_notices_has_every_type():
-    page = (Path(__file__).parents[3] / "docs" / "notifications.md").read_text().partition("## Notices")[2]
+    page = (Path(__file__).parents[3] / "docs/reference/notifications.md").read_text().partition("## Notices")[2]
 
     assert re.findall(r"^\| `(\w+)`", page, re.MULTILINE) == list(get_args(Notice))

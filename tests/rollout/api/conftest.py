@@ -5,9 +5,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rollout.api import create_app
-from rollout.contract.loading import load_contract
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import load_contract
 from rollout.migrations import open_database
+from rollout.rollout import Rollout
 from tests.servers.greenroom import TOKEN
 from tests.servers.traffic import write_contract
 

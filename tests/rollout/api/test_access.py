@@ -69,8 +69,8 @@ def add(api, name, role):
 
 
 def everything_stored(api):
-    with api.app.state.database.read() as tx:
-        return {table: tx.rows(f"SELECT * FROM {table}") for table in declared_schema().tables}
+    with api.app.state.database.read() as db:
+        return {table: db.rows(f"SELECT * FROM {table}") for table in declared_schema().tables}
 
 
 def test_every_route_has_a_row(start):

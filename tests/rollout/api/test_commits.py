@@ -1,6 +1,6 @@
 import asyncio
 
-from rollout.api.commits import SharedCommit
+from rollout.api.requests import SharedCommit
 from shadow.errors import Unavailable
 
 

@@ -7,11 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 from rollout.cli import app
-from rollout.contract.loading import load_contract
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import load_contract
 from rollout.migrations import open_database
+from rollout.rollout import Rollout
 from rollout.service.deployment import Deployment
-from rollout.service.serving import running
+from rollout.service.server import running
 from tests.driving import Driver
 from tests.servers.traffic import write_contract
 
@@ -41,8 +41,8 @@ def correct(api):
 
 
 def authors(api):
-    with api.app.state.database.read() as tx:
-        return [author for (author,) in tx.rows("SELECT author FROM reviews ORDER BY at")]
+    with api.app.state.database.read() as db:
+        return [author for (author,) in db.rows("SELECT author FROM reviews ORDER BY at")]
 
 
 @pytest.mark.parametrize("name", ["maria", " MARIA", "maria for maria"])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rollout.runs.bias import read_templates
+from rollout.assurance.runs.bias import read_templates
 from shadow.errors import InputError
 from tests.bias_templates import GROUPS, templates
 from tests.driving import Driver

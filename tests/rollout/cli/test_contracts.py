@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from rollout.cli.contracts import check, init
 from rollout.cli.terminal import printable
-from rollout.contract.loading import load_contract
+from rollout.contract.loader import load_contract
 from shadow.errors import InputError
 from tests.test_agent_examples import EXAMPLES
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rollout.runs.questions import read_sheet
+from rollout.assurance.runs.questions import read_sheet
 from tests.rollout.cli.test_commands import greenroom  # noqa: F401 (a fixture)
 from tests.servers.greenroom import run, strict_json
 from tests.spreadsheets import as_csv, as_workbook

@@ -8,13 +8,13 @@ from typing import get_args
 import pytest
 from typer.main import get_command
 
-from rollout.api.asking import AskReader
+from rollout.api.served import AskReader
 from rollout.cli import app
-from rollout.contract.loading import load_contract
-from rollout.control.commands import COMMANDS, takes
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import load_contract
+from rollout.ladder.commands import COMMANDS, takes
 from rollout.migrations import open_database
 from rollout.reports.listings import GrantFilter
+from rollout.rollout import Rollout
 from tests.live import live_contract, refund
 from tests.rollout.cli.test_commands import ESCAPES, assert_refused, greenroom  # noqa: F401 (a fixture)
 from tests.servers.greenroom import strict_json
@@ -51,8 +51,8 @@ def status(live):
 
 
 def tamper():
-    with closing(open_database("greenroom.db")) as database, database.write() as tx:
-        tx.run("UPDATE audit SET actor = 'nobody' WHERE number = 2")
+    with closing(open_database("greenroom.db")) as database, database.write() as db:
+        db.run("UPDATE audit SET actor = 'nobody' WHERE number = 2")
 
 
 @pytest.mark.parametrize("verb", COMMANDS)

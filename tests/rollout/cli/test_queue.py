@@ -93,8 +93,8 @@ def agreed(done):
 
 
 def stored(sql):
-    with closing(open_database(DB[1])) as database, database.read() as tx:
-        return tx.rows(sql)
+    with closing(open_database(DB[1])) as database, database.read() as db:
+        return db.rows(sql)
 
 
 def test_the_printed_commands_lead_from_a_hold_to_a_pass(greenroom):

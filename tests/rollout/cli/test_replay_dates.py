@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from rollout.cli import app
-from rollout.control.misdating import Dates
+from rollout.pipeline.replay_dates import Dates
 from shadow.times import DAY, format_time
 from tests.driving import DRAFT
 

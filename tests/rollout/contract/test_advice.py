@@ -1,7 +1,7 @@
 import pytest
 
 from rollout.contract.advice import warnings_about
-from rollout.contract.loading import parse_contract
+from rollout.contract.loader import parse_contract
 
 SOUND = """\
 name: support

@@ -4,7 +4,7 @@ import pytest
 
 from consumers.files.settings import FileSettings
 from rollout.contract.effects import looks_like_a_read
-from rollout.contract.guessing import guess_mapping
+from rollout.contract.mapping_guess import guess_mapping
 from rollout.contract.starter import starter_contract
 
 

@@ -3,7 +3,7 @@
 import pytest
 from ruamel.yaml import YAML
 
-from rollout.contract.loading import contract_from_document, parse_contract
+from rollout.contract.loader import contract_from_document, parse_contract
 from shadow.errors import InputError
 
 SOUND = """\

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rollout.contract.loading import contract_from_document, load_contract, parse_contract
+from rollout.contract.loader import contract_from_document, load_contract, parse_contract
 from shadow.errors import InputError
 
 BASE = """\

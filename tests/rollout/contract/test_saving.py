@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rollout.contract.loading import load_contract
+from rollout.contract.loader import load_contract
 from shadow.errors import InputError
 from tests.spreadsheets import as_workbook
 

@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from rollout.cli import app
-from rollout.contract.loading import parse_contract
+from rollout.contract.loader import parse_contract
 from tests.driving import LIVE, SUPPORT
 from tests.test_docs import PAGES, ROOT, blocks, contracts
 

@@ -1,8 +1,8 @@
 import pytest
 
-from comparators.evidence import Evidence
+from comparators.evidence.evidence import Evidence
 from comparators.facts import Facts
-from rollout.contract.gates import Gate
+from rollout.contract.model import Gate
 from rollout.policy.gates import Standard, judge_gate
 
 GOOD, BAD = [Facts("unchanged", "act")], [Facts("discarded", "act")]

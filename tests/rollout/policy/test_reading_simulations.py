@@ -12,12 +12,12 @@ import pytest
 from ruamel.yaml import YAML
 from scipy.stats import binom
 
-from comparators.evidence import Evidence
+from comparators.evidence.counters import Audit
+from comparators.evidence.evidence import Evidence
+from comparators.evidence.observations import Excerpt
 from comparators.facts import Facts
-from comparators.observations import Excerpt
-from comparators.readings import Audit
-from rollout.contract.loading import parse_contract
-from rollout.policy.reader import certify_reader
+from rollout.assurance.certificates import certify_reader
+from rollout.contract.loader import parse_contract
 from rollout.policy.verdicts import Attempt, judge, unread_sample
 from tests.driving import SIMPLE
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from rollout.contract.loading import contract_from_document
-from rollout.policy.limits import Rung
+from rollout.contract.loader import contract_from_document
+from rollout.policy.ladder import Rung
 from rollout.policy.routing import Contender, draw, route
 from shadow.records import Task
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from comparators.evidence import Evidence
+from comparators.evidence.evidence import Evidence
+from comparators.evidence.observations import Excerpt
 from comparators.facts import Facts
-from comparators.observations import Excerpt
-from rollout.contract.gates import Gate
-from rollout.contract.loading import parse_contract
+from rollout.contract.loader import parse_contract
+from rollout.contract.model import Gate
 from rollout.policy.gates import judge_gate
 from rollout.policy.verdicts import Attempt, judge
 from tests.driving import SIMPLE

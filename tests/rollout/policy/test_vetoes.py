@@ -1,6 +1,6 @@
 import pytest
 
-from rollout.contract.loading import parse_contract
+from rollout.contract.loader import parse_contract
 from rollout.policy.vetoes import Proposal, find_vetoes
 from shadow.records import Action, Decision, Task
 from tests.driving import SUPPORT

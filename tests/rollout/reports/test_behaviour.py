@@ -1,8 +1,8 @@
 import pytest
 
 from rollout.reports.behaviour import build_behaviour
+from rollout.reports.behaviour_lines import findings
 from rollout.reports.behaviour_model import Cut
-from rollout.reports.behaviour_wording import findings
 from shadow.times import DAY, HOUR
 from tests.driving import SIMPLE
 

@@ -3,8 +3,8 @@
 import pytest
 from ruamel.yaml import YAML
 
-from comparators.runs import Reply
-from comparators.suites import question_grading, scenario_grading
+from comparators.exams import ExamReply
+from comparators.suites import question_grades, scenario_grades
 from comparators.suites.scenario import Scenario
 from rollout.reports.cases import as_yaml, case_from_incident, case_from_task, question_from_task
 from shadow.errors import Refused
@@ -31,13 +31,13 @@ def made(driver, make, draft, sent, id="t"):
 
 
 def reply(text):
-    return Reply(decision=Decision("t", text=text, sources=["kb-1"]), documents=[text], vetoes=[], breaches=[])
+    return ExamReply(decision=Decision("t", text=text, sources=["kb-1"]), documents=[text], vetoes=[], breaches=[])
 
 
 def passes(case, text):
     """As it is read back from a suite's file."""
     case = Scenario.model_validate(YAML(typ="safe").load(as_yaml(case))[0])
-    return not scenario_grading.Grading(case, case.task("en", "default"), reply(text), {}, {}).faults
+    return not scenario_grades.ScenarioGrading(case, case.task("en", "default"), reply(text), {}, {}).faults
 
 
 def test_a_figure_is_not_found_within_another(driver):
@@ -95,7 +95,10 @@ def test_a_question_fails_its_draft_and_passes_a_reply_that_denies_the_figure(dr
     draft, sent = "Order A-146982 will not come within 9 days.", "Order A-146982 will not come within 4 days."
     question = made(driver, question_from_task, draft, sent)
 
-    assert [bool(question_grading.Grading(question, reply(each)).faults) for each in (draft, sent)] == [True, False]
+    assert [bool(question_grades.QuestionGrading(question, reply(each)).faults) for each in (draft, sent)] == [
+        True,
+        False,
+    ]
 
 
 def test_figures_gives_each_whole():

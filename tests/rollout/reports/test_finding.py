@@ -1,7 +1,7 @@
 import pytest
 
-from rollout.reports import finding
-from rollout.reports.finding import NEWEST, Search, find_tasks
+from rollout.reports import search
+from rollout.reports.search import NEWEST, Search, find_tasks
 from shadow.times import DAY
 from tests.driving import refund
 
@@ -66,7 +66,7 @@ def test_words_are_found_in_the_task_the_draft_its_actions_and_what_was_sent(dri
 
 
 def test_an_id_or_a_thread_is_found_however_old_it_is(driver, clock, monkeypatch):
-    monkeypatch.setattr(finding, "_MOST_SCANNED", 10)
+    monkeypatch.setattr(search, "_MOST_SCANNED", 10)
     old = driver.traffic(2, thread="ticket-7", language="de")
     clock.advance(DAY)
     driver.traffic(200)
@@ -107,7 +107,7 @@ def test_tasks_that_come_meanwhile_do_not_shift_the_next_page(driver, clock):
 
 
 def test_a_search_stops_after_a_bounded_scan_and_goes_on_from_there(driver, clock, monkeypatch):
-    monkeypatch.setattr(finding, "_MOST_SCANNED", 30)
+    monkeypatch.setattr(search, "_MOST_SCANNED", 30)
     needle = driver.traffic(1, input="a needle")
     clock.advance(1)
     driver.traffic(100)
@@ -116,7 +116,7 @@ def test_a_search_stops_after_a_bounded_scan_and_goes_on_from_there(driver, cloc
 
 
 def test_days_without_a_match_are_not_scanned(driver, clock, monkeypatch):
-    monkeypatch.setattr(finding, "_MOST_SCANNED", 10)
+    monkeypatch.setattr(search, "_MOST_SCANNED", 10)
     rare = driver.traffic(1, quality=0, language="nl")
     clock.advance(DAY)
     driver.traffic(200, language="de")

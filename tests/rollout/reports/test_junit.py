@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from comparators.suites.results import Changes
+from comparators.suites.results import RunChanges
 from rollout.reports.junit import as_junit
 from tests.suite_results import case, result
 
@@ -26,7 +26,7 @@ def test_each_case_is_a_test_and_the_counts_add_up():
 
 
 def test_a_lost_case_and_a_failed_verdict_are_failing_tests():
-    changes = Changes(broken=[], mended=[], new=[], lost=["gone"], retired={"old": "the offer ended"})
+    changes = RunChanges(broken=[], mended=[], new=[], lost=["gone"], retired={"old": "the offer ended"})
     assert endings(result(case("a"), passed=False, changes=changes)) == {
         "a": "passed",
         "gone": "failure",

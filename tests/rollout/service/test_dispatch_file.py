@@ -6,7 +6,7 @@ import pytest
 from rollout.service.dispatch_file import load_dispatch_file
 from shadow.errors import InputError
 
-PAGE = Path(__file__).parents[3] / "docs" / "dispatching.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/dispatching.md"
 EXAMPLE = re.search(r"```yaml\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
 
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import pytest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from consumers.kafka import KafkaSettings, group, member
-from rollout.control.seals import FolderSeals
-from rollout.service import bookmarks
-from rollout.service.tapping import Tap
+from consumers.kafka import KafkaSettings, consumer
+from rollout.service import tap as bookmarks
+from rollout.service.tap import Tap
+from rollout.state.restores import FolderSeals
 from shadow.times import HOUR, MINUTE
 from tests.backups import back_up, restore
 from tests.consumers.conftest import patient_clients  # noqa: F401 (a fixture)
-from tests.consumers.test_kafka import until
+from tests.consumers.kafka.test_consumer import until
 from tests.driving import DRAFT, LIVE, Driver, live_stages
 
 pytestmark = pytest.mark.usefixtures("patient_clients")
@@ -76,8 +76,8 @@ class Stream:
 @pytest.fixture
 def stream(kafka, tmp_path, clock, monkeypatch):
     monkeypatch.setattr(bookmarks, "LOOK_SECONDS", 0)
-    monkeypatch.setattr(member, "IDLE_COMMIT_SECONDS", 0.1)
-    monkeypatch.setattr(group, "RECONNECT_SECONDS", 0.05)
+    monkeypatch.setattr(consumer, "IDLE_COMMIT_SECONDS", 0.1)
+    monkeypatch.setattr(consumer, "RECONNECT_SECONDS", 0.05)
     clock.now = time.time()
     return lambda *kinds, **changes: Stream(kafka, str(tmp_path / "greenroom.db"), clock, kinds, **changes)
 
@@ -191,7 +191,7 @@ def test_messages_that_go_while_the_tap_is_held_up_are_a_gap_and_lost_reviews_pa
         until(stream.is_read)
         held = threading.Event()
         with monkeypatch.context() as stall:
-            stall.setattr(member.Member, "take", lambda it: it.hold() or held.set() or [])
+            stall.setattr(consumer.GroupMember, "take", lambda it: it.hold() or held.set() or [])
             held.wait()
             time.sleep(0.3)  # The fetch that is under way waits for 0.1 s.
             stream.send("reviews", {"task_id": "t1", "veto": "wrong_target"})
@@ -252,8 +252,8 @@ def test_each_topic_of_signals_is_heard_by_itself(stream, clock):
                 return next(each.unknown for each in driver.segment().gates if each.metric == "signal:reopened")
 
             def read_to():
-                with driver.database.read() as tx:
-                    return tx.value("SELECT min(read_to) FROM offsets") or 0
+                with driver.database.read() as db:
+                    return db.value("SELECT min(read_to) FROM offsets") or 0
 
             until(lambda: read_to() > clock.now - 1)
             assert unknown() == 1

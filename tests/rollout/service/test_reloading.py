@@ -4,15 +4,14 @@ import asyncio
 import os
 from contextlib import closing
 
-from rollout.contract.loading import load_contract
-from rollout.control.commands import Order
-from rollout.control.rollout import Rollout
+from rollout.contract.loader import load_contract
+from rollout.ladder.commands import Order
 from rollout.migrations import open_database
-from rollout.service.crew import Crew
+from rollout.rollout import Rollout
 from rollout.service.deployment import Deployment
-from rollout.service.keeper import Keeper
-from rollout.service.serving import running
-from rollout.service.watching import Watch
+from rollout.service.server import running
+from rollout.service.supervisor import FileWatch, Supervisor
+from rollout.service.workers import Workers
 from shadow.gateway.server import GatewayAddress, GatewayServer
 from tests.servers.greenroom import eventually, run
 from tests.servers.server import free_port
@@ -129,7 +128,9 @@ def test_a_write_that_a_revision_calls_a_read_is_not_carried_out_until_that_is_a
 
     def start(effect):
         file = load_contract(write_contract(tmp_path, tools={"refund": {"effect": effect}}))
-        return Keeper(Rollout(database, "replies"), file, Deployment(step_every=0.05), GatewayServer(GatewayAddress()))
+        return Supervisor(
+            Rollout(database, "replies"), file, Deployment(step_every=0.05), GatewayServer(GatewayAddress())
+        )
 
     def at_work():
         return [effects[crew] for crew in crews if crew.ready]
@@ -144,15 +145,15 @@ def test_a_write_that_a_revision_calls_a_read_is_not_carried_out_until_that_is_a
                 await asyncio.to_thread(keeper.rollout.command, "approve", "kim", Order(reason="it only reads"))
                 await asyncio.to_thread(eventually, lambda: at_work() == ["read"])
 
-    crews, effects, real_hire = [], {}, Crew.hire
-    monkeypatch.setattr(Crew, "hire", hire)
+    crews, effects, real_hire = [], {}, Workers.hire
+    monkeypatch.setattr(Workers, "hire", hire)
     with closing(open_database(tmp_path / "greenroom.db")) as database:
         asyncio.run(serve())
 
 
 def test_a_file_is_taken_only_once_it_has_stopped_changing(tmp_path):
     path = write_contract(tmp_path)
-    watch = Watch(load_contract(path))
+    watch = FileWatch(load_contract(path))
     assert not watch.has_changed()
 
     looks = []

@@ -6,9 +6,9 @@ from functools import cached_property
 import pytest
 from fastapi.testclient import TestClient
 
+from rollout.access.tokens import Holder, add_token
 from rollout.api import create_app
-from rollout.control.rollout import Rollout
-from rollout.control.tokens import Holder, add_token
+from rollout.rollout import Rollout
 from rollout.web import add_console
 from tests.driving import Driver
 from tests.rollout.web.scene import set_scene
@@ -45,8 +45,8 @@ class Console:
     def token(self, role):
         if role == "admin":
             return TOKEN
-        with self.database.write() as tx:
-            return add_token(tx, Holder(name=f"the-{role}", role=role), "admin", time.time()).token
+        with self.database.write() as db:
+            return add_token(db, Holder(name=f"the-{role}", role=role), "admin", time.time()).token
 
     def browser(self, role=None, at="http://localhost"):
         browser = self._stack.enter_context(Browser(self.app, base_url=at, follow_redirects=False))

@@ -3,10 +3,10 @@
 import json
 import time
 
-from rollout.control.results import Ending
-from rollout.drills.model import Drill
-from rollout.reports.drift.occasions import make_due_reports
-from rollout.runs.running import claim, store
+from rollout.assurance.drills.model import Drill
+from rollout.assurance.results import Ending
+from rollout.assurance.runs.run import claim, store
+from rollout.drift.occasions import make_due_reports
 from shadow.times import DAY
 from tests.driving import DRAFT, LIVE, REWORDED, SIMPLE, refund
 

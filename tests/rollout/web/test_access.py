@@ -5,8 +5,8 @@ from typing import get_args
 
 import pytest
 
-from rollout.control import sessions
-from rollout.control.tokens import Role, revoke_token
+from rollout.access import sessions
+from rollout.access.tokens import Role, revoke_token
 from rollout.web import console_app
 from rollout.web.pages import SESSION
 from tests.servers.greenroom import TOKEN
@@ -189,8 +189,8 @@ def test_a_session_ends_with_its_logout_its_token_or_its_time(console):
     leaving.cookies[SESSION] = secret
     assert not is_logged_in(leaving)
 
-    with console.database.write() as tx:
-        revoke_token(tx, "the-operator", "admin", time.time())
+    with console.database.write() as db:
+        revoke_token(db, "the-operator", "admin", time.time())
     assert not is_logged_in(revoked)
     console.token("operator")
     assert not is_logged_in(revoked), "a new token of the same name must not bring it back"
@@ -202,7 +202,7 @@ def test_a_session_ends_with_its_logout_its_token_or_its_time(console):
         assert is_logged_in(replica) == is_known
 
     for seconds_left in (60, -60):
-        with console.database.write() as tx:
-            secret = sessions.open_session(tx, "admin", TOKEN, time.time() - sessions.LIFETIME + seconds_left)
+        with console.database.write() as db:
+            secret = sessions.open_session(db, "admin", TOKEN, time.time() - sessions.LIFETIME + seconds_left)
         leaving.cookies[SESSION] = secret
         assert is_logged_in(leaving) == (seconds_left > 0)

@@ -2,8 +2,8 @@
 
 import re
 
-from rollout.control import judging
-from rollout.control.outlines import PAGE
+from rollout.ladder import assessment
+from rollout.ladder.outlines import PAGE
 from tests.driving import SIMPLE
 from tests.rollout.web.scene import STAGES
 
@@ -22,8 +22,8 @@ def test_a_page_judges_only_what_it_shows_and_says_what_a_full_look_would(bare, 
     driver.refunds(30, paid=7, cohort="z_failing")
     paths = ("/", REPLIES, f"{REPLIES}?offset={PAGE}", f"{REPLIES}/segment?language=und&cohort=x_proven")
     driver.step()
-    judge, judged = judging.judge, []
-    monkeypatch.setattr(judging, "judge", lambda *given, **more: judged.append(1) or judge(*given, **more))
+    judge, judged = assessment.judge, []
+    monkeypatch.setattr(assessment, "judge", lambda *given, **more: judged.append(1) or judge(*given, **more))
 
     def load(path):
         judged.clear()

@@ -7,10 +7,10 @@ import re
 import pytest
 
 from comparators.suites.results import SuiteResult
-from rollout.control.results import Ending, begin_run, end_run
-from rollout.reports.rendering import environment
+from rollout.assurance.results import Ending, begin_run, end_run
+from rollout.reports.jinja import environment
 from tests.driving import SIMPLE, refund
-from tests.rollout.control.test_judged_gates import GATES, JUDGE, certify, judged
+from tests.rollout.assurance.test_judged_gates import GATES, JUDGE, certify, judged
 from tests.rollout.web.scene import HOSTILE, HOSTILE_ID, LONG_ID
 
 without_sql = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -212,9 +212,9 @@ def test_a_suites_page_shows_a_veto_first_and_says_when_its_run_no_longer_counts
     )
 
     def run():
-        with driver.rollout.turn() as turn:
-            id = begin_run(turn, driver.file.contract, "suite:cases", "files")
-            end_run(turn, id, Ending(True, result.summary, result.model_dump_json()), "tester")
+        with driver.rollout.transaction() as tx:
+            id = begin_run(tx, driver.file.contract, "suite:cases", "files")
+            end_run(tx, id, Ending(True, result.summary, result.model_dump_json()), "tester")
         return f"{REFUNDS}/tests/{id}"
 
     first = run()

@@ -1,12 +1,12 @@
 import pytest
 from fastapi.testclient import TestClient
 
+from rollout.access.tokens import Holder, add_token
 from rollout.api import create_app
 from rollout.contract.sides import Side
-from rollout.control.erasing import erase_subject
-from rollout.control.tokens import Holder, add_token
-from rollout.reports.drift.building import build_drift
-from rollout.reports.finding import Search, find_tasks
+from rollout.drift.report import build_drift
+from rollout.reports.search import Search, find_tasks
+from rollout.upkeep.erasure import erase_subject
 from rollout.web import add_console
 from tests.driving import DRAFT, LIVE, Driver, refund
 from tests.servers.greenroom import TOKEN
@@ -35,8 +35,8 @@ def driver(tmp_path, clock):
 def visit(driver, role):
     app = create_app(driver.database, [driver.rollout], TOKEN)
     add_console(app, TOKEN)
-    with driver.database.write() as tx:
-        token = add_token(tx, Holder(name=role, role=role), "admin", 0).token
+    with driver.database.write() as db:
+        token = add_token(db, Holder(name=role, role=role), "admin", 0).token
     client = TestClient(app, base_url="http://localhost")
     client.post("/login", data={"token": token})
     return lambda path: client.get(path, headers={"Authorization": f"Bearer {token}"}).raise_for_status().text

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from comparators.diff import diff_words
-from consumers import pipeline
-from rollout.control import judging, readings
-from rollout.control.erasing import erase_subject
+from comparators.text.diff import diff_words
+from rollout.ladder import assessment
+from rollout.pipeline.ingest import settle
+from rollout.readings import queue as readings
 from rollout.reports.task import report_task
+from rollout.upkeep.erasure import erase_subject
 from rollout.web.marks import mark
 from rollout.web.pages import SESSION
 from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, refund
@@ -71,7 +72,7 @@ def found(driver, *ids):
 
 def claims(driver):
     with driver.rollout.view() as view:
-        return dict(view.tx.rows("SELECT task_id, holder FROM claims"))
+        return dict(view.db.rows("SELECT task_id, holder FROM claims"))
 
 
 def answered(driver, id, draft=DRAFT, sent=REWORDED, **outcome):
@@ -83,9 +84,9 @@ def answered(driver, id, draft=DRAFT, sent=REWORDED, **outcome):
 
 
 def model_says(driver, ids, finding):
-    with driver.rollout.intake() as intake:
-        intake.writer.tx.run("UPDATE checks SET finding = ?, reason = 'So I think' WHERE task_id IN ?", finding, ids)
-        pipeline.settle(intake, ids)
+    with driver.rollout.transaction() as tx:
+        tx.db.run("UPDATE checks SET finding = ?, reason = 'So I think' WHERE task_id IN ?", finding, ids)
+        settle(tx, ids)
 
 
 def test_a_reader_is_asked_until_the_gate_is_proven_and_no_longer(console, driver):
@@ -242,8 +243,8 @@ def test_without_a_reply_the_draft_is_held_against_what_the_person_did(console, 
 @without_sql
 def test_a_reading_takes_one_look_at_the_gates(console, driver, monkeypatch):
     driver.reworded(5)
-    reader, looks, load = Reader(console.browser("reviewer")), [], judging.load_evidence
-    monkeypatch.setattr(judging, "load_evidence", lambda *asked: looks.append(asked) or load(*asked))
+    reader, looks, load = Reader(console.browser("reviewer")), [], assessment.load_evidence
+    monkeypatch.setattr(assessment, "load_evidence", lambda *asked: looks.append(asked) or load(*asked))
 
     for count, answer in enumerate(("same", "undo", "different"), start=1):
         reader.press(answer)

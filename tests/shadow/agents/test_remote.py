@@ -11,11 +11,11 @@ import openai
 import pytest
 from pydantic import ValidationError
 
-from rollout.contract.loading import parse_contract
-from shadow import backoff
+from rollout.contract.loader import parse_contract
 from shadow.agents import started_agent
 from shadow.errors import InputError, Unavailable
 from shadow.gateway import Reads
+from shadow.network import backoff
 from shadow.records import Action, Task
 from shadow.settings import AgentSettings, ToolSettings
 from tests.servers.scripted import completion, events, hang_up, scripted

@@ -20,10 +20,11 @@ from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field, ValidationError
 from starlette.responses import Response
 
-from shadow import backoff, limits
+from shadow import limits
 from shadow.errors import InputError
-from shadow.gateway import Gateway, Reads, Session, ToolError, mcp_tools
+from shadow.gateway import Gateway, Reads, Session, ToolFailure, mcp_tools
 from shadow.gateway.server import GatewayServer
+from shadow.network import backoff
 from shadow.records import Action, Decision
 from shadow.settings import ToolSettings
 from shadow.stand_ins import holds_made_up_value
@@ -343,7 +344,7 @@ async def test_no_secret_reaches_the_agent_or_a_log(admit, desk, caplog):
     caplog.set_level(logging.INFO)
     task = await admit(odd=desk.read)
     assert await task.session.call("odd", {"kind": "echo"}) == "you are ${DESK_TOKEN}"
-    with pytest.raises(ToolError, match=r"bad token \$\{DESK_TOKEN\}"):
+    with pytest.raises(ToolFailure, match=r"bad token \$\{DESK_TOKEN\}"):
         await task.session.call("odd", {"kind": "fail"})
     assert not [each for each in caplog.records if SECRET in each.getMessage() and "mcpserver" not in each.name]
 
@@ -362,13 +363,13 @@ async def test_a_busy_server_is_asked_again_but_no_sooner_than_it_said(admit, de
     desk.refusals += [Response(status_code=503), *([answered] if over == "url" else [])]
     assert await session.call("find_order", {"order": "A1"}) == {"total": 2}
     desk.refusals += [Response(status_code=429, headers={"Retry-After": "3600"}), answered]
-    with pytest.raises(ToolError, match="status 429"):
+    with pytest.raises(ToolFailure, match="status 429"):
         await session.call("find_order", {"order": "A1"})
     assert desk.refusals == [answered]
 
 
 async def test_a_server_that_cannot_describe_a_tool_says_why(admit, desk):
-    with pytest.raises(ToolError, match="status 401"):
+    with pytest.raises(ToolFailure, match="status 401"):
         await (await admit(find_order=desk.read | {"headers": {}})).gateway.describe()
     async with (await admit(find_ordre=desk.read)).mcp() as client:
         with pytest.raises(MCPError, match="find_order"):
@@ -401,14 +402,14 @@ async def test_a_server_on_stdio_gets_only_its_variables_and_is_replaced_when_it
     first, again = await asyncio.gather(session.call("who", {}), session.call("who", {}))
     assert first == again
     assert first[1:] == ["${DESK_TOKEN}", False]
-    with pytest.raises(ToolError, match="closed the connection"):
+    with pytest.raises(ToolFailure, match="closed the connection"):
         await session.call("who", {"crash": True})
     assert (await session.call("who", {}))[0] != first[0]
 
 
 async def test_a_command_that_does_not_start_fails_the_read(admit, tmp_path):
     session = (await admit(who={"effect": "read", "mcp": {"command": [str(tmp_path / "missing")]}})).session
-    with pytest.raises(ToolError, match=r"did not start.*FileNotFoundError"):
+    with pytest.raises(ToolFailure, match=r"did not start.*FileNotFoundError"):
         await session.call("who", {})
     assert session.actions([]) == [Action("who")]
 
@@ -416,7 +417,7 @@ async def test_a_command_that_does_not_start_fails_the_read(admit, tmp_path):
 async def test_a_command_that_never_greets_is_given_up(admit, monkeypatch):
     monkeypatch.setattr(mcp_tools, "_START_SECONDS", 0.05)
     session = (await admit(who={"effect": "read", "mcp": {"command": ["sh", "-c", "cat >/dev/null"]}})).session
-    with pytest.raises(ToolError, match=r"did not start.*within 0.05 s"):
+    with pytest.raises(ToolFailure, match=r"did not start.*within 0.05 s"):
         await session.call("who", {})
 
 

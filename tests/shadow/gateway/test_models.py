@@ -8,8 +8,8 @@ import pytest
 
 from shadow.agents.answers import LockedOut
 from shadow.errors import InputError, Unavailable
-from shadow.gateway.metering import ModelCall
-from shadow.gateway.screening import why_refused
+from shadow.gateway.meter import ModelCall
+from shadow.gateway.request_filter import why_refused
 from shadow.settings import Price
 from shadow.telemetry.conventions import agent_call, provider_at
 from tests.comparators.judges.test_judge import ask_model

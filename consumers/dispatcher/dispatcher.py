@@ -1,0 +1,147 @@
+"""One grant, from its redemption to its receipt."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from shadow.errors import InputError, NotFound, Refused, Unavailable
+from shadow.records import Action, ReceiptStatus
+
+log = logging.getLogger(__name__)
+
+#: How long a dispatcher that is told to stop goes on trying to have its receipt stored.
+PARTING_SECONDS = 20.0
+LONGEST_PAUSE = 10.0
+
+
+class Terms(BaseModel):
+    """What a redemption allows."""
+
+    grant: str
+    rollout: str
+    task_id: str
+    thread: str | None
+    behaviour: str
+    text: str | None
+    actions: list[Action]
+
+
+class WriteResult(NamedTuple):
+    #: `failed` is certain that nothing happened. Whatever is not certain is `unknown`.
+    status: Literal["done", "failed", "unknown"]
+    #: For the log, so it holds no secret and no customer's words.
+    cause: str = ""
+
+
+#: Gets the arguments, the idempotency key, and the grant that they are from.
+Tool = Callable[[Mapping[str, Any], str, Terms], WriteResult]
+
+
+class ReceiptLost(Unavailable):
+    """The dispatcher was stopped before Greenroom had stored a receipt."""
+
+
+class Dispatcher:
+    """Acts at most once on a grant. It keeps no state for that, since a redemption succeeds only once.
+
+    `redeem(grant)` gives what the grant allows, or raises `Refused`, `NotFound` or `Unavailable`.
+    `post_receipt(rollout, receipt)` returns once the receipt is stored, or raises `Unavailable` or `InputError`.
+    """
+
+    def __init__(
+        self,
+        redeem: Callable[[str], Mapping[str, Any]],
+        post_receipt: Callable[[str, dict[str, Any]], object],
+        tools: Mapping[str, Tool],
+        reply: Tool | None = None,
+        *,
+        rollouts: Collection[str] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self._redeem, self._post_receipt = redeem, post_receipt
+        self._tools, self._reply, self._rollouts = tools, reply, rollouts
+        self._stop = stop or threading.Event()
+
+    def obstacle(self, tools: Collection[str], has_text: bool) -> str | None:
+        """Why a grant for these could not be carried out in full."""
+        if missing := sorted(set(tools).difference(self._tools)):
+            return f"this dispatcher has no tool {', '.join(map(repr, missing))}"
+        return "it has a text, and this dispatcher has no `reply`" if has_text and not self._reply else None
+
+    def carry_out(self, grant: str) -> ReceiptStatus | None:
+        """Gives the receipt's status, or `None` if the grant is not valid.
+
+        After `Unavailable` nothing has been done, and it is safe to call again: if the redemption went through
+        and only its answer was lost, the next one is refused.
+        """
+        try:
+            terms = Terms.model_validate(self._redeem(grant))
+        except (Refused, NotFound) as refusal:
+            log.info("%s is not carried out: %s", grant, refusal)
+            return None
+        except ValidationError:
+            raise Unavailable(f"the answer to the redemption of {grant} is not a grant") from None
+        if terms.grant != grant:
+            raise Unavailable(f"the answer to the redemption of {grant} is for another grant")
+        results = self._act(terms)
+        status = _overall(results)
+        statuses = [*(each.status for each in results), *["skipped"] * len(terms.actions)]
+        receipt = {
+            "sender": "greenroom",
+            "task_id": terms.task_id,
+            "grant": grant,
+            "status": status,
+            "actions": [{"tool": a.tool, "status": went} for a, went in zip(terms.actions, statuses, strict=False)],
+        }
+        self._report(terms.rollout, receipt)
+        log.info("%s: %s", grant, status)
+        return status
+
+    def _act(self, terms: Terms) -> list[WriteResult]:
+        """The results of the actions and then of the text, up to the first that is not done."""
+        obstacle = self.obstacle([action.tool for action in terms.actions], bool(terms.text))
+        if self._rollouts is not None and terms.rollout not in self._rollouts:
+            obstacle = f"this dispatcher does not work for {terms.rollout}"
+        if obstacle:
+            log.error("%s is not begun: %s", terms.grant, obstacle)
+            return [WriteResult("failed", obstacle)]
+        steps = [(action.tool, self._tools[action.tool], action.arguments) for action in terms.actions]
+        if terms.text and self._reply:
+            reply = terms.model_dump(include={"rollout", "task_id", "thread", "behaviour", "text"})
+            steps.append(("the reply", self._reply, reply))
+        results = []
+        for index, (name, tool, arguments) in enumerate(steps):
+            try:
+                result = tool(arguments, f"{terms.grant}:{index}", terms)
+            except Exception as error:  # Earlier steps have happened, and are owed their receipt.
+                result = WriteResult("unknown", f"it raised {type(error).__name__}")
+            results.append(result)
+            if result.status != "done":
+                log.warning("%s stops at %s (%s): %s", terms.grant, name, *result)
+                break
+        return results
+
+    def _report(self, rollout: str, receipt: dict[str, Any]) -> None:
+        pause, deadline = 0.25, None
+        while True:
+            try:
+                self._post_receipt(rollout, receipt)
+                return
+            except (Unavailable, InputError) as error:
+                log.warning("the receipt for %s is not stored yet: %s", receipt["grant"], error)
+            if self._stop.wait(pause):
+                deadline = deadline or time.monotonic() + PARTING_SECONDS
+                if time.monotonic() > deadline:
+                    raise ReceiptLost(f"this receipt was not stored, so its grant shows as unknown: {receipt}")
+                time.sleep(min(pause, 1))
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def _overall(results: list[WriteResult]) -> ReceiptStatus:
+    """`failed` tells a person that nothing happened, so a step in doubt makes it `partial`."""
+    statuses = {each.status for each in results}
+    return "done" if statuses <= {"done"} else "failed" if statuses == {"failed"} else "partial"

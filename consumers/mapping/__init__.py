@@ -1,0 +1,1 @@
+"""From a team's own events to records. Start at `mapper.Mapper`."""

@@ -1,0 +1,1 @@
+"""Who may use the API and the console: named tokens, and logins."""

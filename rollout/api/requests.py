@@ -1,0 +1,117 @@
+"""Reading a request's body, within the limit."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import HTTPException, Query, Request
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.requests import ClientDisconnect
+
+from shadow import limits
+from shadow.errors import InputError, Unavailable
+from shadow.json_values import Pairs, load_json, storable
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+async def read_body(request: Request) -> bytes:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limits.REQUEST_BYTES:
+        raise HTTPException(413, limits.REQUEST_TOO_LARGE)
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.REQUEST_BYTES:
+                raise HTTPException(413, limits.REQUEST_TOO_LARGE)
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None  # Nobody reads it, but the log is spared a trace.
+    return bytes(body)
+
+
+async def read_model(request: Request, model: type[Model]) -> Model:
+    """Not left to FastAPI, which would read and parse the body before it asks who is calling."""
+    try:
+        return model.model_validate_json(await read_body(request))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise HTTPException(422, storable(f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}")) from None
+
+
+def documented(body: Any) -> dict[str, Any]:
+    """For the `openapi_extra` of a route that reads its body itself."""
+    schema = TypeAdapter(body).json_schema()
+    named = schema.pop("$defs", {})
+
+    def inlined(part: Any) -> Any:
+        if isinstance(part, dict):
+            if isinstance(part.get("$ref"), str):
+                return inlined(named[part["$ref"].rpartition("/")[2]])
+            return {key: inlined(each) for key, each in part.items()}
+        return list(map(inlined, part)) if isinstance(part, list) else part
+
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}
+
+
+class _Repeating(dict[str, Any]):
+    """An object with a key twice, which `json.dumps` writes as it came."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        super().__init__(pairs)
+        self._pairs = pairs
+
+    def items(self) -> Any:
+        return self._pairs
+
+
+def parse_body(body: bytes) -> Any:
+    """A repeated key is kept, so that the mapper rejects its event and no other."""
+    try:
+        return load_json(body, _Repeating)
+    except ValueError as error:
+        raise InputError(f"the body cannot be read: {error}") from None
+
+
+Item = TypeVar("Item")
+
+
+Result = TypeVar("Result")
+
+
+class SharedCommit(Generic[Item, Result]):
+    """Runs `commit` in a thread on whatever has queued up since the last one. It gives one result for each item."""
+
+    def __init__(self, commit: Callable[[list[Item]], Sequence[Result]], most: int) -> None:
+        self._commit, self._most = commit, most
+        self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
+        self._draining: asyncio.Task[None] | None = None
+
+    async def submit(self, item: Item) -> Result:
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, answer))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return await asyncio.shield(answer)
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            await self._answer([self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))])
+
+    async def _answer(self, group: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        try:
+            results = await asyncio.to_thread(self._commit, [item for item, _ in group])
+        except Exception as error:
+            for entry in group:
+                if len(group) == 1 or isinstance(error, Unavailable):
+                    entry[1].set_exception(error)
+                else:
+                    await self._answer([entry])  # One request's fault must not fail its neighbours.
+        else:
+            for (_, answer), result in zip(group, results, strict=True):
+                answer.set_result(result)

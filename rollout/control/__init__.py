@@ -1,1 +1,0 @@
-"""The transactions around the policy: every change to a rollout is made here, under its lock."""

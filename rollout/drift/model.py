@@ -1,0 +1,188 @@
+"""A drift report, as it is stored and as `drift --json` prints it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from rollout.reports.assurance import Assurance
+from rollout.reports.behaviour_model import Behaviour
+from rollout.reports.estimates import Count
+from rollout.reports.model import IncidentReport
+
+Finding = Literal["better", "worse", "no_change_shown"]
+
+#: Data that could miss a larger change than this is too little to say that none is shown.
+COARSEST = 0.25
+_MOST_TOOLS = 15
+
+
+class Change(BaseModel):
+    """One test. `language` and `cohort` are empty in the row for all tasks."""
+
+    metric: str
+    language: str | None
+    cohort: str | None
+    baseline: Count
+    candidate: Count
+    baseline_only: int | None = None
+    candidate_only: int | None = None
+    #: The candidate's share less the baseline's, among tasks that are alike.
+    #: With uncertain tasks, it is the smallest that they leave possible.
+    difference: float
+    p: float
+    adjusted_p: float = 1
+    finding: Finding = "no_change_shown"
+    smallest_change: float | None = None
+    #: Where there is too little data and readings alone would mend that: about how many, on both sides together.
+    more_readings: int | None = None
+    #: Every rewording is taken to mean the same, on both sides.
+    at_best: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.metric} at best" if self.at_best else self.metric
+
+    @property
+    def is_telling(self) -> bool:
+        return self.smallest_change is not None and self.smallest_change <= COARSEST
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether uncertain tasks leave the difference open, so that it is the least that there can be."""
+        return bool(self.baseline.uncertain or self.candidate.uncertain)
+
+    @property
+    def where(self) -> str:
+        return "all tasks" if self.language is None else f"{self.language} × {self.cohort}"
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether the plain rates tell another story than the tasks that are alike."""
+        left_open = sum(side.uncertain / side.of / 2 for side in (self.baseline, self.candidate) if side.of)
+        return abs((self.candidate.rate or 0) - (self.baseline.rate or 0) - self.difference) >= 0.02 + left_open
+
+
+class Untested(BaseModel):
+    """The candidate's settled tasks in one segment for which the baseline has nothing alike."""
+
+    metric: str
+    language: str
+    cohort: str
+    candidate: Count
+    #: How many of them a gate would hold against the agent.
+    bad: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.language} × {self.cohort}"
+
+
+class MixRow(BaseModel):
+    language: str
+    cohort: str
+    baseline: float
+    candidate: float
+
+
+class Mix(BaseModel):
+    shifted: bool
+    #: The share of the traffic that would have to change segments to undo the shift.
+    moved: float
+    segments: list[MixRow]
+
+
+class Spread(BaseModel):
+    median: float
+    p95: float
+
+
+class DriftProfile(BaseModel):
+    """One side, described and not tested."""
+
+    name: str
+    tasks: int
+    #: Tasks of both sides on which people could see only this side's draft.
+    shown_alone: int = 0
+    counts: dict[str, int]
+    metrics: dict[str, Count]
+    behaviours: dict[str, float]
+    #: Calls for each decision.
+    tools: dict[str, float]
+    length: Spread | None
+    cost: Spread | None
+    latency_ms: Spread | None
+    versions: list[str]
+    models: list[str]
+    prompts: list[str]
+    knowledge: list[str]
+    first_task_at: str | None
+    last_task_at: str | None
+
+
+class Contrast(BaseModel):
+    """The candidate against one baseline."""
+
+    baseline: DriftProfile
+    paired: bool
+    changes: list[Change]
+    #: Those with the most bad tasks first.
+    untested: list[Untested] = []
+    mix: Mix
+    #: Wilcoxon's test on the lengths of paired drafts. It is not corrected, and makes no finding.
+    length_p: float | None
+
+    def place_of(self, change: Change) -> str:
+        return "all tested tasks" if change.language is None and self.untested else change.where
+
+
+class Example(BaseModel):
+    task_id: str
+    #: Each as `same`, `removed` or `added`, and its text.
+    spans: list[tuple[str, str]]
+
+
+class EditGroup(BaseModel):
+    kind: Literal["text", "action"]
+    description: str
+    tasks: int
+    examples: list[Example]
+
+
+class Spent(BaseModel):
+    stage: str
+    grants: int
+    amount: str
+    cost: str
+    #: Tasks that went to a person because this stage's budget had no room.
+    turned_away: int
+    budget: str | None
+
+
+class DriftReport(Contrast):
+    name: str
+    title: str
+    made_at: str
+    finding: Finding | Literal["too_little_data"]
+    #: What changed, where, and how sure that is.
+    summary: list[str]
+    candidate: DriftProfile
+    pinned: Contrast | None
+    edits: list[EditGroup]
+    edits_read: int
+    #: The time that the vetoes, incidents and spending are of. These need not wait for a window to close.
+    events_since: str | None = None
+    events_until: str | None = None
+    vetoes: dict[str, int]
+    incidents: list[IncidentReport]
+    spending: list[Spent]
+    unauthorised_actions: int
+    #: Of the version that decided the candidate's newest task.
+    behaviour: Behaviour | None
+    assurance: Assurance | None
+    conditions: dict[str, str]
+
+    @property
+    def telling_tools(self) -> list[str]:
+        """Those whose use has changed most."""
+        before, after = self.baseline.tools, self.candidate.tools
+        return sorted(after | before, key=lambda name: -abs(after.get(name, 0) - before.get(name, 0)))[:_MOST_TOOLS]

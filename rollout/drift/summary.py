@@ -1,0 +1,194 @@
+"""The opening of a drift report: what changed, where, and how sure that is."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rollout.drift.model import Change, Contrast, DriftProfile, DriftReport
+from shadow.wording import counted
+
+_MOST_NAMED = 8
+#: With a larger share of the tasks in no test, the tests cannot speak for the whole.
+_MOST_UNTESTED = 0.25
+#: Fewer untested tasks are left to the table, such as the first few of a new language.
+_FEWEST_MENTIONED = 10
+
+
+def summarise(report: DriftReport) -> None:
+    """Fill in the finding and the sentences."""
+    contrasts = [report, *filter(None, [report.pinned])]
+    found = [
+        (change, contrast)
+        for finding in ("worse", "better")
+        for contrast in contrasts
+        for change in sorted(_distinct(contrast), key=lambda each: (each.language is None, each.adjusted_p))
+        if change.finding == finding
+    ]
+    report.summary = [
+        _finding(change, contrast, is_pinned=contrast is not report) for change, contrast in found[:_MOST_NAMED]
+    ]
+    if found:
+        report.finding = found[0][0].finding
+        if len(found) > _MOST_NAMED:
+            report.summary.append(f"The tables show {len(found) - _MOST_NAMED} more.")
+    elif wanting := _wanting_readings(report):
+        report.finding = "too_little_data"
+        report.summary.append(f"Too few rewordings were read to tell whether {wanting[0].metric} has changed.")
+    elif any(change.is_telling for change in report.changes):
+        report.finding = "no_change_shown"
+        report.summary.append(_no_change(report))
+    else:
+        report.finding = "too_little_data"
+        report.summary.append(_too_little(report))
+    _weigh_untested(report, found[0][1] if found else report)
+    report.summary += _unread(report)
+    report.summary += [*_mix(report), *_anchoring(report), *_unknown(report.baseline, report.candidate)]
+    if report.pinned and not report.pinned.baseline.tasks:
+        report.summary.append(f"The pinned baseline, {report.pinned.baseline.name}, has no earlier tasks.")
+    if report.unauthorised_actions:
+        report.summary.insert(0, f"Actions that went out without authority: {report.unauthorised_actions:,}.")
+
+
+def points(share: float) -> str:
+    amount = abs(share) * 100
+    return f"{amount:.0f} points" if amount >= 2 else f"{amount:.1f} points"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _distinct(contrast: Contrast) -> list[Change]:
+    """With one segment, the row for all tasks says the same again."""
+    rows = Counter(change.metric for change in contrast.changes if not change.at_best)
+    return [change for change in contrast.changes if change.language is not None or rows[change.metric] > 2]
+
+
+def _weigh_untested(report: DriftReport, deciding: Contrast) -> None:
+    """`deciding` is the contrast that the finding rests on."""
+    left, settled = _most_untested(deciding)
+    if deciding.changes and report.finding != "worse" and left > _MOST_UNTESTED * settled:
+        report.finding = "too_little_data"
+        report.summary.insert(0, f"Too few tasks could be compared to speak for the whole. {_untested(deciding)}")
+        if deciding is report:
+            return
+    if report.changes and _most_untested(report)[0] >= _FEWEST_MENTIONED:
+        report.summary.append(_untested(report))
+
+
+def _most_untested(contrast: Contrast) -> tuple[int, int]:
+    """The tasks in no test and all settled ones, for the metric where that share is largest."""
+    left: Counter[str] = Counter()
+    for row in contrast.untested:
+        left[row.metric] += row.candidate.of
+    tested = {change.metric: change.candidate.of for change in contrast.changes if change.language is None}
+    shares = [(tasks, tasks + tested.get(metric, 0)) for metric, tasks in left.items()]
+    return max(shares, key=lambda each: each[0] / each[1], default=(0, 0))
+
+
+def _untested(contrast: Contrast) -> str:
+    left, settled = _most_untested(contrast)
+    named = [f"{r.metric} is {r.candidate.stated} of {r.candidate.of:,} in {r.where}" for r in contrast.untested[:3]]
+    return (
+        f"{left:,} of {settled:,} settled tasks are in no test, since {contrast.baseline.name} has none of the same"
+        f" segment{'' if contrast.paired else ' and mode'}. Among them, {'; '.join(named)}."
+    )
+
+
+def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
+    p = p_value(change.adjusted_p)
+    place = f"{'in' if change.language else 'over'} {contrast.place_of(change)}"
+    baseline = contrast.baseline.name + ", the pinned baseline" * is_pinned
+    alike = " among tasks that are alike" if change.is_confounded else ""
+    amount = f"{'at least ' * change.is_bounded}{points(change.difference)}{alike}"
+    why = " “At best” takes every rewording to mean the same, so this rests on no reading." * change.at_best
+    return (
+        f"{change.label} is {change.finding} {place}, by {amount}:"
+        f" {change.candidate.stated} of {change.candidate.of:,}, against {change.baseline.stated}"
+        f" of {change.baseline.of:,} for {baseline} (corrected p {p if '<' in p else f'= {p}'}).{why}"
+    )
+
+
+def _wanting_readings(contrast: Contrast) -> list[Change]:
+    """The rows for all tasks of the metrics of which no test can tell anything until more is read."""
+    told = {each.metric for each in contrast.changes if each.is_telling}
+    return [
+        each for each in contrast.changes if each.language is None and each.more_readings and each.metric not in told
+    ]
+
+
+def _unread(report: DriftReport) -> Iterator[str]:
+    for change in report.changes:
+        before, after = change.baseline, change.candidate
+        if change.language is not None or not (before.unread or after.unread):
+            continue
+        sentence = (
+            f"For {change.metric}, {after.unread:,} of {after.of:,} tasks are unread, against {before.unread:,} of"
+            f" {before.of:,} before."
+        )
+        if change.more_readings:
+            readings = counted(change.more_readings, "more reading")
+            yield f"{sentence} The comparison needs about {readings}, and no more tasks."
+        elif before.is_vague or after.is_vague:
+            yield f"{sentence} Where too few were read, a change counts only if it holds whichever way they turn out."
+        else:
+            yield f"{sentence} The tests allow for that, so reading more or less is not taken for a change."
+
+
+def _no_change(report: DriftReport) -> str:
+    overall = [change for change in report.changes if change.language is None]
+    reach = [f"{points(each.smallest_change)} in {each.metric}" for each in overall if each.smallest_change]
+    sentence = "No change is shown."
+    return (
+        f"{sentence} Over {report.place_of(overall[0])}, this much data would have shown a change of about"
+        f" {', or '.join(reach)}."
+        if reach
+        else sentence
+    )
+
+
+def _too_little(report: DriftReport) -> str:
+    sizes = " and ".join(
+        f"{side.name} has {counted(side.tasks, 'task')}" for side in (report.candidate, report.baseline)
+    )
+    if report.paired:
+        return f"There is too little data to tell: {sizes}, and too few are settled for both."
+    return (
+        f"There is too little data to tell: {sizes}. Only tasks whose window has closed count,"
+        " and only against tasks of the same segment and mode."
+    )
+
+
+def _mix(report: DriftReport) -> Iterator[str]:
+    if not report.mix.shifted:
+        return
+    most = max(report.mix.segments, key=lambda row: abs(row.candidate - row.baseline))
+    yield (
+        f"The mix of traffic has shifted: {most.language} × {most.cohort} went from {most.baseline:.0%} to"
+        f" {most.candidate:.0%} of the tasks. That is not the agent's doing, and the tests leave it out."
+    )
+    for change in report.changes:
+        is_vague = change.baseline.is_vague or change.candidate.is_vague
+        if change.language is None and change.finding == "no_change_shown" and change.is_confounded and not is_vague:
+            yield (
+                f"The mix explains why {change.metric} went from {change.baseline.stated} to"
+                f" {change.candidate.stated} overall. Within segments it moved by {points(change.difference)}."
+            )
+
+
+def _anchoring(report: DriftReport) -> Iterator[str]:
+    for side in (report.baseline, report.candidate):
+        if report.paired and side.shown_alone:
+            yield (
+                f"On {side.shown_alone:,} of the tasks people could see only the draft of {side.name}."
+                " They tend to keep what they see, which favours it."
+            )
+
+
+def _unknown(baseline: DriftProfile, candidate: DriftProfile) -> Iterator[str]:
+    """Tests see settled tasks only, so a reader must know when those are not the whole."""
+    was, now = (
+        (side.counts.get("no_outcome", 0) + side.counts.get("pending", 0)) / (side.tasks or 1)
+        for side in (baseline, candidate)
+    )
+    if max(was, now) >= 0.1:
+        yield f"{now:.0%} of the tasks have no outcome, against {was:.0%} before. They are in no test, and may differ."

@@ -1,0 +1,191 @@
+"""A grant's life after it is issued: redeemed once, or revoked, or expired."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from hashlib import blake2b
+from itertools import starmap
+from typing import Any
+
+from comparators.actions import writes
+from comparators.facts import Went
+from consumers.outbox.queue import OutboxMessage
+from rollout.grants.obstacles import Obstacles
+from rollout.grants.once_per import was_made_since
+from rollout.policy.guardrails import is_after_hours
+from rollout.policy.receipts import GrantState
+from rollout.state.audit import GREENROOM
+from rollout.state.transaction import Transaction, View
+from shadow.errors import NotFound
+from shadow.records import Decision
+from shadow.store.records import load_decisions
+from shadow.times import format_time
+
+
+@dataclass(slots=True)
+class Grant:
+    """A row of `grants`."""
+
+    id: str
+    task_id: str
+    thread: str | None
+    version: str
+    segment: int
+    stage: str
+    revision: int
+    approved_by: str | None
+    at: float
+    expires_at: float
+    amount: int
+    cost: int
+    state: GrantState = "open"
+    ended_at: float | None = None
+    went: Went | None = None
+    replies: int | None = None
+
+    def state_at(self, now: float) -> GrantState:
+        return "expired" if self.state == "open" and now >= self.expires_at else self.state
+
+
+COLUMNS = ", ".join(field.name for field in fields(Grant))
+
+
+def load_grants(view: View, where: str, *parameters: object) -> list[Grant]:
+    rows = view.db.rows(f"SELECT {COLUMNS} FROM grants WHERE rollout = ? AND {where}", view.state.id, *parameters)
+    return list(starmap(Grant, rows))
+
+
+def grants_of(view: View, ids: list[str]) -> list[Grant]:
+    """The grants of these tasks, in any state."""
+    return load_grants(view, "task_id IN ?", ids)
+
+
+def decisions_of(view: View, grants: Sequence[Grant]) -> dict[str, Decision]:
+    """What each grant is bound to, by task."""
+    granted = {(grant.task_id, grant.version) for grant in grants}
+    stored = load_decisions(view.db, view.state.id, [grant.task_id for grant in grants])
+    return {each.task_id: each for each in stored if (each.task_id, each.version) in granted}
+
+
+def describe(view: View, kind: str, decision: Decision, thread: str | None) -> dict[str, Any]:
+    """A decision as it is published: what to say, and the writes to make."""
+    contract = view.state.contract
+    return {
+        "type": kind,
+        "rollout": contract.name,
+        "task_id": decision.task_id,
+        "thread": thread,
+        "version": decision.version,
+        "behaviour": decision.behaviour,
+        "text": decision.text,
+        "actions": [{"tool": a.tool, "arguments": a.arguments} for a in writes(decision.actions or [], contract.tools)],
+        "sources": decision.sources,
+    }
+
+
+def describe_grant(view: View, grant: Grant, decision: Decision) -> dict[str, Any]:
+    authority = {"stage": grant.stage, "revision": grant.revision, "by": grant.approved_by, "at": format_time(grant.at)}
+    terms = {"grant": grant.id, "expires_at": format_time(grant.expires_at), "authority": authority}
+    return describe(view, "grant", decision, grant.thread) | terms
+
+
+def publish_draft(
+    tx: Transaction, decision: Decision, thread: str | None, reason: str | None = None, **more: object
+) -> None:
+    """Show a decision to a person. `reason` says why the agent is not doing it, where it might have."""
+    contract = tx.state.contract
+    if contract.outputs.drafts:
+        body = describe(tx, "draft", decision, thread) | {"reason": reason, **more}
+        tx.send(OutboxMessage(contract.outputs.drafts, thread or decision.task_id, body, contract.outcome_window))
+
+
+def redeem(tx: Transaction, grant_id: str, actor: str) -> dict[str, Any] | str:
+    """What to carry out, or why not. A refusal is no exception, since it has to be committed to the audit log."""
+    grants = load_grants(tx, "id = ?", grant_id)
+    if not grants:
+        raise NotFound("there is no such grant")
+    [grant] = grants
+    decision = decisions_of(tx, grants)[grant.task_id]
+    if grant.state == "open":
+        _end_if_outdated(tx, grant, decision, Obstacles(tx, [grant.task_id]))
+    if grant.state != "open":
+        reason = ENDINGS[grant.state]
+        tx.record("redemption_refused", actor, grant=grant.id, task_id=grant.task_id, reason=reason)
+        return reason
+    tx.db.run("UPDATE grants SET state = 'redeemed', ended_at = ? WHERE id = ?", tx.now, grant.id)
+    tx.record("redeemed", actor, grant=grant.id, task_id=grant.task_id)
+    tx.unsettled.add(grant.task_id)
+    return describe_grant(tx, grant, decision)
+
+
+def look_again(tx: Transaction, ids: list[str]) -> None:
+    """End those of these tasks' open grants that could no longer be redeemed."""
+    if grants := [each for each in load_grants(tx, "task_id IN ?", ids) if each.state == "open"]:
+        decisions, obstacles = decisions_of(tx, grants), Obstacles(tx, [each.task_id for each in grants])
+        for grant in grants:
+            _end_if_outdated(tx, grant, decisions[grant.task_id], obstacles)
+
+
+def _end_if_outdated(tx: Transaction, grant: Grant, decision: Decision, obstacles: Obstacles) -> None:
+    """The last look before the action. It also sees what a replay has stored, and what was done on other tasks."""
+    contract, actions = tx.state.contract, decision.actions or []
+    if tx.now >= grant.expires_at:
+        end_grants(tx, [grant], "expired", "its grant expired unused")
+    elif obstacle := obstacles.before(decision, grant.replies):
+        end_grants(tx, [grant], "revoked", obstacle.reason, hand_back=not obstacle.is_moot)
+    elif was_made_since(tx, actions, grant.at, is_approved=bool(grant.approved_by)):
+        end_grants(tx, [grant], "revoked", "a write that once_per limits has been made since it was granted")
+    elif not grant.approved_by and is_after_hours(contract, contract.stage(grant.stage), actions, tx.now):
+        end_grants(tx, [grant], "revoked", "the hours of its tool have ended since it was granted")
+
+
+ENDINGS: dict[GrantState, str] = {
+    "redeemed": "the grant has been used",
+    "expired": "the grant has expired",
+    "revoked": "the grant was revoked",
+    "halted": "the grant was revoked by a halt",
+}
+
+
+def revoke(tx: Transaction, state: GrantState, reason: str, actor: str = GREENROOM, **match: object) -> int:
+    """End the open grants whose columns have these values, and say how many."""
+    expire_grants(tx)
+    grants = load_grants(tx, " AND ".join(["state = 'open'", *(f"{name} = ?" for name in match)]), *match.values())
+    end_grants(tx, grants, state, reason, actor)
+    return len(grants)
+
+
+def expire_grants(tx: Transaction) -> None:
+    end_grants(tx, load_grants(tx, "state = 'open' AND expires_at <= ?", tx.now), "expired", "its grant expired unused")
+
+
+def end_grants(
+    tx: Transaction,
+    grants: Sequence[Grant],
+    state: GrantState,
+    reason: str,
+    actor: str = GREENROOM,
+    *,
+    hand_back: bool = True,
+) -> None:
+    """An unused grant gives no budget back. Its task goes to a person, unless one has already moved on from it."""
+    if not grants:
+        return
+    tx.db.run("UPDATE grants SET state = ?, ended_at = ? WHERE id IN ?", state, tx.now, [g.id for g in grants])
+    for grant in grants:
+        grant.state = state
+        event = "expired" if state == "expired" else "revoked"
+        tx.record(event, actor, grant=grant.id, task_id=grant.task_id, reason=reason)
+        tx.unsettled.add(grant.task_id)
+        if hand_back:
+            text = f"Task {grant.task_id} needs a person: {reason}."
+            tx.notify("handed_back", text, task_id=grant.task_id, grant=grant.id, status=state)
+    if hand_back and tx.state.contract.outputs.drafts:
+        decisions = decisions_of(tx, grants)
+        for grant in grants:
+            publish_draft(tx, decisions[grant.task_id], grant.thread, reason)
+
+
+def grant_id_of(view: View, task_id: str) -> str:
+    """Nobody can guess it, and a restored database gives the same. The idempotency keys of writes are made from it."""
+    key = view.state.subject_key.encode()
+    return f"g_{blake2b(task_id.encode(), key=key, person=b'grant', digest_size=16).hexdigest()}"

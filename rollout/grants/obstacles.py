@@ -1,0 +1,179 @@
+"""What keeps a task from the agent, whatever it proposes. It is asked before a grant, and again before its use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from comparators.evidence.counters import Comparison
+from rollout.policy.admission import MOST_SKEW, content_of
+from rollout.policy.receipts import status_of
+from rollout.state.transaction import Transaction, View
+from shadow.records import Decision, Receipt
+from shadow.store.bulk import insert
+from shadow.store.records import load_decisions, load_receipts
+from shadow.store.threads import ThreadMember, load_members, threads_of
+from shadow.times import MINUTE
+
+
+class Doubt(StrEnum):
+    UNREAD_OUTCOME = "unread_outcome"
+    #: It is about a thread: a record on it was rejected, or names a task that has not come.
+    UNREAD_MESSAGE = "unread_message"
+    UNREAD_REVIEW = "unread_review"
+    UNREAD_RECEIPT = "unread_receipt"
+    OTHER_TASK = "other_task"
+    #: It is about one version's decision, as `decision_key` names that.
+    OTHER_DECISION = "other_decision"
+    DATED_AHEAD = "dated_ahead"
+    #: It came before its date, so a reply that is dated earlier may be the answer to it.
+    CAME_EARLY = "came_early"
+    #: It may be from the time that a restore has lost.
+    RESENT = "resent"
+
+
+def decision_key(task_id: str, version: str | None) -> str:
+    return f"{version}\n{task_id}"
+
+
+def note_doubts(tx: Transaction, doubts: Iterable[tuple[str, Doubt]]) -> None:
+    rows = [(tx.state.id, about, doubt.value, tx.now) for about, doubt in set(doubts)]
+    insert(tx.db, "doubts", "rollout, about, cause, at", rows, "(rollout, about, cause) DO UPDATE SET at = excluded.at")
+
+
+def load_doubts(view: View, about: list[str]) -> dict[tuple[str, Doubt], float]:
+    """When each last arose."""
+    rows = view.db.rows("SELECT about, cause, at FROM doubts WHERE rollout = ? AND about IN ?", view.state.id, about)
+    return {(id, Doubt(cause)): at for id, cause, at in rows}
+
+
+#: The clocks of two systems differ, so a reply that is dated this long before a task may be the answer to it.
+CLOCKS_DIFFER = MINUTE
+
+_BY_TASK = "SELECT task_id, at, own FROM outcomes WHERE rollout = ? AND task_id IN ? AND thread IS NULL"
+_BY_THREAD = """SELECT thread, task_id, at, own FROM outcomes INDEXED BY outcomes_by_thread
+                WHERE rollout = ? AND thread IN ?"""
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    is_moot: bool = False
+
+
+_WRITTEN_ON_THREAD = Obstacle("something has come on its thread that may answer it or take it back")
+_DOUBTS = {
+    Doubt.UNREAD_OUTCOME: Obstacle("an outcome has come for it that could not be read", is_moot=True),
+    Doubt.UNREAD_RECEIPT: Obstacle("a receipt has come for it that could not be read", is_moot=True),
+    Doubt.UNREAD_REVIEW: Obstacle("a review has come for it that could not be read, and may be a veto"),
+    Doubt.OTHER_TASK: Obstacle("the task has come twice, and its copies differ"),
+    Doubt.DATED_AHEAD: Obstacle("the task is dated more than 30d ahead; check its `at`"),
+}
+
+
+class _Reply(NamedTuple):
+    at: float
+    names_its_task: bool
+
+
+class Obstacles:
+    """Those of some tasks, as they stand when first asked for."""
+
+    def __init__(self, view: View, ids: list[str]) -> None:
+        self._view, self._ids = view, ids
+        db, rollout = view.db, view.state.id
+        # Joined here and not in SQL, where each database finds a plan that reads all of the rollout's tasks.
+        self._threads = load_members(db, rollout, list(threads_of(db, rollout, ids)))
+        self._places = {each.id: (thread, each) for thread, members in self._threads.items() for each in members}
+        self._answered: set[str] = set()
+        self._replies: defaultdict[str, list[_Reply]] = defaultdict(list)
+        for id, at, own in db.rows(_BY_TASK, rollout, list({*ids, *self._places})):
+            self._answered.add(id)
+            if not own and id in self._places:
+                self._replies[self._places[id][0]].append(_Reply(at, True))
+        for thread, id, at, own in db.rows(_BY_THREAD, rollout, list(self._threads)) if self._threads else ():
+            self._answered.add(id)
+            if not own:
+                self._replies[thread].append(_Reply(at, False))
+
+    def replies(self, id: str) -> int:
+        """How many events of people the task's thread has."""
+        return len(self._replies[self._places[id][0]]) if id in self._places else 0
+
+    def is_moot(self, id: str) -> bool:
+        """Whether a person or the customer has surely moved on from the task, so that nobody needs its draft."""
+        return any(each.is_moot for each in self._on_task(id, None))
+
+    def before(self, decision: Decision, replies_then: int | None = None) -> Obstacle | None:
+        """`replies_then` is what `replies` gave when the decision was granted or held."""
+        if obstacle := next(self._on_task(decision.task_id, replies_then), None):
+            return obstacle
+        if (decision_key(decision.task_id, decision.version), Doubt.OTHER_DECISION) in self._doubts:
+            return Obstacle("the decision has come twice, and its copies differ")
+        return Obstacle(f"it has earned the veto {veto}") if (veto := self._veto_on(decision)) else None
+
+    def _on_task(self, id: str, replies_then: int | None) -> Iterator[Obstacle]:
+        if reason := self._overtaken(id):
+            yield Obstacle(reason, is_moot=True)
+        if receipts := self._receipts.get(id):
+            yield Obstacle("a receipt has come for it", is_moot=any(status_of(each) != "failed" for each in receipts))
+        if self._doubts:
+            yield from (obstacle for doubt, obstacle in _DOUBTS.items() if (id, doubt) in self._doubts)
+        if id in self._places and self._may_be_answered(*self._places[id], replies_then):
+            yield _WRITTEN_ON_THREAD
+
+    def _overtaken(self, id: str) -> str | None:
+        if id in self._answered:
+            return "it has been answered already"
+        if id not in self._places:
+            return None
+        thread, task = self._places[id]
+        if any(reply.at >= task.at for reply in self._replies[thread]):
+            return "a person has answered on its thread"
+        is_last = not any(task < each and each.at <= self._view.now + MOST_SKEW for each in self._threads[thread])
+        return None if is_last else "a newer task has come on its thread"
+
+    def _may_be_answered(self, thread: str, task: ThreadMember, replies_then: int | None) -> bool:
+        replies = self._replies[thread]
+        if replies_then is not None and len(replies) > replies_then:
+            return True
+        times = [each.at for each in replies if not each.names_its_task]
+        times += filter(None, [self._doubts.get((thread, Doubt.UNREAD_MESSAGE))])
+        came = self._doubts.get((task.id, Doubt.CAME_EARLY), task.at)
+        return any(at >= came - CLOCKS_DIFFER for at in times)
+
+    def _veto_on(self, decision: Decision) -> str | None:
+        """Cleared or not. Only a veto that is plainly about another version's other decision is no obstacle."""
+        view, families = self._view, self._view.state.families
+        if not (vetoes := [each for each in self._vetoes if each[0] == decision.task_id]):
+            return None
+        family = families.get(decision.version, decision.version)
+        others = {
+            each.version
+            for each in load_decisions(view.db, view.state.id, [decision.task_id])
+            if families.get(each.version, each.version) != family and content_of(each) != content_of(decision)
+        }
+        return next((f"{kind} ({reason})" for _, version, kind, reason in vetoes if version not in others), None)
+
+    @cached_property
+    def _doubts(self) -> dict[tuple[str, Doubt], float]:
+        decisions = (decision_key(id, version.label) for id in self._ids for version in self._view.state.serving)
+        return load_doubts(self._view, [*self._ids, *self._threads, *decisions])
+
+    @cached_property
+    def _receipts(self) -> dict[str, list[Receipt]]:
+        return load_receipts(self._view.db, self._view.state.id, self._ids)
+
+    @cached_property
+    def _vetoes(self) -> list[tuple[str, str, str, str]]:
+        sql = "SELECT task_id, version, kind, reason FROM vetoes WHERE rollout = ? AND task_id IN ?"
+        return sorted(self._view.db.rows(sql, self._view.state.id, self._ids))
+
+
+def with_unchecked_copy(view: View, cases: Sequence[tuple[Comparison, object]]) -> list[tuple[str, str]]:
+    """By task and version, the decisions of which a copy came before its task. What that would have earned is unknown."""
+    if not view.db.value("SELECT 1 FROM doubts WHERE rollout = ? AND cause = 'other_decision' LIMIT 1", view.state.id):
+        return []
+    decided = [(row.task_id, row.version) for row, _ in cases]
+    doubts = load_doubts(view, [decision_key(*each) for each in decided])
+    return [each for each in decided if (decision_key(*each), Doubt.OTHER_DECISION) in doubts]

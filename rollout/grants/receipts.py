@@ -1,0 +1,82 @@
+"""Receipts in the store: they settle grants, and may show that something was done without one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from comparators.actions import writes
+from comparators.facts import Went
+from rollout.grants.gaps import was_granted_in_gap, was_redeemed_in_gap
+from rollout.grants.grants import Grant, decisions_of, load_grants, publish_draft
+from rollout.grants.incidents import note_containment, raise_veto
+from rollout.grants.once_per import remember_ungranted
+from rollout.policy.receipts import how_it_went, status_of, veto_for
+from rollout.state.transaction import Transaction
+from shadow.records import Decision, Receipt
+from shadow.store.bulk import insert
+from shadow.store.records import load_receipts
+
+
+def heed_receipts(tx: Transaction, receipts: Sequence[Receipt]) -> None:
+    """Each task's receipts are read as a whole, so their order of arrival does not matter."""
+    ids, tools = list(dict.fromkeys(receipt.task_id for receipt in receipts)), tx.state.contract.tools
+    grants = {grant.task_id: grant for grant in load_grants(tx, "task_id IN ?", ids)}
+    decisions, stored = decisions_of(tx, list(grants.values())), load_receipts(tx.db, tx.state.id, ids)
+    for id in ids:
+        stored[id] = [replace(each, actions=writes(each.actions or [], tools)) for each in stored[id]]
+        for receipt in stored[id]:
+            _check_authority(tx, receipt, grants.get(id), decisions.get(id))
+    for id, grant in grants.items():
+        went = how_it_went([each for each in stored[id] if each.grant in (None, grant.id)])
+        if grant.state == "redeemed" and went:
+            settle_grant(tx, grant, went, decisions[id])
+    note_containment(tx)
+
+
+def _check_authority(tx: Transaction, receipt: Receipt, grant: Grant | None, decision: Decision | None) -> None:
+    state, tools = tx.state, tx.state.contract.tools
+    grant_state = grant.state_at(tx.now) if grant and receipt.grant in (None, grant.id) else None
+    if grant_state != "redeemed" and status_of(receipt) != "failed":
+        remember_ungranted(tx, receipt.actions or [], receipt.at)
+    if grant is None and was_granted_in_gap(tx, receipt):
+        return
+    if grant and grant_state == "halted" and was_redeemed_in_gap(tx, grant.ended_at):
+        grant_state = "redeemed"
+    granted = writes(decision.actions or [], tools) if decision else []
+    if (veto := veto_for(receipt, grant_state, granted)) is None:
+        return
+    # The veto itself changes the grant's state, and versions come and go: a redelivery would look like news.
+    if tx.has_told(condition := f"receipt {receipt.at} {receipt.status} {receipt.task_id}"):
+        return
+    tx.mark_told(condition)
+    is_first = insert(tx.db, "unauthorised", "rollout, task_id, at", [(state.id, receipt.task_id, tx.now)]) > 0
+    for version in [grant.version] if grant else [each.label for each in state.serving]:
+        raise_veto(tx, version, receipt.task_id, veto, receipt.at, even_if_cleared=is_first)
+
+
+def settle_grant(tx: Transaction, grant: Grant, went: Went, decision: Decision) -> None:
+    if went == grant.went:
+        return
+    grant.went = went
+    tx.db.run("UPDATE grants SET went = ? WHERE id = ?", went, grant.id)
+    tx.record("receipt", grant=grant.id, task_id=grant.task_id, status=went)
+    if went != "done":
+        reason = {"failed": "carrying it out failed", "partial": "it was carried out only in part"}.get(
+            went, "it was reported done, and then found to have failed"
+        )
+        publish_draft(tx, decision, grant.thread, reason, grant=grant.id, went=went)
+        text = f"Task {grant.task_id} needs a person: {reason}."
+        tx.notify("handed_back", text, task_id=grant.task_id, grant=grant.id, status=went)
+
+
+def confirm_by_echo(tx: Transaction, grant: Grant, decision: Decision) -> None:
+    """The help desk has echoed the agent's reply, which confirms it as a receipt would."""
+    settle_grant(tx, grant, "done", decision)
+    note_containment(tx)
+
+
+def unauthorised_among(tx: Transaction, shown: dict[str, str]) -> set[tuple[str, str]]:
+    """The tasks with an unauthorised action, each with the version that was granted it, or else the one `shown`."""
+    sql = """SELECT u.task_id, g.version FROM unauthorised u
+             LEFT JOIN grants g ON g.rollout = u.rollout AND g.task_id = u.task_id
+             WHERE u.rollout = ? AND u.task_id IN ?"""
+    return {(id, version or shown[id]) for id, version in tx.db.rows(sql, tx.state.id, list(shown))}

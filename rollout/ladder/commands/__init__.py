@@ -1,0 +1,149 @@
+"""What people can do to a rollout. Each command needs a name and a reason, and goes into the audit log."""
+
+from rollout.grants.gaps import waive_gaps
+from rollout.grants.grants import revoke
+from rollout.grants.incidents import clear_incident
+from rollout.ladder import attempts
+from rollout.ladder.commands.approvals import approve, decline
+from rollout.ladder.commands.moves import promote, retry, rollback
+from rollout.ladder.commands.orders import Command, CommandPlan, Order, Words, named_version
+from rollout.state.transaction import Transaction, View
+from shadow.errors import Refused
+from shadow.wording import counted
+
+__all__ = ["COMMANDS", "Order", "Words", "takes"]
+
+_VETOES_SHOWN = 20
+
+
+def pause(view: View, order: Order) -> CommandPlan:
+    """Grant nothing new and let nothing climb. Grants that are out stay valid."""
+    if view.state.ladder.stopped == "halted":
+        raise Refused("the rollout is halted, which goes further than a pause")
+
+    def carry_out(tx: Transaction, actor: str) -> str:
+        _stop(tx, "paused", actor, order)
+        return f"{tx.state.contract.name} is paused."
+
+    return CommandPlan(["No version gets a grant or climbs, until a person resumes."], None, carry_out)
+
+
+def halt(view: View, order: Order) -> CommandPlan:
+    """Stop everything at once: nothing goes live, and every unused grant is revoked."""
+
+    def carry_out(tx: Transaction, actor: str) -> str:
+        _stop(tx, "halted", actor, order)
+        revoked = revoke(tx, "halted", "the rollout was halted", actor)
+        tx.notify("halted", f"{actor} halted the rollout: {order.reason}", by=actor)
+        return f"{tx.state.contract.name} is halted. Unused grants revoked: {revoked:,}."
+
+    return CommandPlan(["People do every task, until a person resumes."], None, carry_out)
+
+
+def resume(view: View, order: Order) -> CommandPlan:
+    """End a pause or a halt. A veto needs `clear`."""
+    state, ladder = view.state, view.state.ladder
+    still = f"a veto on {' and '.join(state.incidents)} is open, and only `clear` ends that" if state.incidents else ""
+    waives = order.force and not all(gap.is_waived for gap in state.gaps)
+    if not (ladder.stopped or waives):
+        raise Refused(still or "the rollout is neither paused nor halted")
+
+    def carry_out(tx: Transaction, actor: str) -> str:
+        ladder.stopped = ladder.stopped_by = ladder.stopped_because = None
+        tx.save(ladder)
+        tx.record("resumed", actor, reason=order.reason)
+        if waives:
+            waive_gaps(tx, actor, order.reason)
+        return f"{state.contract.name} is resumed{f', but {still}' if still else ''}."
+
+    change = f"The rollout goes on. {ladder.stopped_by} {ladder.stopped} it, and said: {ladder.stopped_because}"
+    changes = [change] if ladder.stopped else []
+    if waives:
+        changes.append("Budgets and once_per no longer allow for what was lost, and tasks need no `at`.")
+    stays = [f"The veto on {label} stays open." for label in state.incidents]
+    return CommandPlan(changes, (changes, _last_stop(view)), carry_out, stays)
+
+
+def clear(view: View, order: Order) -> CommandPlan:
+    """Clear a version's open vetoes, so that it can go on."""
+    incidents = view.state.incidents
+    if order.version is None and len(incidents) > 1:
+        raise Refused(f"vetoes are open on {' and '.join(incidents)}; name the version")
+    label = named_version(view.state, order.version or next(iter(incidents), None)).label
+    stays = [f"The veto on {other} stays open." for other in incidents if other != label]
+    if label not in incidents:
+        raise Refused(f"no veto is open on {label}{f', but on {next(iter(incidents))}' if incidents else ''}")
+    incident = incidents[label]
+    [(vetoes, newest)] = view.db.rows("SELECT count(*), max(at) FROM vetoes WHERE incident = ?", incident.id)
+    sql = "SELECT kind, task_id, reason FROM vetoes WHERE incident = ? ORDER BY at DESC, task_id, kind LIMIT ?"
+    changes = [
+        f"The veto {kind} on task {task_id} of {label} is cleared: {reason}."
+        for kind, task_id, reason in view.db.rows(sql, incident.id, _VETOES_SHOWN)
+    ]
+    if vetoes > _VETOES_SHOWN:
+        changes.append(f"It clears {counted(vetoes - _VETOES_SHOWN, 'earlier one')} as well.")
+
+    def carry_out(tx: Transaction, actor: str) -> str:
+        clear_incident(tx, incident, actor, order.reason)
+        return " ".join([f"The vetoes on {label} are cleared.", *stays])
+
+    return CommandPlan(changes, (incident.id, vetoes, newest), carry_out, stays)
+
+
+def retire(view: View, order: Order) -> CommandPlan:
+    """Stop a former version from serving the segments that the new one has not earned yet."""
+    state = view.state
+    former = [each for each in state.active if each.role == "former"]
+    if not (versions := [named_version(state, order.version)] if order.version else former):
+        raise Refused("no former version is serving")
+    for version in versions:
+        if version.role == "idle" or (version.role != "former" and (not version.family or version is state.version())):
+            raise Refused(f"{version.label} is {'not in use' if version.role == 'idle' else 'named by the contract'}")
+    places = [attempt for version in versions for attempt in state.attempts_of(version)]
+
+    def carry_out(tx: Transaction, actor: str) -> str:
+        for version in versions:
+            revoke(tx, "revoked", "its version was retired", actor, version=version.label)
+            attempts.retire(tx, version, order.reason, actor)
+        return f"Retired: {', '.join(version.label for version in versions)}."
+
+    changes = [f"{each.label} gets no more tasks, and its unused grants are revoked." for each in versions]
+    changes += [f"{state.segments[each.segment]} of {each.version} loses its place on {each.stage}." for each in places]
+    return CommandPlan(changes, (changes, [each.id for each in places]), carry_out)
+
+
+_SEGMENTS = ("version", "language", "cohort")
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command(pause, stops="paused"),
+        Command(resume, ("force",)),
+        Command(halt, stops="halted"),
+        Command(approve, ("version", "stage", "task_id")),
+        Command(decline, ("task_id",)),
+        Command(rollback, (*_SEGMENTS, "stage")),
+        Command(retry, _SEGMENTS),
+        Command(promote, (*_SEGMENTS, "stage", "force")),
+        Command(clear, ("version",)),
+        Command(retire, ("version",)),
+    )
+}
+
+
+def takes(name: str) -> tuple[str, ...]:
+    """The parts of an order beside the reason."""
+    return (*COMMANDS[name].scope, "shown")
+
+
+def _stop(tx: Transaction, how: str, actor: str, order: Order) -> None:
+    ladder = tx.state.ladder
+    ladder.stopped, ladder.stopped_by, ladder.stopped_because = how, actor, order.reason
+    tx.save(ladder)
+    tx.record(how, actor, reason=order.reason)
+
+
+def _last_stop(view: View) -> list[int | None]:
+    """Tells a stop from a later one, though that be by the same person and for the same reason."""
+    sql = "SELECT max(number) FROM audit WHERE rollout = ? AND event = ?"
+    return [view.db.value(sql, view.state.id, event) for event in ("paused", "halted")]

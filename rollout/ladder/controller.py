@@ -1,0 +1,172 @@
+"""The controller: read the stored state, take one step, and store it with its evidence and notifications."""
+
+from typing import Any
+
+from comparators.evidence.summaries import new_summaries, save_summaries
+from rollout.ladder.assessment import Assessment, Look, Standing, assess
+from rollout.ladder.attempts import (
+    begin_attempt,
+    end_attempt,
+    lower_entry,
+    move,
+    open_up_to,
+    quit_pool,
+    regroup,
+    retire,
+)
+from rollout.ladder.notices import approval_wanted, readings_wanted, stream_conditions, tell
+from rollout.policy.gates import GateVerdict
+from rollout.policy.ladder import Scope
+from rollout.state.audit import GREENROOM
+from rollout.state.state import TRIAL, State
+from rollout.state.tables import VersionRow
+from rollout.state.transaction import Transaction, View
+
+
+def has_work(view: View, assessments: list[Assessment]) -> bool:
+    """Most looks find nothing to do, and can find that out without the lock."""
+    return any(stream_conditions(view)) or any(_has_work(view, each) for each in assessments)
+
+
+def take_step(tx: Transaction) -> None:
+    for version in tx.state.active:
+        if version.role != "idle":
+            _apply(tx, assess(tx, version))
+    hand_over(tx)
+    state = tx.state
+    for stage in {each.stage for each in state.widenings}:
+        if all(state.rung(version.open_to) < state.rung(stage) for version in state.active):
+            widen(tx, stage, "it is no longer in use")
+    tell(tx, stream_conditions(tx))
+
+
+def heed_alarms(tx: Transaction) -> None:
+    """Only the downward half of a step, for when the evidence is about to be started anew."""
+    for version in tx.state.active:
+        assessment = assess(tx, version)
+        for standing in assessment.standings:
+            if standing.judgement.gate_failed and standing.segment in assessment.step.moves:
+                if _must_quit_pool(standing):
+                    quit_pool(tx, standing.own.row)
+                _move(tx, standing, assessment.step.moves[standing.segment])
+
+
+def hand_over(tx: Transaction) -> None:
+    """A former version leaves each segment in which the contract's agent has earned as much."""
+    state = tx.state
+    for version in state.active:
+        if version.role != "former":
+            continue
+        for attempt in state.attempts_of(version):
+            if _agent_rung(state, attempt.segment) >= state.rung(attempt.stage):
+                end_attempt(tx, attempt)
+        if not state.attempts_of(version):
+            retire(tx, version, f"{state.version().label} stands as high in every segment")
+
+
+def widen(tx: Transaction, stage: str, reason: str, actor: str = GREENROOM) -> None:
+    """Let the present revision's wider limits apply to a stage."""
+    for row in [each for each in tx.state.widenings if each.stage == stage]:
+        tx.state.widenings.remove(row)
+        tx.delete(row)
+    tx.record("widened", actor, stage=stage, reason=reason)
+
+
+def summarise(tx: Transaction, assessment: Assessment) -> None:
+    """Store what spares the next look the tasks that this one had to read."""
+    for look in _looks(assessment):
+        save_summaries(tx.db, look.row.id, look.evidence, look.attempt.watches)
+
+
+def _agent_rung(state: State, segment: int) -> int:
+    attempt = state.attempts.get((state.version().label, segment))
+    return state.rung(attempt.stage) if attempt else 0
+
+
+def _has_work(view: View, assessment: Assessment) -> bool:
+    step = assessment.step
+    return bool(
+        step.moves
+        or step.open_to != view.state.rung(assessment.version.open_to)
+        or assessment.takes_over
+        or assessment.earned_again
+        or any(map(_must_quit_pool, assessment.standings))
+        or any(approval_wanted(view, assessment))
+        or any(readings_wanted(view, assessment))
+        or any(any(new_summaries(each.evidence, each.attempt.watches)) for each in _looks(assessment))
+    )
+
+
+def _apply(tx: Transaction, assessment: Assessment) -> None:
+    step, version = assessment.step, assessment.version
+    if assessment.takes_over:
+        _take_over(tx, assessment, assessment.takes_over)
+        return
+    summarise(tx, assessment)
+    for standing in filter(_must_quit_pool, assessment.standings):
+        quit_pool(tx, standing.own.row)
+    open_up_to(tx, version, max(step.open_to, tx.state.rung(version.open_to)))
+    for standing in assessment.standings:
+        if standing.segment in step.moves:
+            _move(tx, standing, step.moves[standing.segment])
+    open_up_to(tx, version, step.open_to)
+    for stage in sorted(assessment.earned_again):
+        widen(tx, stage, "its rung has been earned again")
+    tell(tx, approval_wanted(tx, assessment))
+    tell(tx, readings_wanted(tx, assessment))
+
+
+def _looks(assessment: Assessment) -> list[Look]:
+    looks = [look for each in assessment.standings for look in (each.own, each.pooled) if look]
+    return list({look.row.id: look for look in looks}.values())
+
+
+def _must_quit_pool(standing: Standing) -> bool:
+    return standing.pooled is not None and standing.pooled.row.pool != TRIAL and standing.own.judgement.gate_failed
+
+
+def _take_over(tx: Transaction, assessment: Assessment, predecessor: VersionRow) -> None:
+    state, version, proof = tx.state, assessment.version, assessment.standings[0]
+    reason = f"it takes over from {predecessor.label}: {proof.judgement.reason}"
+    version.succeeds = None
+    tx.save(version)
+    regroup(tx, version)
+    open_up_to(tx, version, state.rung(predecessor.open_to))
+    for held in state.attempts_of(predecessor):
+        attempt = state.attempts.get((version.label, held.segment)) or begin_attempt(tx, version.label, held.segment, 0)
+        attempt.left_pool, attempt.writes_bar = held.left_pool, _unproven_bar(proof)
+        move(tx, attempt, state.rung(held.stage), "promoted", reason, **_evidence(proof))
+
+
+def _move(tx: Transaction, standing: Standing, rung: int) -> None:
+    judgement, row = standing.judgement, standing.own.row
+    if rung > tx.state.rung(row.stage):
+        event, reason = "promoted", judgement.reason
+        if tx.state.contract.stage(row.stage).mode != "live":
+            row.writes_bar = _unproven_bar(standing)
+    elif judgement.gate_failed:
+        failures = "; ".join(each.reason for each in judgement.gates if each.verdict == "fail")
+        event, reason = "demoted", f"{failures}."
+        lower_entry(tx, tx.state.versions[row.version], Scope(standing.segment.language), rung)
+    else:
+        event, reason = "demoted", "no open stage lists it there."
+    move(tx, row, rung, event, reason, **_evidence(standing))
+
+
+def _unproven_bar(standing: Standing) -> float | None:
+    """That of the gate on writes, where it was left out for lack of any."""
+    judged = {each.gate.metric for each in standing.judgement.gates}
+    return next((gate.bar for gate in standing.deciding.attempt.gates if gate.metric not in judged), None)
+
+
+def _evidence(standing: Standing) -> dict[str, Any]:
+    return {
+        "gates": [_counts(each) for each in standing.judgement.gates],
+        "alpha": standing.deciding.attempt.standard.alpha,
+    }
+
+
+def _counts(gate: GateVerdict) -> dict[str, object]:
+    """A gate for the audit log, in the report's words."""
+    count, unknown, of = gate.share
+    return {"metric": gate.gate.metric, "verdict": gate.verdict, "count": count, "unknown": unknown, "of": of}

@@ -1,0 +1,83 @@
+"""What the controller last found, in brief. A page of a large rollout reads it, and judges only what it shows."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from rollout.ladder.assessment import Assessment
+from rollout.policy.gates import Verdict
+from rollout.state.transaction import View
+from shadow.store.bulk import insert
+from shadow.store.database import Database
+from shadow.store.sql import Row
+
+#: The segments of one page. So many are judged in less time than a person notices, and need no outline.
+PAGE = 24
+#: One that has not changed is stored again after so many seconds, to show that a controller still looks.
+_RENEWED_AFTER = 60
+_STALE_AFTER = 3 * _RENEWED_AFTER
+
+
+class Brief(NamedTuple):
+    """One segment's judgement."""
+
+    verdict: Verdict
+    gate_failed: bool
+    more_readings: int
+    unread_sample: int
+    needs_tasks: bool
+    #: Why it stays where it is, though it passes.
+    waiting: str | None
+
+
+class Outline(NamedTuple):
+    #: By the id of the attempt, so that what was found on one rung is never shown for another.
+    briefs: dict[int, Brief]
+    wants_approval: str | None
+    readings_wanted: int
+
+
+def outline_of(assessment: Assessment) -> Outline:
+    step = assessment.step
+    briefs = {
+        each.own.row.id: Brief(
+            (judgement := each.judgement).verdict,
+            judgement.gate_failed,
+            judgement.readings.wanted,
+            each.sample.wanted,
+            bool(judgement.more_tasks),
+            step.waiting.get(each.segment),
+        )
+        for each in assessment.standings
+    }
+    return Outline(briefs, step.wants_approval, assessment.readings_wanted)
+
+
+def load_outline(view: View, version: str) -> Outline | None:
+    """`None` unless a controller has looked of late."""
+    document = _stored(view, version, _STALE_AFTER)
+    return None if document is None else msgspec.json.decode(document, type=Outline)
+
+
+def changed_outlines(view: View, assessments: Iterable[Assessment]) -> list[Row]:
+    rows: list[Row] = []
+    for each in assessments if len(view.state.segments) > PAGE else ():
+        document = msgspec.json.encode(outline_of(each)).decode()
+        if document != _stored(view, each.version.label, _RENEWED_AFTER):
+            rows.append((view.state.id, each.version.label, view.now, document))
+    return rows
+
+
+def store_outlines(database: Database, rows: Sequence[Row]) -> None:
+    """No verdict, step or grant rests on them, so they take no turn."""
+    if rows:
+        with database.write() as db:
+            newer = "(rollout, version) DO UPDATE SET at = excluded.at, document = excluded.document"
+            insert(db, "outlines", "rollout, version, at, document", rows, newer)
+
+
+def _stored(view: View, version: str, within: float) -> str | None:
+    sql = "SELECT document FROM outlines WHERE rollout = ? AND version = ? AND at > ?"
+    document: str | None = view.db.value(sql, view.state.id, version, view.now - within)
+    return document

@@ -1,0 +1,88 @@
+"""Giving new tasks their modes and their places in each version's evidence."""
+
+import time
+from collections import defaultdict
+
+from comparators.evidence.counters import Comparison, add_comparisons
+from comparators.evidence.tapes import extend_tape, join_turns
+from rollout.ladder.attempts import place_of
+from rollout.pipeline.arrivals import Stored
+from rollout.policy.routing import Contender, Sample, route, sample_of
+from rollout.policy.verdicts import trial_stage
+from rollout.state.state import State, called_agent, settings_of
+from rollout.state.tables import AttemptRow, VersionRow
+from rollout.state.transaction import Transaction
+from shadow.store.calls import owe_calls
+
+
+def assign(tx: Transaction, stored: Stored) -> None:
+    """Give each new task its mode and its place in each version's evidence, and queue its agent calls."""
+    state, tasks = tx.state, stored.new_tasks
+    if not tasks:
+        return
+    contests = {segment: _contest(tx, segment) for segment in dict.fromkeys(segment for _, segment in tasks)}
+    is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
+    samples = {attempt.id: _sample(state, attempt) for contest in contests.values() for _, attempt in contest}
+    stamps = []
+    for task, segment in tasks:
+        contest = contests[segment]
+        if is_sampling:
+            contest = [(me, attempt) for me, attempt in contest if sampled(state, me.version, task.id)]
+        contenders = [me for me, _ in contest]
+        for me, attempt in contest:
+            mode, aside, audited = route(state.contract, task, me, contenders)
+            stamp = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
+            if mode == "live":
+                stamp.audited, stamp.revision = audited or None, state.ladder.revision
+            if not aside and (sample := samples[attempt.id]):
+                stamp.drawn = sample.draws(task) or None
+            stamps.append(stamp)
+    _number(tx, stamps)
+    add_comparisons(tx.db, state.id, stamps)
+    if threads := {task.thread for task, _ in tasks if task.thread}:
+        join_turns(tx.db, state.id, list(threads))
+    for version in filter(called_agent, state.versions.values()):
+        owed = {each.task_id for each in stamps if state.families.get(each.version, each.version) == version.label}
+        if owed:
+            owe_calls(tx.db, state.id, version.label, list(owed), time.time())
+
+
+def by_precedence(state: State) -> list[VersionRow]:
+    """The versions that get tasks, from the newest."""
+    return sorted(state.active, key=lambda each: (each.role == "agent", each.recency), reverse=True)
+
+
+def contender(state: State, version: VersionRow, rung: int) -> Contender:
+    family, on_trial = version.family or version.label, state.predecessor(version) is not None
+    return Contender(version.label, family, state.rungs[rung], version.role != "candidate", on_trial)
+
+
+def sampled(state: State, label: str, task_id: str) -> bool:
+    settings = settings_of(state, state.versions[label])
+    return settings is None or settings.sample >= 1 or settings.samples(task_id)
+
+
+def _contest(tx: Transaction, segment: int) -> list[tuple[Contender, AttemptRow]]:
+    state = tx.state
+    placed = [(version, place_of(tx, version, segment)) for version in by_precedence(state)]
+    return [(contender(state, version, state.rung(attempt.stage)), attempt) for version, attempt in placed if attempt]
+
+
+def _sample(state: State, attempt: AttemptRow) -> Sample | None:
+    predecessor = state.predecessor(state.versions[attempt.version])
+    if predecessor:
+        return sample_of(state.contract, [trial_stage(state.contract, state.rung(predecessor.open_to))])
+    return sample_of(state.contract, state.rungs[state.rung(attempt.stage)].stages)
+
+
+def _number(tx: Transaction, stamps: list[Comparison]) -> None:
+    """Positions follow the order of arrival."""
+    own, shared = defaultdict(list), defaultdict(list)
+    for stamp in stamps:
+        own[stamp.attempt].append(stamp)
+        shared[stamp.pool].append(stamp)
+    for column, tapes in (("position", own), ("pool_position", shared)):
+        for attempt, members in tapes.items():
+            if attempt is not None:
+                for position, stamp in enumerate(members, extend_tape(tx.db, attempt, len(members))):
+                    setattr(stamp, column, position)

@@ -1,0 +1,166 @@
+"""The real ladder, stepped through a future in which tasks come evenly."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+from rollout.contract.model import Contract
+from rollout.planning.model import Stay
+from rollout.planning.needs import Demands, Need
+from rollout.planning.rates import Rates
+from rollout.planning.readings import sample_per_day
+from rollout.planning.supply import Supply, supplies
+from rollout.planning.traffic import Flow
+from rollout.policy.admission import why_invalid
+from rollout.policy.ladder import Ladder, Place, Segment
+from shadow.times import DAY
+
+#: A step waits for others that pass soon after, so that a thousand segments do not take thousands of steps.
+#: For each segment it waits up to this share of the days gone by, which for a thousand is 5%.
+_PATIENCE = 5e-5
+_ROUNDING = 1e-9
+
+#: A pool's name or a lone segment, and a rung: who shares one attempt's evidence.
+_Party = tuple[str | Segment, int]
+
+
+@dataclass(slots=True)
+class _Progress:
+    """Towards one need, whose pace changes as other segments come to share a budget or a pool."""
+
+    need: Need
+    left: float = 1
+
+    @property
+    def days_left(self) -> float:
+        return self.left * self.need.days if self.left > _ROUNDING else 0
+
+    def advance(self, days: float) -> None:
+        self.left = max(0, self.left - days / self.need.days) if self.need.days else 0
+
+
+@dataclass(slots=True)
+class Climber:
+    flow: Flow
+    pool: str | None
+    rung: int
+    stays: list[Stay] = field(default_factory=list)
+    #: Why it goes no higher.
+    reason: str | None = None
+
+    @property
+    def party(self) -> _Party:
+        return self.pool or self.flow.segment, self.rung
+
+    @property
+    def passes(self) -> bool:
+        return self.stays[-1].days is not None
+
+
+class Climb:
+    def __init__(self, contract: Contract, flows: Sequence[Flow], rates: Rates, now: float) -> None:
+        self._contract, self._rates, self._now = contract, rates, now
+        self._day = 0.0
+        self._entry = contract.rung_of(contract.start_at) if contract.start_at else 0
+        self._ladder = Ladder(contract.stages, self._entry)
+        self._evidence: dict[_Party, list[_Progress]] = {}
+        self._climbers = {flow.segment: Climber(flow, contract.pool_of(*flow.segment), 0) for flow in flows}
+        for segment, climber in self._climbers.items():
+            self._arrive(climber, self._ladder.highest(segment, self._entry))
+
+    def run(self) -> list[Climber]:
+        """Until nothing more can happen."""
+        while (days := self._pass_until_next_event()) < math.inf:
+            self._day += days
+            self._step()
+        return list(self._climbers.values())
+
+    def _pass_until_next_event(self) -> float:
+        needs = self._needs()
+        waits = {segment: max(each.days_left for each in needs[segment]) for segment in needs}
+        soonest = min(waits.values(), default=math.inf)
+        latest = soonest + (self._day + soonest) * _PATIENCE * len(self._climbers)
+        together = max((wait for wait in waits.values() if wait <= latest), default=math.inf)
+        days = min([together, *self._days_to_validity_dates()])
+        for segment, wait in waits.items():
+            climber, last = self._climbers[segment], max(needs[segment], key=lambda each: each.days_left)
+            if wait == math.inf:
+                climber.reason = f"at {climber.stays[-1].stage}, {last.need.obstacle}"
+            elif wait <= days:
+                self._pass(climber, self._day + wait, last.need, needs[segment])
+        if days < math.inf:
+            for progress in (each for party in self._evidence.values() for each in party):
+                progress.advance(days)
+        return days
+
+    def _needs(self) -> dict[Segment, list[_Progress]]:
+        """Of each segment that has yet to pass its rung."""
+        contract, climbers = self._contract, self._climbers
+        per_day = {segment: each.flow.per_day for segment, each in climbers.items()}
+        rungs = {segment: each.rung for segment, each in climbers.items()}
+        supply = supplies(contract, per_day, rungs, self._rates.coverage, self._time)
+        parties: defaultdict[_Party, list[Climber]] = defaultdict(list)
+        for climber in climbers.values():
+            if climber.rung < len(contract.stages) - 1:
+                parties[climber.party].append(climber)
+        before, self._evidence = self._evidence, {}
+        needs = {}
+        for party, members in parties.items():
+            if all(each.passes for each in members) and party in before:
+                self._evidence[party] = before[party]
+                continue
+            shared = reduce(Supply.plus, (supply[each.flow.segment] for each in members))
+            demands = Demands(contract, contract.stages[party[1]], self._rates, shared)
+            evidence = self._evidence[party] = list(map(_Progress, demands.of_evidence([m.flow for m in members])))
+            for progress, earlier in zip(evidence, before.get(party, ()), strict=False):
+                progress.left = earlier.left
+            for member in (each for each in members if not each.passes):
+                standing = _Progress(demands.of_time())
+                standing.advance(self._day - member.stays[-1].from_day)
+                needs[member.flow.segment] = [standing, *evidence]
+        return needs
+
+    def _pass(self, climber: Climber, day: float, last: Need, needs: Sequence[_Progress]) -> None:
+        stay = climber.stays[-1]
+        stay.days = day - stay.from_day
+        stay.tasks = round(stay.days * climber.flow.per_day)
+        slowest = max((each.need.slow_days for each in needs if not each.need.obstacle), default=0)
+        stay.slow_days = stay.days + max(0, slowest - last.days)
+        readings = max(each.need.readings for each in needs) * climber.flow.per_day
+        stay.readings = math.ceil(round(readings, 6)) if stay.days else 0
+        stay.set_by = last.name if stay.days else "its pool"
+
+    def _step(self) -> None:
+        contract = self._contract
+        has_ended = contract.valid_until is not None and self._time >= contract.valid_until
+        step = self._ladder.step(
+            [Place(segment, each.rung, each.passes) for segment, each in self._climbers.items()],
+            approved=[stage.name for stage in contract.stages],
+            keep_open=self._entry,
+            no_live=why_invalid(contract, self._time) if has_ended else None,
+        )
+        self._ladder = Ladder(contract.stages, step.open_to)
+        for segment, obstacle in step.waiting.items():
+            climber = self._climbers[segment]
+            climber.reason = (
+                f"it passes {climber.stays[-1].stage}, but {obstacle.replace('is not open yet', 'never opens')}"
+            )
+        for segment, rung in step.moves.items():
+            self._arrive(self._climbers[segment], rung)
+
+    def _arrive(self, climber: Climber, rung: int) -> None:
+        climber.rung, climber.reason = rung, None
+        stage = self._contract.stages[rung]
+        sample = sample_per_day(self._contract, stage, self._rates, climber.flow.per_day)
+        climber.stays.append(Stay(stage=stage.name, from_day=self._day, sample_per_day=sample))
+
+    def _days_to_validity_dates(self) -> list[float]:
+        dates = (self._contract.valid_from, self._contract.valid_until)
+        # A second past it, so that rounding cannot leave the clock just short.
+        return [(date + 1 - self._time) / DAY for date in dates if date is not None and date > self._time]
+
+    @property
+    def _time(self) -> float:
+        return self._now + self._day * DAY

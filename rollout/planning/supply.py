@@ -1,0 +1,84 @@
+"""Where a segment's tasks go on its rung: to people, or live as far as the budgets have room."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from rollout.contract.model import Contract, Stage
+from rollout.policy.admission import why_invalid
+from rollout.policy.ladder import Rung, Segment
+from shadow.times import DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Supply:
+    """Tasks a day."""
+
+    #: Kept from going live by the hashes, and so evidence for comparisons.
+    kept: float
+    #: Picked and not handed off, and of those, what the budgets let through.
+    wanted: float
+    live: float
+    #: In days, that of the budget which holds it back.
+    window: float = 0
+    why_none_live: str | None = None
+
+    def plus(self, other: "Supply") -> "Supply":
+        """Of two segments on one rung, which have the same limits."""
+        return replace(
+            self, kept=self.kept + other.kept, wanted=self.wanted + other.wanted, live=self.live + other.live
+        )
+
+    def days_until_live(self, tasks: float) -> float:
+        """A budget is spent at the full pace, and then has no room until its window has moved on."""
+        if not self.live:
+            return math.inf
+        if not self.window:
+            return tasks / self.live
+        allowance = self.live * self.window
+        full_windows = math.ceil(round(tasks / allowance, 9)) - 1
+        return full_windows * self.window + (tasks - full_windows * allowance) / self.wanted
+
+
+def supplies(
+    contract: Contract, per_day: Mapping[Segment, float], rungs: Mapping[Segment, int], coverage: float, at: float
+) -> dict[Segment, Supply]:
+    invalid = why_invalid(contract, at)
+    supply = {each: _picked(contract.stages[rung], per_day[each], coverage, invalid) for each, rung in rungs.items()}
+    for rung, stage in enumerate(contract.stages):
+        if stage.mode != "live" or stage.budget is None or stage.budget.actions is None:
+            continue
+        sharing = [each for each in rungs if rungs[each] <= rung and supply[each].live]
+        window = stage.budget.per / DAY
+        if (asked := sum(supply[each].live for each in sharing) * window) > stage.budget.actions:
+            room = stage.budget.actions / asked
+            why = None if room else f"the budget of {stage.name} allows no action"
+            for each in sharing:
+                supply[each] = replace(supply[each], live=supply[each].live * room, window=window, why_none_live=why)
+    return supply
+
+
+def share_kept(stage: Stage) -> float:
+    """Of a segment's tasks, those that the hashes leave to people."""
+    return 1 - _share_picked(stage) if stage.mode == "live" else 1
+
+
+def shows_drafts(contract: Contract, stage: Stage) -> bool:
+    return Rung(stage.name, [contract]).fallback == "draft"
+
+
+def _share_picked(stage: Stage) -> float:
+    return stage.percent / 100 * (1 - stage.review_percent / 100)
+
+
+def _picked(stage: Stage, per_day: float, coverage: float, invalid: str | None) -> Supply:
+    if stage.mode != "live":
+        return Supply(per_day, 0, 0)
+    share = _share_picked(stage)
+    why = invalid
+    if not share:
+        why = "its review_percent is 100" if stage.percent else "its percent is 0"
+    elif not coverage:
+        why = "the agent hands every task off"
+    wanted = 0 if why else per_day * share * coverage
+    return Supply(per_day * (1 - share), wanted, wanted, why_none_live=why)

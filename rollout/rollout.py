@@ -1,0 +1,272 @@
+"""A stored rollout, and the two ways to it: a view to read, and a turn to change."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import reduce
+from typing import Any, Self, TypeVar
+
+from comparators.evidence.counters import due_tasks
+from consumers.batches import Batch
+from rollout.contract.loader import ContractFile
+from rollout.contract.model import Contract
+from rollout.grants.answers import Admission, answer
+from rollout.grants.gaps import halt_after_restore
+from rollout.grants.grants import expire_grants, redeem
+from rollout.grants.incidents import raise_veto
+from rollout.ladder.assessment import assess
+from rollout.ladder.commands import COMMANDS, Order, takes
+from rollout.ladder.controller import has_work, take_step
+from rollout.ladder.outlines import changed_outlines, store_outlines
+from rollout.ladder.revisions import begin_serving, create_rollout, revise
+from rollout.pipeline.ingest import PAGE, ingest, settle
+from rollout.pipeline.replay import replay_history
+from rollout.pipeline.replay_dates import Misdated
+from rollout.policy.terms import held
+from rollout.policy.vetoes import Veto
+from rollout.state.audit import GREENROOM, Verification, verify_chain
+from rollout.state.halts import PATIENCE, HaltRequest, Overtaken, halt_at_once, strike_off, waiting_halts
+from rollout.state.restores import Witness
+from rollout.state.state import State, stored_contract
+from rollout.state.transaction import Transaction, View
+from shadow.errors import InputError, NotFound, Refused, Unavailable
+from shadow.records import Decision, Record, Task
+from shadow.store.database import Database, holding
+from shadow.store.sql import Connection
+from shadow.telemetry.conventions import Origin
+from shadow.times import Clock
+from shadow.wording import unknown_name
+
+T = TypeVar("T")
+
+
+def rollout_names(db: Connection) -> list[str]:
+    return [name for (name,) in db.rows("SELECT name FROM rollouts ORDER BY name")]
+
+
+def heed_all_halts(database: Database, clock: Clock) -> None:
+    """After a long write, carry out the halts that have waited for it. There may be no service to do so."""
+    with database.read() as db:
+        names = [name for name in rollout_names(db) if waiting_halts(database, db, name)]
+    for name in names:
+        Rollout(database, name, clock).heed_halts()
+
+
+def _halts_logged(db: Connection, rollout: int) -> int:
+    return int(db.value("SELECT count(*) FROM audit WHERE rollout = ? AND event = 'halted'", rollout))
+
+
+class Rollout:
+    """Safe to use from many threads and many processes at once."""
+
+    def __init__(self, database: Database, name: str, clock: Clock = time.time) -> None:
+        self.database, self.name, self.clock = database, name, clock
+        self.witness = Witness(database, name)
+        self._lock = threading.Lock()
+        self._state: State | None = None
+
+    @classmethod
+    def serve(cls, database: Database, file: ContractFile, clock: Clock = time.time) -> Self:
+        """Put the contract in force, as a new revision if it has changed."""
+        rollout = cls(database, file.contract.name, clock)
+        with rollout.transaction(create=file) as tx:
+            revise(tx, file)
+            begin_serving(tx)
+        return rollout
+
+    @classmethod
+    def replay(
+        cls,
+        database: Database,
+        file: ContractFile,
+        batches: Iterable[Batch],
+        on_compared: Callable[[int], object] = int,
+        clock: Clock = time.time,
+        on_misdated: Callable[[list[Misdated]], object] = len,
+    ) -> Self:
+        """Store and compare history. The rollout's clock stands still at the newest time in it."""
+        with cls(database, file.contract.name, clock).transaction(create=file, is_quiet=True) as tx:
+            as_of, _, misdated = replay_history(tx, file, batches, on_compared)
+        heed_all_halts(database, clock)
+        on_misdated(misdated)
+        return cls(database, file.contract.name, lambda: as_of)
+
+    def in_force(self) -> tuple[int, Contract]:
+        """The revision and the state's `contract`, for less than a view costs."""
+        sql = """SELECT number, document FROM rollouts r JOIN ladders l ON l.rollout = r.id
+                 JOIN revisions v ON v.rollout = r.id AND v.number >= coalesce(l.loosened_since, l.revision)
+                 WHERE r.name = ? ORDER BY number"""
+        with self.database.read() as db:
+            rows = db.rows(sql, self.name)
+        return rows[-1][0], reduce(held, (stored_contract(document) for _, document in rows))
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        with self.database.read() as db:
+            halts = waiting_halts(self.database, db, self.name)
+            state = State.load(db, self._find(db, "")[0])
+            view = View(db, state, self.clock())
+            by, because = (halts[-1].actor, halts[-1].reason) if halts else (GREENROOM, self.witness.sign)
+            if because:
+                db.session.expunge(ladder := state.ladder)
+                ladder.stopped, ladder.stopped_by, ladder.stopped_because = "halted", by, view.redacted(because)
+            yield view
+
+    @contextmanager
+    def transaction(
+        self, create: ContractFile | None = None, *, is_quiet: bool = False, patience: float | None = None
+    ) -> Iterator[Transaction]:
+        """Lock the rollout. Its records, counters, budgets and audit log all change under this one lock.
+
+        Each halt that waits for the lock goes first, in a commit of its own and as of when it was asked for.
+        So does the halt that follows a restore.
+        """
+        with holding(self._lock, patience):
+            while True:
+                # Kept for the next turn only if this one commits.
+                state, self._state = self._state, None
+                with self.database.write(patience) as db:
+                    if create:
+                        create_rollout(db, create, self.clock())
+                    rollout, epoch = self._find(db, " FOR UPDATE")
+                    restored = self.witness.begin_turn(db, rollout, serves=bool(create) and not is_quiet)
+                    if restored or state is None or state.epoch != epoch:
+                        state = State.load(db, rollout)
+                    halts = waiting_halts(self.database, db, self.name)
+                    if restored:
+                        halt_after_restore(tx := Transaction(db, state, self.clock()), restored)
+                    elif halts:
+                        self._carry_out(tx := Transaction(db, state, halts[0].at), halts[0])
+                    else:
+                        yield (tx := Transaction(db, state, self.clock(), is_quiet))
+                    self._finish(tx)
+                self._state = state
+                if not (restored or halts):
+                    return
+
+    def ingest(self, batch: Batch) -> None:
+        self.ingest_all([batch])
+
+    def ingest_all(self, batches: Sequence[Batch]) -> None:
+        """Store and compare several batches in one commit."""
+        merged = Batch()
+        for batch in batches:
+            merged.records += batch.records
+            merged.rejections += batch.rejections
+            merged.origins |= batch.origins
+        self._retrying(lambda tx: ingest(tx, merged))
+
+    def admit(
+        self, asked: Sequence[tuple[Task, Decision]], origins: dict[str, Origin] | None = None
+    ) -> list[Admission]:
+        """Store tasks with their decisions, and say for each who does it."""
+
+        def admit(tx: Transaction) -> list[Admission]:
+            records: list[tuple[Record, float | None]] = [(record, None) for pair in asked for record in pair]
+            ingest(tx, Batch(records, origins=origins or {}))
+            return answer(tx, asked)
+
+        return self._retrying(admit)
+
+    def redeem(self, grant: str, actor: str) -> dict[str, Any]:
+        """Use a grant up, and give what it allows. Raises `Refused` unless it is valid."""
+        result = self._retrying(lambda tx: redeem(tx, grant, actor))
+        if isinstance(result, str):
+            raise Refused(result)
+        return result
+
+    def command(self, name: str, actor: str, order: Order) -> str:
+        """Carry out a person's command, and say what came of it. A refusal goes into the audit log too."""
+        if stray := order.model_dump(exclude_defaults=True).keys() - {"reason", *takes(name)}:
+            raise InputError(f"{name} takes no {' or '.join(sorted(stray))}")
+        with self.database.read() as db:
+            halts = len(waiting_halts(self.database, db, self.name)) + _halts_logged(db, self._find(db, "")[0])
+        if name == "halt":
+            return halt_at_once(self.database, self.name, self.clock(), actor, order.reason, self.heed_halts)
+
+        def carry_out(tx: Transaction) -> str:
+            if name == "resume" and _halts_logged(tx.db, tx.state.id) > halts:
+                raise Refused(f"{tx.state.ladder.stopped_by} has halted the rollout since this was asked for")
+            # A reason is kept for good, so no erasure could take a customer's address out of it.
+            return COMMANDS[name](tx, actor, order.model_copy(update={"reason": tx.redacted(order.reason)}))
+
+        try:
+            return self._retrying(carry_out)
+        except Refused as refusal:
+            with self.transaction() as tx:
+                tx.record("command_refused", actor, command=name, reason=order.reason, cause=str(refusal))
+            raise
+
+    def heed_halts(self) -> None:
+        """Carry out those that wait, unless the lock is held."""
+        with suppress(Unavailable), self.transaction(patience=PATIENCE):
+            pass
+
+    def verify_audit(self) -> Verification:
+        """Check the whole chain. A break is a veto on every version that serves."""
+        with self.view() as view:
+            verification = verify_chain(view.db, view.state.id)
+        if verification.breaks:
+            with self.transaction() as tx:
+                for number, cause in verification.breaks:
+                    for version in tx.state.serving:
+                        raise_veto(tx, version.label, f"audit:{number}", Veto("record_tampering", cause), None)
+        return verification
+
+    def heed_restore(self) -> None:
+        """Notice a restore, or vouch for a failover, without waiting for the next write."""
+        if self.witness.look():
+            with self.transaction():
+                pass
+
+    def step(self) -> None:
+        """Close the windows that are due, and take one step of the ladder."""
+        self.heed_restore()
+        while self._is_anything_due():
+            with self.transaction() as tx:
+                expire_grants(tx)
+                settle(tx, due_tasks(tx.db, tx.state.id, tx.now, PAGE))
+                tx.db.run("UPDATE rollouts SET clock = ? WHERE id = ?", tx.now, tx.state.id)
+        with self.view() as view:
+            assessments = [assess(view, each) for each in view.state.active]
+            is_step_due, outlines = has_work(view, assessments), changed_outlines(view, assessments)
+        store_outlines(self.database, outlines)
+        if is_step_due:
+            with self.transaction() as tx:
+                take_step(tx)
+
+    def _carry_out(self, tx: Transaction, request: HaltRequest) -> None:
+        COMMANDS["halt"](tx, request.actor, Order.model_construct(reason=tx.redacted(request.reason)))
+        strike_off(self.database, tx.db, request)
+        tx.mark_told(request.condition)
+
+    def _finish(self, tx: Transaction) -> None:
+        while tx.unsettled:
+            ids = [tx.unsettled.pop() for _ in range(min(len(tx.unsettled), PAGE))]
+            settle(tx, ids)
+        tx.finish()
+        # A large batch may have begun long before the halt was asked for.
+        if tx.lets_the_agent_act and waiting_halts(self.database, tx.db, self.name):
+            raise Overtaken(f"{self.name} has just been halted; try again")
+
+    def _retrying(self, work: Callable[[Transaction], T]) -> T:
+        """For work that may grant or redeem. If a halt overtakes it, it is done again under that halt."""
+        while True:
+            with suppress(Overtaken), self.transaction() as tx:
+                return work(tx)
+
+    def _is_anything_due(self) -> bool:
+        """An idle rollout is never locked."""
+        with self.database.read() as db:
+            if waiting_halts(self.database, db, self.name):
+                return True
+            now, (rollout, _) = self.clock(), self._find(db, "")
+            windows = "SELECT 1 FROM comparisons WHERE rollout = ? AND due <= ? LIMIT 1"
+            grants = "SELECT 1 FROM grants WHERE rollout = ? AND state = 'open' AND expires_at <= ? LIMIT 1"
+            return any(db.value(sql, rollout, now) for sql in (windows, grants))
+
+    def _find(self, db: Connection, locking: str) -> tuple[int, int]:
+        for rollout, epoch in db.rows(f"SELECT id, epoch FROM rollouts WHERE name = ?{locking}", self.name):
+            return rollout, epoch
+        raise NotFound(unknown_name("rollout", self.name, rollout_names(db)))

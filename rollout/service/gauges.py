@@ -1,0 +1,50 @@
+"""The gauges of one replica."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from opentelemetry import metrics
+from opentelemetry.metrics import CallbackOptions, Observation
+
+from consumers.kafka import KafkaSettings
+from consumers.kafka.cluster import lag_of
+from consumers.mapping.mapper import Mapper
+from rollout.reports.gauges import GAUGES, Level, read_levels
+from rollout.rollout import Rollout
+from shadow.errors import Unavailable
+from shadow.telemetry.conventions import SCOPE
+
+log = logging.getLogger(__name__)
+
+
+class Gauges:
+    """A scrape never waits on the database or a broker. It gets what `refresh` last read, and the replica's `own`."""
+
+    def __init__(self, kafka: KafkaSettings | None, own: Callable[[], Iterable[Level]]) -> None:
+        self._kafka, self._own = kafka, own
+        self._read: dict[str, list[Level]] = {}
+        meter = metrics.get_meter(SCOPE)
+        for name, description in GAUGES.items():
+            unit = "s" if name.endswith(".age") else ""
+            meter.create_observable_gauge(f"{SCOPE}.{name}", [partial(self._observe, name)], unit, description)
+
+    def refresh(self, rollout: Rollout) -> None:
+        """What cannot be read is left out, since an old value would pass for a present one."""
+        levels: list[Level] = []
+        try:
+            with rollout.view() as view:
+                levels += read_levels(view)
+            topics = Mapper(view.state.contract.inputs).topics
+            for (topic, partition), lag in (
+                lag_of(self._kafka, rollout.name, topics) if self._kafka and topics else {}
+            ).items():
+                levels.append(Level("kafka.lag", lag, {"topic": topic, "partition": str(partition)}))
+        except Unavailable as error:
+            log.warning("some gauges of %s are left out: %s", rollout.name, error)
+        finally:
+            self._read = self._read | {rollout.name: [each.of(rollout=rollout.name) for each in levels]}
+
+    def _observe(self, name: str, _options: CallbackOptions) -> Iterator[Observation]:
+        for levels in (self._own(), *self._read.values()):
+            yield from (Observation(float(each.value), each.labels) for each in levels if each.gauge == name)

@@ -1,0 +1,115 @@
+"""Starting and stopping the service."""
+
+import asyncio
+import logging
+import signal
+import socket
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+
+import uvicorn
+import uvloop
+from fastapi import FastAPI
+
+from consumers.outbox.sender import Sender
+from rollout.access.tokens import log_tokens
+from rollout.api import create_app
+from rollout.api.single_sign_on import Issuer
+from rollout.contract.loader import ContractFile
+from rollout.reports.gauges import Level
+from rollout.rollout import Rollout
+from rollout.service.deployment import Deployment
+from rollout.service.exporters import exporting, is_measured
+from rollout.service.gauges import Gauges
+from rollout.service.schedule import Controller
+from rollout.service.supervisor import Supervisor
+from rollout.web import add_console
+from shadow.errors import InputError
+from shadow.gateway.server import GatewayServer
+from shadow.network.ports import listen
+from shadow.store.database import Database
+
+log = logging.getLogger(__name__)
+
+#: Longer than the minute for which proxies commonly keep a connection, or one may close under a redemption.
+_KEEP_ALIVE = 75
+
+
+def run_service(database: Database, files: Sequence[ContractFile], deployment: Deployment) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    with (
+        closing(listen(deployment.host, deployment.port)) as listener,
+        exporting(deployment.role, deployment.host, deployment.metrics_port),
+    ):
+        uvloop.run(_serve(database, files, deployment, listener))
+
+
+@asynccontextmanager
+async def running(database: Database, files: Sequence[ContractFile], deployment: Deployment) -> AsyncIterator[FastAPI]:
+    """Everything but the HTTP server, and the app for that."""
+    name, uses = Counter(file.contract.name for file in files).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f'{uses} contracts are named "{name}"; each rollout needs a name of its own')
+    gateway = GatewayServer(deployment.gateway)
+    keepers = [Supervisor(Rollout(database, file.contract.name), file, deployment, gateway) for file in files]
+    rollouts = [each.rollout for each in keepers]
+    served, stepped = (rollouts if deployment.has_role(role) else [] for role in ("api", "controller"))
+    issuer = await asyncio.to_thread(Issuer, deployment.issuer) if served and deployment.issuer else None
+    controller = Controller(stepped, deployment.step_every)
+
+    def why_not_ready() -> str | None:
+        return next(filter(None, (each.why_not_ready() for each in keepers)), None) or controller.why_not_ready()
+
+    def own_levels() -> Iterator[Level]:
+        yield Level("ready", database.is_reachable and why_not_ready() is None)
+        yield from (Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name) for each in keepers)
+        yield from (Level("step.age", age).of(rollout=name) for name, age in controller.since_last_step().items())
+
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(gateway.close)
+        # A contract with a wrong topic or a broken agent must not become a revision.
+        for keeper in keepers:
+            await stack.enter_async_context(keeper.prepared())
+        for keeper in keepers:
+            await asyncio.to_thread(keeper.put_in_force)
+        await asyncio.to_thread(log_tokens, database)
+        if deployment.sends:
+            sender = Sender(database, [each.name for each in rollouts], deployment.kafka, time.time)
+            stack.enter_context(sender.running())
+        for keeper in keepers:
+            await stack.enter_async_context(keeper.running())
+        measure = Gauges(deployment.kafka, own_levels).refresh if is_measured(deployment.metrics_port) else None
+        stack.enter_context(controller.running(measure))
+        app = create_app(database, served, deployment.admin_token, why_not_ready, issuer)
+        if served:
+            add_console(app, deployment.admin_token)
+        yield app
+
+
+async def _serve(
+    database: Database, files: Sequence[ContractFile], deployment: Deployment, listener: socket.socket
+) -> None:
+    # Threads are started on demand. The usual handful would all wait for one long write, and a halt behind them.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(256))
+    async with running(database, files, deployment) as app:
+        server = uvicorn.Server(
+            uvicorn.Config(
+                app,
+                log_config=None,
+                log_level="warning",
+                access_log=False,
+                timeout_keep_alive=_KEEP_ALIVE,
+                timeout_graceful_shutdown=10,
+            )
+        )
+        # Uvicorn raises the signal again once it has stopped, which must not cut the drain short.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        names = ", ".join(file.contract.name for file in files)
+        log.info("serving %s on http://%s:%s, from %s", names, *listener.getsockname()[:2], database)
+        if deployment.has_role("api") and not deployment.admin_token:
+            log.warning("GREENROOM_ADMIN_TOKEN is not set, so the API takes no admin token")
+        await server.serve([listener])

@@ -1,0 +1,261 @@
+"""A rollout's contract and ladder, as one transaction sees them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
+from typing import Self
+
+from sqlmodel import col, select
+
+from comparators.comparison import Rules
+from rollout.contract.loader import contract_from_document
+from rollout.contract.model import Contract
+from rollout.policy.ladder import Ladder, Rung, Scope, Segment, entry_rung
+from rollout.policy.terms import held
+from rollout.state.tables import (
+    ApprovalRow,
+    AttemptRow,
+    IncidentRow,
+    LadderRow,
+    RevisionRow,
+    SegmentRow,
+    VersionRow,
+    WideningRow,
+)
+from shadow.errors import NotFound
+from shadow.records import Decision
+from shadow.settings import AgentSettings
+from shadow.store.gaps import Gap, load_gaps
+from shadow.store.sql import Connection
+from shadow.store.tables import RolloutRow
+from shadow.wording import folded, unknown_name
+
+
+@dataclass(slots=True)
+class State:
+    id: int
+    epoch: int
+    subject_key: str
+    ladder: LadderRow
+    #: What is in force: the present revision, but for what it loosens and nobody has approved yet.
+    contract: Contract
+    #: The present revision, as its file has it.
+    stated: Contract
+    #: In the order in which they were first seen.
+    versions: dict[str, VersionRow]
+    segments: dict[int, Segment]
+    #: The present attempts, by version and segment.
+    attempts: dict[tuple[str, int], AttemptRow]
+    #: The open incidents, by version.
+    incidents: dict[str, IncidentRow]
+    approvals: list[ApprovalRow]
+    #: The attempts that pools share, by their ids.
+    pools: dict[int, AttemptRow]
+    widenings: list[WideningRow]
+    #: The contracts that the widenings name, by their revisions.
+    earlier: dict[int, Contract]
+    gaps: list[Gap]
+    _derived: tuple[int, list[Rung], Rules] | None = None
+    segment_ids: dict[Segment, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.segment_ids = {segment: id for id, segment in self.segments.items()}
+
+    @classmethod
+    def load(cls, db: Connection, rollout: int) -> Self:
+        session = db.session
+        row, ladder = session.get_one(RolloutRow, rollout), session.get_one(LadderRow, rollout)
+        versions = select(VersionRow).where(VersionRow.rollout == rollout).order_by(col(VersionRow.id))
+        segments = select(SegmentRow).where(SegmentRow.rollout == rollout)
+        attempts = select(AttemptRow).where(AttemptRow.rollout == rollout, col(AttemptRow.ended_at).is_(None))
+        incidents = select(IncidentRow).where(IncidentRow.rollout == rollout, col(IncidentRow.cleared_at).is_(None))
+        present = list(session.exec(attempts))
+        widenings = list(session.exec(select(WideningRow).where(WideningRow.rollout == rollout)))
+
+        def contract(revision: int) -> Contract:
+            return stored_contract(session.get_one(RevisionRow, (rollout, revision)).document)
+
+        return cls(
+            rollout,
+            row.epoch,
+            row.subject_key,
+            ladder,
+            reduce(held, map(contract, range(ladder.loosened_since or ladder.revision, ladder.revision + 1))),
+            contract(ladder.revision),
+            {each.label: each for each in session.exec(versions)},
+            {each.id: Segment(each.language, each.cohort) for each in session.exec(segments)},
+            {(each.version, each.segment): each for each in present if each.pool is None},
+            {each.version: each for each in session.exec(incidents)},
+            list(session.exec(select(ApprovalRow).where(ApprovalRow.rollout == rollout))),
+            {each.id: each for each in present if each.pool},
+            widenings,
+            {each.revision: contract(each.revision) for each in widenings},
+            load_gaps(db, rollout),
+        )
+
+    @property
+    def rungs(self) -> list[Rung]:
+        """The stages, with the limits that are in force on them."""
+        return self._derive()[1]
+
+    @property
+    def binding(self) -> list[Contract]:
+        """The contract, and the earlier ones whose limits still apply to some stage."""
+        return [self.contract, *(self.earlier[each.revision] for each in self.widenings)]
+
+    @property
+    def rules(self) -> Rules:
+        return self._derive()[2]
+
+    @property
+    def families(self) -> Mapping[str | None, str]:
+        return self.rules.families
+
+    @property
+    def serving(self) -> list[VersionRow]:
+        return [version for version in self.versions.values() if version.role in ("agent", "former")]
+
+    @property
+    def states_another_model(self) -> bool:
+        """Whether the contract has changed a version's model and kept its label."""
+        listed = (self.contract.agent, *self.contract.candidates)
+        return any(each.model not in (None, self.versions[each.version].model) for each in listed)
+
+    @property
+    def active(self) -> list[VersionRow]:
+        """The versions that get new tasks, from the earliest to the latest."""
+        return sorted((each for each in self.versions.values() if each.role != "idle"), key=lambda each: each.recency)
+
+    def version(self, label: str | None = None) -> VersionRow:
+        """The version of that label, or else the contract's."""
+        if label is None:
+            label = self.label_under(self.versions[self.contract.agent.version], None)
+        if label not in self.versions:
+            if twins := [each for each in self.versions if folded(each) == folded(label)]:
+                raise NotFound(f'unknown version "{label}"; did you mean "{twins[0]}"?')
+            raise NotFound(unknown_name("version", label, self.versions))
+        return self.versions[label]
+
+    def attempts_of(self, version: VersionRow) -> list[AttemptRow]:
+        attempts = [attempt for attempt in self.attempts.values() if attempt.version == version.label]
+        return sorted(attempts, key=lambda attempt: self.segments[attempt.segment])
+
+    def rung(self, stage: str | None) -> int:
+        return self.contract.rung_of(stage) if stage else 0
+
+    def ladder_of(self, version: VersionRow) -> Ladder:
+        return Ladder(self.rungs, self.rung(version.open_to))
+
+    def entry_of(self, version: VersionRow, segment: Segment) -> int:
+        """The rung on which a segment starts that the version has not seen."""
+        return self.ladder_of(version).highest(segment, self.entry_within(version, Scope(*segment)))
+
+    def entry_within(self, version: VersionRow, scope: Scope) -> int:
+        """A stage that a rollback named, and that is gone since, stands for the first."""
+        rungs = {stage.name: rung for rung, stage in enumerate(self.contract.stages)}
+        lowered = [(Scope(*names), rungs.get(stage, 0)) for *names, stage in json.loads(version.lowered or "[]")]
+        return entry_rung(self.rung(version.entry), lowered, scope)
+
+    def earlier_incident(self, version: VersionRow) -> IncidentRow | None:
+        """An open incident of an earlier version, which keeps this one from going live."""
+        earlier = (each for each in self.incidents.values() if each.recency < version.recency)
+        return next((each for each in earlier if each.version != version.label), None)
+
+    def why_halted(self, version: VersionRow) -> str | None:
+        """Why every verdict on this version is `fail`."""
+        if incident := self.incidents.get(version.label):
+            return (
+                f"{version.label} is halted until a person clears the veto {incident.kind} on task {incident.task_id}"
+            )
+        return f"{self.ladder.stopped_by} has halted the rollout" if self.ladder.stopped == "halted" else None
+
+    def why_stopped(self, version: VersionRow) -> str | None:
+        """Why nothing of this version goes live."""
+        if reason := self.why_halted(version):
+            return reason
+        if earlier := self.earlier_incident(version):
+            return f"a veto on {earlier.version} is still open"
+        return f"{self.ladder.stopped_by} has paused the rollout" if self.ladder.stopped else None
+
+    def predecessor(self, version: VersionRow) -> VersionRow | None:
+        """The version that this one is on trial to take over from."""
+        return self.versions[version.succeeds] if version.succeeds else None
+
+    def label_under(self, version: VersionRow, model: str | None) -> str:
+        """The label of what a version is under that model, or else under the one that its settings state."""
+        model = model or (_settings(version.settings).model if version.settings else None)
+        return version.label if model is None or version.model in (None, model) else f"{version.label}@{model}"
+
+    def _called(self) -> set[str | None]:
+        return {label for label, each in self.versions.items() if called_agent(self.versions[each.family or label])}
+
+    def _derive(self) -> tuple[int, list[Rung], Rules]:
+        if self._derived is None or self._derived[0] != self.epoch:
+            contract = self.contract
+            rungs = [
+                Rung(
+                    stage.name, [contract, *(self.earlier[w.revision] for w in self.widenings if w.stage == stage.name)]
+                )
+                for stage in contract.stages
+            ]
+            rules = Rules(
+                contract.compare,
+                contract.outcomes,
+                contract.tools,
+                contract.outcome_window,
+                limits=list(contract.limits.values()),
+                watched=frozenset(name for each in contract.inputs.get("outcomes", ()) for name in each.fields),
+                families={label: each.family for label, each in self.versions.items() if each.family},
+                judges=[each for each in contract.judges if each.sampled_checks],
+                reader=contract.reader,
+                gaps=self.gaps,
+                silent_after=contract.silent_after,
+                signal_topics={each.topic for each in contract.inputs.get("signals", ()) if each.topic},
+                called=self._called(),
+                publishes_drafts=bool(contract.outputs.drafts),
+                starts_with_drafts=contract.stages[0].mode == "draft",
+                sources=frozenset(contract.sources),
+                awaits_confirmation=any(
+                    gate.metric == "independently_verified"
+                    for each in contract.stages
+                    for gate in contract.gates_of(each)
+                ),
+            )
+            self._derived = (self.epoch, rungs, rules)
+        return self._derived
+
+
+@lru_cache(maxsize=64)
+def stored_contract(document: str) -> Contract:
+    return contract_from_document(json.loads(document))
+
+
+def settings_of(state: State, version: VersionRow) -> AgentSettings | None:
+    """A version under another model has those of the one that it came from."""
+    stated = state.versions[version.family or version.label].settings
+    return _settings(stated) if stated else None
+
+
+def called_agent(version: VersionRow) -> AgentSettings | None:
+    """The version's settings, if Greenroom calls it rather than receives its decisions."""
+    settings = _settings(version.settings) if version.settings else None
+    return settings if settings and settings.kind != "recorded" else None
+
+
+@lru_cache(maxsize=64)
+def _settings(document: str) -> AgentSettings:
+    return AgentSettings.model_validate_json(document)
+
+
+#: The pool of all segments of a version that takes the short way. No contract can use the name.
+TRIAL = "(upgrade)"
+
+
+def label_for(state: State, decision: Decision) -> str:
+    """The version that a decision belongs to. Under another model it is another version."""
+    label = decision.version or state.contract.agent.version
+    version = state.versions.get(label)
+    if version is None or version.family:
+        return label
+    return state.label_under(version, decision.model)
