@@ -37,6 +37,8 @@ class State:
     id: int
     epoch: int
     subject_key: str
+    #: Whether any text has been erased. Until then, erasure costs a batch nothing.
+    has_erased: bool
     ladder: LadderRow
     #: What is in force: the present revision, but for what it loosens and nobody has approved yet.
     contract: Contract
@@ -80,6 +82,7 @@ class State:
             rollout,
             row.epoch,
             row.subject_key,
+            bool(row.has_erased),
             ladder,
             reduce(held, map(contract, range(ladder.loosened_since or ladder.revision, ladder.revision + 1))),
             contract(ladder.revision),
