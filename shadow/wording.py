@@ -1,25 +1,35 @@
-"""Help with a misspelt name."""
+"""Small pieces of English that many messages share: counts, names of segments, and help with a misspelt name."""
 
 import re
 import string
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from unicodedata import normalize
+
+_SEPARATORS = re.compile(r"[\W_]+")
 
 
 def counted(count: int, noun: str) -> str:
+    """`1 task`, or `1,200 tasks`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def segment_name(language: str, cohort: str) -> str:
+    """`Dutch, web`. A language tag that has no English name is shown as it is."""
+    return f"{language_name(language)}, {cohort}"
+
+
+def language_name(tag: str) -> str:
+    return _language_names().get(tag.lower(), tag)
+
+
 def clipped(text: str, most: int) -> str:
-    """Not within an address or a number, since half of one would escape redaction."""
+    """Shorten a text. It is never cut within an address or a number, since half of one would escape redaction."""
     if len(text) <= most:
         return text
     words = text[: most - 1].rstrip(string.ascii_letters + string.digits + string.punctuation)
     return words.rstrip(string.digits + string.punctuation + " ") + "…"
-
-
-_SEPARATORS = re.compile(r"[\W_]+")
 
 
 def folded(name: str) -> str:
@@ -34,3 +44,10 @@ def unknown_name(what: str, name: object, valid: Iterable[str]) -> str:
     if nearest := get_close_matches(str(name).lower(), names, n=1):
         return f'{message}; did you mean "{nearest[0]}"?'
     return f"{message}; choose from {', '.join(names)}" if names else message
+
+
+@cache
+def _language_names() -> dict[str, str]:
+    from babel import Locale
+
+    return {code.lower().replace("_", "-"): name for code, name in Locale("en").languages.items()}

@@ -97,7 +97,7 @@ def _known_requirement(name: str) -> str:
     return name
 
 
-Requirements = list[Annotated[str, AfterValidator(_known_requirement)]]
+RequirementNames = list[Annotated[str, AfterValidator(_known_requirement)]]
 
 
 class DrillSettings(Section):
@@ -155,7 +155,7 @@ class Listing(Section):
 
 class Upgrade(Section):
     percent: float = Field(default=25, gt=0, le=100)
-    requires: Requirements = []
+    requires: RequirementNames = []
 
 
 class Stage(Listing):
@@ -170,7 +170,7 @@ class Stage(Listing):
     #: The sample that people read in full: above shadow, and wherever a model reads.
     read_percent: float = Field(default=10, gt=0, le=100)
     approval: bool = False
-    requires: Requirements = []
+    requires: RequirementNames = []
     max_subject_share: float = Field(default=0.2, gt=0, le=1)
     budget: Annotated[
         Budget | None, BeforeValidator(_no_budget, json_schema_input_type=Budget | Literal["unlimited"])
@@ -248,6 +248,11 @@ class Contract(Section):
         """The suites and bias tests, by the names under which a stage requires them."""
         suites = {f"suite:{each.name}": each for each in self.suites}
         return {**suites, **{f"bias:{each.name}": each for each in self.bias}}
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The drills, suites and bias tests that any stage, or a takeover, requires."""
+        return list(dict.fromkeys(name for each in (*self.stages, self.upgrade) for name in each.requires))
 
     def pool_of(self, language: str, cohort: str) -> str | None:
         return next((pool.name for pool in self.pools if pool.lists(language, cohort)), None)
