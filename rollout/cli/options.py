@@ -1,42 +1,34 @@
 """The options that several commands share, and what they lead to."""
 
+import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
+from functools import wraps
 from os.path import isfile  # Unlike pathlib's, it never raises.
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
     from rollout.rollout import Rollout
+    from rollout.state.transaction import View
+    from shadow.gateway.server import GatewayAddress
+    from shadow.store.database import Database
+
+Command = Callable[..., Any]
 
 DEFAULT_DB = "greenroom.db"
 
-Db = Annotated[
-    str,
-    typer.Option("--db", envvar="GREENROOM_DB", metavar="DB", help="A SQLite file, or a postgresql:// URL."),
-]
-By = Annotated[str, typer.Option("--by", envvar="GREENROOM_BY", metavar="NAME", help="Who you are, for the record.")]
-Limit = Annotated[int, typer.Option("--limit", min=1, max=10**9, help="How many to list.")]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-Version = Annotated[str | None, typer.Option("--version", help="The agent version. By default, the contract's.")]
-GatewayHost = Annotated[
-    str, typer.Option(envvar="GREENROOM_GATEWAY_HOST", help="The address on which the agents' gateway listens.")
-]
-GatewayPort = Annotated[
-    int, typer.Option(envvar="GREENROOM_GATEWAY_PORT", min=0, max=65535, help="Its port. 0 takes a free one.")
-]
-GatewayUrl = Annotated[
-    str | None, typer.Option(envvar="GREENROOM_GATEWAY_URL", help="How agents reach this process's gateway.")
-]
-Which = Annotated[
-    str | None,
-    typer.Argument(metavar="[ROLLOUT]", help="Its name or its contract file. Not needed if there is only one."),
-]
+
+def setting(flag: str, help: str, **more: Any) -> Any:
+    """An option that an environment variable can give too: `GREENROOM_STEP_EVERY` for `--step-every`."""
+    return typer.Option(flag, envvar=f"GREENROOM_{flag[2:].upper().replace('-', '_')}", help=help, **more)
 
 
 class LogFormat(StrEnum):
@@ -44,43 +36,115 @@ class LogFormat(StrEnum):
     json = "json"
 
 
-Logs = Annotated[LogFormat, typer.Option(envvar="GREENROOM_LOG_FORMAT", help="The form of the log's lines.")]
+Db = Annotated[str, setting("--db", "The database: a SQLite file, or a postgresql:// URL.", metavar="DB")]
+By = Annotated[str, setting("--by", "Your name, for the audit log.", metavar="NAME")]
+Logs = Annotated[LogFormat, setting("--log-format", "Write the log as text, or as JSON Lines.")]
+Reason = Annotated[str, typer.Option("--reason", help="Why you do this, for the audit log.")]
+Limit = Annotated[int, typer.Option("--limit", min=1, max=10**9, help="List at most this many.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Version = Annotated[str | None, typer.Option("--version", help="The agent version. By default, the contract's.")]
+Contracts = Annotated[list[Path], typer.Argument(metavar="CONTRACT...", help="One contract file for each rollout.")]
+Which = Annotated[
+    str | None,
+    typer.Argument(metavar="[ROLLOUT]", help="The rollout's name or contract file. Not needed if there is only one."),
+]
+GatewayHost = Annotated[str, setting("--gateway-host", "The address on which the agents' gateway listens.")]
+GatewayPort = Annotated[int, setting("--gateway-port", "The gateway's port. 0 takes a free one.", min=0, max=65535)]
+GatewayUrl = Annotated[str | None, setting("--gateway-url", "The URL at which agents reach this process's gateway.")]
+
+
+def options_for(parameter: str, build: Command) -> Callable[[Command], Command]:
+    """A decorator by which commands share a group of options.
+
+    The command line offers the parameters of `build` in place of the command's `parameter`, which gets what it builds.
+    """
+    options = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> Any:
+            built = build(**{name: given.pop(name) for name in options})
+            return command(**given, **{parameter: built})
+
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for each in (options.values() if own.name == parameter else [own])
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def _gateway(
+    gateway_host: GatewayHost = "127.0.0.1", gateway_port: GatewayPort = 0, gateway_url: GatewayUrl = None
+) -> "GatewayAddress":
+    from shadow.gateway.server import GatewayAddress
+
+    return GatewayAddress(gateway_host, gateway_port, gateway_url)
+
+
+#: For a command with a parameter `gateway: GatewayAddress`.
+with_gateway = options_for("gateway", _gateway)
 
 
 def seconds(value: float) -> float:
+    """The `callback` of an option that is a short time."""
     if not 0.05 <= value <= 3600:  # Unlike Typer's own range, this refuses nan.
         raise typer.BadParameter(f"{value:g} is not between 0.05 and 3600 seconds")
     return value
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
-
-
-def valid_name(by: str) -> str:
+def valid_words(flag: str, text: str) -> str:
+    """The text of `--by` or `--reason` as the audit log takes it, or an `InputError` that names the flag."""
     from pydantic import TypeAdapter, ValidationError
 
     from rollout.ladder.commands import Words
-    from rollout.state.audit import GREENROOM
 
     try:
-        name: str = TypeAdapter(Words).validate_python(by)
+        return str(TypeAdapter(Words).validate_python(text))
     except ValidationError as error:
-        raise InputError(f"--by: {error.errors()[0]['msg']}") from None
-    if name.lower() == GREENROOM:
+        raise InputError(f"{flag}: {error.errors()[0]['msg']}") from None
+
+
+def valid_name(by: str) -> str:
+    """The name of a person, which must not be the one under which Greenroom logs its own acts."""
+    from rollout.state.audit import GREENROOM
+
+    if (name := valid_words("--by", by)).lower() == GREENROOM:
         raise InputError(f'--by: "{name}" stands for what no person did; give your own name')
     return name
 
 
+def print_json(value: object) -> None:
+    """Print plain values and pydantic models, or lists and dicts of them."""
+    print(json.dumps(value, indent=2, allow_nan=False, default=lambda model: model.model_dump(mode="json")))
+
+
+def print_answer(as_json: bool, value: object, *lines: str) -> None:
+    """Print `value` for `--json`, and otherwise these lines, made safe for a terminal."""
+    if as_json:
+        print_json(value)
+    else:
+        print(*map(printable, lines), sep="\n")
+
+
+def stored_database(db: str) -> closing["Database"]:
+    """Open a database that exists already, for a `with` block."""
+    from rollout.migrations import open_database
+
+    return closing(open_database(db, create=False))
+
+
 @contextmanager
 def stored_rollout(db: str, which: str | None) -> Iterator["Rollout"]:
-    from pathlib import Path
-
+    """Open the rollout that `which` names, by its name or its contract file, or else the only one there is."""
     from rollout.contract.loader import load_contract
-    from rollout.migrations import open_database
     from rollout.rollout import Rollout, rollout_names
 
-    with closing(open_database(db, create=False)) as database:
+    with stored_database(db) as database:
         with database.read() as connection:
             names = rollout_names(connection)
         if not names:
@@ -92,3 +156,10 @@ def stored_rollout(db: str, which: str | None) -> Iterator["Rollout"]:
         rollout = Rollout(database, which or names[0])
         rollout.witness.look()  # So that a restore shows before any service has run.
         yield rollout
+
+
+@contextmanager
+def stored_view(db: str, which: str | None) -> Iterator["View"]:
+    """A view of `stored_rollout`, for a command that only reads."""
+    with stored_rollout(db, which) as rollout, rollout.view() as view:
+        yield view
