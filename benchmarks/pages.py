@@ -26,7 +26,7 @@ from rollout.contract.loader import load_contract
 from rollout.migrations import open_database
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout
-from rollout.web import add_console
+from rollout.service.console import add_console
 from shadow.records import Decision, Outcome, Task
 from shadow.times import DAY
 

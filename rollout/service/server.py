@@ -21,12 +21,12 @@ from rollout.api.single_sign_on import Issuer
 from rollout.contract.loader import ContractFile
 from rollout.reports.gauges import Level
 from rollout.rollout import Rollout
+from rollout.service.console import add_console
 from rollout.service.deployment import Deployment
 from rollout.service.exporters import exporting, is_measured
 from rollout.service.gauges import Gauges
 from rollout.service.schedule import Controller
 from rollout.service.supervisor import Supervisor
-from rollout.web import add_console
 from shadow.errors import InputError
 from shadow.gateway.server import GatewayServer
 from shadow.network.ports import listen
