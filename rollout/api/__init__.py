@@ -1,11 +1,14 @@
-"""The HTTP API. Only `/healthz` and `/readyz` are open."""
+"""The HTTP API. Every route needs a token, but for `/healthz` and `/readyz`.
+
+`create_app` lists the modules of routes. `access` says who may call what, and `served` is a rollout as they see it.
+"""
 
 import gc
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
@@ -25,12 +28,14 @@ from rollout.api import (
 )
 from rollout.api.access import Doorkeeper, Permission, needs
 from rollout.api.served import Served
-from rollout.api.single_sign_on import Issuer
-from rollout.rollout import Rollout
+from rollout.rollout import Rollout, rollout_names
 from shadow.errors import InputError, NotFound, Refused, Unavailable
 from shadow.json_values import storable
 from shadow.store.database import Database
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
+
+if TYPE_CHECKING:
+    from rollout.api.single_sign_on import Issuer
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +48,10 @@ def create_app(
     served: Sequence[Rollout],
     admin_token: str | None,
     why_not_ready: Callable[[], str | None] = lambda: None,
-    issuer: Issuer | None = None,
+    issuer: "Issuer | None" = None,
 ) -> FastAPI:
-    app = FastAPI(
+    """The API for these rollouts. With none, it has only the two routes for probes."""
+    app = _Api(
         title="Greenroom",
         version=version("greenroom"),
         openapi_url=None,
@@ -60,13 +66,6 @@ def create_app(
     if served:
         # A team's own service waits for `admit`, so it is tried first, and without FastAPI's work on its parameters.
         app.add_route("/v1/rollouts/{name}/admit", grants.admit, ["POST"])
-        for routes in (grants, readings, records, rollouts, assurance, audit, dead_letters, drift, delivery, tokens):
-            app.include_router(routes.router, prefix="/v1")
-        app.include_router(flags.router, prefix=_OFREP)
-
-        @app.get("/v1/openapi.json", dependencies=[needs(Permission.VIEW)])
-        def openapi() -> dict[str, Any]:
-            return app.openapi()
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -76,13 +75,23 @@ def create_app(
     def readyz() -> JSONResponse:
         try:
             with database.read() as db:
-                db.value("SELECT count(*) FROM rollouts")
+                rollout_names(db)
         except Unavailable as error:
             log.warning("not ready: %s", error)  # Not in the answer, which anyone may ask for.
             return JSONResponse({"status": "the database cannot be reached"}, 503)
         return JSONResponse({"status": cause}, 503) if (cause := why_not_ready()) else JSONResponse({"status": "ok"})
 
+    if served:
+        for routes in (grants, readings, records, rollouts, assurance, audit, dead_letters, drift, delivery, tokens):
+            app.include_router(routes.router, prefix="/v1")
+        app.include_router(flags.router, prefix=_OFREP)
+        app.add_api_route("/v1/openapi.json", app.openapi, dependencies=[needs(Permission.VIEW)])
     return app
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return super().openapi()
 
 
 @asynccontextmanager
