@@ -4,7 +4,7 @@ JOBS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test servers lint bench
+.PHONY: docs demo test servers lint bench
 
 # Shows the whole story on generated traffic. Needs only Python 3.11 or later.
 demo: .venv/core-installed
@@ -22,7 +22,11 @@ servers:
 		$(PYTHON) scripts/install_servers.py $$name || test "$$CI" != true || exit 1; \
 	done
 
-lint: .venv/dev-installed
+# Builds the manual into site/, and fails on a broken link. To read it: .venv/bin/mkdocs serve
+docs: .venv/dev-installed
+	$(BIN)/mkdocs build --strict
+
+lint: .venv/dev-installed docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
