@@ -16,20 +16,21 @@ class Requirements:
         self._standing: dict[str, ResultRow | str] = {}
 
     def unmet(self, stage: str, language: str | None = None) -> str | None:
-        """What a stage lacks, for that language or for any, and how to get it. It rests on the stages below it."""
+        """What a stage or one below it still requires, in that language or in any, and how to get it."""
         for each in self._contract.stages[: self._contract.rung_of(stage) + 1]:
             if gaps := [gap for requirement in each.requires if (gap := self._gap(requirement, language))]:
                 return f"{each.name} requires {', and '.join(gaps)}"
         return None
 
     def unmet_for_takeover(self, open_to: int, language: str) -> list[str]:
-        """The short way skips the climb, and not what the stages on it require."""
+        """What a new version lacks to take over. It skips the climb, but not what the stages on the way require."""
         stages = self._contract.stages[: open_to + 1]
         listed = [each for at, each in enumerate(stages) if any(s.lists_language(language) for s in stages[at:])]
         required = [*self._contract.upgrade.requires, *(each for stage in listed for each in stage.requires)]
         return [f"taking over requires {gap}" for each in dict.fromkeys(required) if (gap := self._gap(each, language))]
 
     def why_unmet(self, requirement: str, language: str | None = None) -> str | None:
+        """Why the version has no passing result that holds, in that language or in any."""
         if requirement not in self._standing:
             self._standing[requirement] = self._result_that_holds(requirement)
         if isinstance(result := self._standing[requirement], str):
@@ -72,12 +73,11 @@ class Requirements:
             return f"the last one did not pass {run_it}"
         if has_had_incident(self._view, result.began_at):
             return f"there has been an incident since the last one {run_it}"
-        return next(filter(None, map(self._why_uncertified, _checks_of(self._contract, requirement))), result)
-
-    def _why_uncertified(self, check: str) -> str | None:
-        if not self._contract.checks[check][1].asks_a_model:
-            return None
-        return cause if isinstance(cause := certificate_of(self._view, check), str) else None
+        for check in test.checks if (test := self._contract.tests.get(requirement)) else ():
+            asks_a_model = self._contract.checks[check][1].asks_a_model
+            if asks_a_model and isinstance(doubt := certificate_of(self._view, check), str):
+                return doubt
+        return result
 
 
 def required_by(contract: Contract) -> list[str]:
@@ -98,10 +98,6 @@ def is_due(view: View, requirement: str, files: str) -> bool:
         return True
     # After a change of model it is run once, whichever model then answers.
     return last.version != family[-1].label and last.began_at < family[-1].began_at
-
-
-def _checks_of(contract: Contract, requirement: str) -> list[str]:
-    return test.checks if (test := contract.tests.get(requirement)) else []
 
 
 def _command(requirement: str) -> str:

@@ -4,20 +4,22 @@ from collections import Counter
 from typing import Literal
 
 from pydantic import BaseModel
+from sqlalchemy import ColumnElement, func, select
 
 from comparators.bias.results import BiasResult
 from comparators.judges.calibration import Calibration
 from comparators.suites.results import SuiteResult
+from comparators.tables import CHECKS
 from rollout.assurance.certificates import certificate_of, certificate_of_reader, last_calibration
 from rollout.assurance.drills.model import Drill
 from rollout.assurance.requirements import Requirements, required_by
 from rollout.assurance.results import load_results
-from rollout.reports.cuts import Period
 from rollout.reports.outages import judge_outages
 from rollout.state.tables import ResultRow
 from rollout.state.transaction import View
 from shadow.errors import NotFound
 from shadow.redaction import Redactor
+from shadow.store.sql import among, rows_of
 from shadow.times import format_time
 
 Document = Drill | SuiteResult | BiasResult
@@ -25,9 +27,12 @@ Status = Literal["passed", "failed", "stale", "running", "not run"]
 
 _DOCUMENTS: dict[str, type[Document]] = {"drill": Drill, "suite": SuiteResult, "bias": BiasResult}
 _FAILURES_SHOWN = 10
+_RUNS_SHOWN = 20
 
 
 class Run(BaseModel):
+    """A run that has ended."""
+
     id: int
     version: str
     model: str | None
@@ -44,9 +49,9 @@ class TestStanding(BaseModel):
     #: The stages that require it, and `upgrade` if taking over does.
     required_by: list[str]
     status: Status
-    #: Why it does not hold.
+    #: Why the requirement is not met.
     reason: str | None
-    #: Those that it holds for. `None` is all.
+    #: The languages that it holds for. `None` is all.
     languages: list[str] | None
     last: Run | None
 
@@ -97,8 +102,8 @@ class Failure(BaseModel):
     blame: str | None
 
 
-def build_assurance(view: View, label: str | None = None, period: Period | None = None) -> Assurance:
-    """`period` limits the judges' answers to the tasks of that time."""
+def build_assurance(view: View, label: str | None = None, period: tuple[float, float] | None = None) -> Assurance:
+    """A version's tests and judges. `period` limits the judges' answers to the tasks of that time."""
     contract, version = view.state.contract, view.state.version(label)
     return Assurance(
         outages=judge_outages(view),
@@ -110,6 +115,7 @@ def build_assurance(view: View, label: str | None = None, period: Period | None 
 
 
 def standings(view: View, label: str) -> list[TestStanding]:
+    """One for each suite and bias test, and for the drill if it has run or is required."""
     contract, version = view.state.contract, view.state.version(label)
     requirements, found = Requirements(view, version), []
     for name in dict.fromkeys(["drill", *contract.tests]):
@@ -139,7 +145,7 @@ def standings(view: View, label: str) -> list[TestStanding]:
 
 
 def standing_of(view: View, name: str, label: str) -> TestStanding | None:
-    """A run may be of a version or a test that the contract in force does not have."""
+    """`None` for a run of a version or a test that the contract in force does not have."""
     listed = standings(view, label) if label in view.state.versions else []
     return next((each for each in listed if each.name == name), None)
 
@@ -152,22 +158,25 @@ def load_run(view: View, id: int) -> tuple[str, Run, Document]:
     return row.requirement, _run(row), _DOCUMENTS[row.requirement.partition(":")[0]].model_validate_json(row.document)
 
 
-def earlier_runs(view: View, name: str, limit: int = 20) -> list[Run]:
+def earlier_runs(view: View, name: str) -> list[Run]:
     rows = load_results(view, name, list(view.state.versions))
-    return [_run(each) for each in rows if each.passed is not None][:limit]
+    return [_run(each) for each in rows if each.passed is not None][:_RUNS_SHOWN]
 
 
 def newest_failures(view: View, name: str, version: str) -> list[Failure]:
-    judge, check = view.state.contract.checks[name]
-    sql = """SELECT task_id, finding, reason, blame FROM checks WHERE rollout = ? AND version = ? AND name = ?
-             AND fingerprint = ? AND finding IN ('fail', 'unscored') ORDER BY at DESC LIMIT ?"""
+    """The newest tasks that failed a check or went unscored, with their reasons redacted."""
+    failed = _answers_of(view, name, version) & among(CHECKS.c.finding, ["fail", "unscored"])
+    newest = select(CHECKS.c["task_id", "finding", "reason", "blame"]).where(failed).order_by(CHECKS.c.at.desc())
     hide = Redactor(view.state.contract.privacy).value
     return [
         Failure(task_id=id, finding=finding, reason=hide(reason), blame=blame)
-        for id, finding, reason, blame in view.db.rows(
-            sql, view.state.id, version, name, judge.fingerprint(check), _FAILURES_SHOWN
-        )
+        for id, finding, reason, blame in view.db.rows(newest.limit(_FAILURES_SHOWN))
     ]
+
+
+def _answers_of(view: View, name: str, version: str) -> ColumnElement[bool]:
+    judge, check = view.state.contract.checks[name]
+    return rows_of(CHECKS, view.state.id, version=version, name=name, fingerprint=judge.fingerprint(check))
 
 
 def _run(row: ResultRow) -> Run:
@@ -175,15 +184,14 @@ def _run(row: ResultRow) -> Run:
     return Run(**conditions, at=format_time(row.began_at), passed=bool(row.passed), summary=row.summary or "")
 
 
-def _check(view: View, name: str, version: str, period: Period | None) -> CheckStanding:
+def _check(view: View, name: str, version: str, period: tuple[float, float] | None) -> CheckStanding:
     judge, check = view.state.contract.checks[name]
-    sql = f"""SELECT finding, blame, count(*) FROM checks WHERE rollout = ? AND version = ? AND name = ?
-              AND fingerprint = ? {"AND at >= ? AND at < ?" if period else ""} GROUP BY finding, blame"""
+    counts = select(CHECKS.c.finding, CHECKS.c.blame, func.count()).where(_answers_of(view, name, version))
+    if period:
+        counts = counts.where(CHECKS.c.at >= period[0], CHECKS.c.at < period[1])
     answers = Counter(dict.fromkeys(("pass", "fail", "not_applicable", "unscored", "pending"), 0))
     blames: Counter[str] = Counter()
-    for finding, blame, count in view.db.rows(
-        sql, view.state.id, version, name, judge.fingerprint(check), *period or ()
-    ):
+    for finding, blame, count in view.db.rows(counts.group_by(CHECKS.c.finding, CHECKS.c.blame)):
         answers[finding or "pending"] += count
         blames.update({blame: count} if blame else {})
     reader = view.state.contract.reader

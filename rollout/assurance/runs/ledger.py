@@ -5,29 +5,30 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from rollout.assurance.results import LEASE
+from rollout.assurance.results import LEASE, load_progress, save_progress
 from rollout.rollout import Rollout
 from shadow.errors import Unavailable
-from shadow.store.bulk import insert
 
 #: So a process that is killed outright loses the answers of this many seconds at most.
 _WRITE_EVERY = 0.25
 
 
 class Ledger:
+    """Keeps a run's answers as they come, so that an interrupted run goes on without paying for them again."""
+
     def __init__(self, rollout: Rollout, run: int) -> None:
         self._rollout, self._run = rollout, run
-        self._unwritten: list[tuple[int, str, str]] = []
+        self._unwritten: list[tuple[str, str]] = []
         self._renewed_at = rollout.clock()
         #: A write goes on in its thread when the task that began it is cancelled.
         self._writing = threading.Lock()
         with rollout.database.read() as db:
-            #: From before an interruption, by their names.
-            self.answers: dict[str, str] = dict(db.rows("SELECT name, body FROM answers WHERE result = ?", run))
-            self.salt = f"{run} {db.value('SELECT began_at FROM results WHERE id = ?', run)}"
+            began_at, self.answers = load_progress(db, run)
+        #: Differs from run to run, and stays the same when one goes on after an interruption.
+        self.salt = f"{run} {began_at}"
 
     def add(self, name: str, body: str) -> None:
-        self._unwritten.append((self._run, name, body))
+        self._unwritten.append((name, body))
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
@@ -56,7 +57,6 @@ class Ledger:
         with self._writing:
             rows, now = self._unwritten[:], self._rollout.clock()
             with self._rollout.database.write() as db:
-                if db.run("UPDATE results SET free_at = ? WHERE id = ? AND passed IS NULL", now + lease, self._run):
-                    insert(db, "answers", "result, name, body", rows, "DO NOTHING")
+                save_progress(db, self._run, dict(rows), until=now + lease)
             del self._unwritten[: len(rows)]
             self._renewed_at = now
