@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Prefix
+from sqlalchemy import Select, bindparam, func, select
 
 from consumers.batches import Rejection
+from consumers.tables import DEAD_LETTERS, INTAKE
 from shadow.hashing import pseudonym
 from shadow.json_values import load_json, storable
 from shadow.records import KINDS, Kind
 from shadow.redaction import PrivacySettings, Redactor
 from shadow.store.records import Writer
-from shadow.store.sql import Connection
+from shadow.store.sql import ROLLOUT, Connection, Prepared, Row, add_up, greater, rows_of
 from shadow.times import DAY
 
 #: Bytes of a record. Of a larger one no value is quoted, or a page of such records would take minutes.
@@ -89,7 +91,13 @@ def _clipped(text: str, most: int) -> str:
 
 #: Fewer rejections than this are accidents, not a wrong mapping.
 _MANY = 10
-_COUNTS = "rollout, kind, day, stored, rejected, last_at"
+_LETTER = DEAD_LETTERS.c
+_LAST_DAYS = Prepared(
+    select(INTAKE.c["stored", "rejected", "last_at"])
+    .where(rows_of(INTAKE, ROLLOUT, kind=bindparam("kind")))
+    .order_by(INTAKE.c.day.desc())
+    .limit(2)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,60 +135,48 @@ class Attributed(NamedTuple):
 
 
 def record_intake(writer: Writer, stored: Mapping[Kind, int], rejections: Sequence[Rejection]) -> None:
-    """Keep a batch's rejections, and count them beside what it stored."""
-    db, rollout, now = writer.db, writer.rollout, writer.now
+    """Keep a batch's rejections as dead letters, and count the new ones beside the records that it stored."""
     rejected: Counter[Kind] = Counter()
     for kind in {rejection.kind for rejection in rejections}:
-        rejected[kind] = db.run_many(
-            """INSERT INTO dead_letters (rollout, id, kind, at, topic, place, cause, payload, subject, task_id, thread,
-               sender) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
-            [
-                (
-                    rollout,
-                    letter_id(each),
-                    kind,
-                    now,
-                    each.topic,
-                    storable(each.place),
-                    storable(each.cause),
-                    each.payload,
-                    each.subject and pseudonym(each.subject, writer.subject_key),
-                    each.task_id,
-                    each.thread,
-                    each.sender,
-                )
-                for each in rejections
-                if each.kind == kind
-            ],
-        )
+        rows = [
+            (writer.rollout, letter_id(each), kind, writer.now, each.topic, storable(each.place), storable(each.cause))
+            + (each.payload, _hashed_subject(writer, each), each.task_id, each.thread, each.sender)
+            for each in rejections
+            if each.kind == kind
+        ]
+        columns = "rollout, id, kind, at, topic, place, cause, payload, subject, task_id, thread, sender"
+        rejected[kind] = writer.db.insert(DEAD_LETTERS, columns, rows)
     counts = {kind: (stored.get(kind, 0), rejected[kind]) for kind in KINDS}
-    _count(db, [(rollout, kind, int(now // DAY), *both, now) for kind, both in counts.items() if any(both)])
+    today = int(writer.now // DAY)
+    _count(writer.db, [(writer.rollout, kind, today, *both, writer.now) for kind, both in counts.items() if any(both)])
 
 
 def list_dead_letters(
     db: Connection, rollout: int, limit: int, offset: int = 0, privacy: PrivacySettings | None = None
 ) -> list[DeadLetter]:
-    """The newest first, redacted."""
-    sql = f"""SELECT id, kind, at, topic, place, cause, substr(payload, 1, {MOST_SEARCHED + 1}) FROM dead_letters
-              WHERE rollout = ? AND dismissed IS NULL ORDER BY at DESC, id LIMIT ? OFFSET ?"""
+    """List those that are not dismissed, the newest first and redacted."""
+    query = (
+        select(_LETTER["id", "kind", "at", "topic", "place", "cause"])
+        .add_columns(func.substr(_LETTER.payload, 1, MOST_SEARCHED + 1, type_=_LETTER.payload.type))
+        .where(rows_of(DEAD_LETTERS, rollout, dismissed=None))
+        .order_by(_LETTER.at.desc(), _LETTER.id)
+    )
     privacy = privacy or PrivacySettings()
     return [
         DeadLetter(id, kind, at, topic, place, *(quote(cause, payload or b"", privacy) if cause else ("erased", None)))
-        for id, kind, at, topic, place, cause, payload in db.rows(sql, rollout, limit, offset)
+        for id, kind, at, topic, place, cause, payload in db.rows(query.limit(limit).offset(offset))
     ]
 
 
 def attribute_letters(db: Connection, rollout: int, to: Attribution) -> Attributed:
-    """A subject's dead letters. One that names no subject is searched, and in doubt is taken for theirs."""
-    named = "SELECT task_id FROM dead_letters WHERE rollout = ? AND subject = ? AND task_id IS NOT NULL"
-    rejected_tasks = {id for (id,) in db.rows(named, rollout, to.hashed)}
+    """Find a subject's dead letters. One that names no subject is searched, and in doubt is taken for theirs."""
+    named = select(_LETTER.task_id).where(rows_of(DEAD_LETTERS, rollout, subject=to.hashed))
+    rejected_tasks = set(db.column(named)) - {None}
     theirs = to.task_ids | rejected_tasks
     subject_in, anything_in = _mentions({to.subject}), _mentions({to.subject, *theirs, *to.threads})
-    sql = """SELECT id, subject, task_id, thread, payload FROM dead_letters
-             WHERE rollout = ? AND id > ? AND payload IS NOT NULL ORDER BY id LIMIT 50"""
     ids, unattributed, after = [], 0, ""
-    while rows := db.rows(sql, rollout, after):
-        for id, subject, task_id, thread, payload in rows:
+    while rows := db.rows(_page_after(after, rollout, "subject", "task_id", "thread").limit(50)):
+        for id, payload, subject, task_id, thread in rows:
             mentions = subject_in if task_id or thread else anything_in
             is_theirs = task_id in theirs or thread in to.threads
             if subject == to.hashed or (subject is None and (is_theirs or mentions.search(payload))):
@@ -189,6 +185,91 @@ def attribute_letters(db: Connection, rollout: int, to: Attribution) -> Attribut
                 unattributed += 1
         after = rows[-1][0]
     return Attributed(ids, rejected_tasks, unattributed)
+
+
+def load_waiting(db: Connection, rollout: int, after: str, most: int) -> list[Waiting]:
+    """Load the letters that can be tried again, in the order of their ids, from the one that follows `after`."""
+    query = _page_after(after, rollout, "at", "kind", "place", "cause", "topic", "sender")
+    return [
+        Waiting(id, at, Rejection(kind, place, cause, payload, topic, sender=sender))
+        for id, payload, at, kind, place, cause, topic, sender in db.rows(
+            query.where(_LETTER.dismissed.is_(None)).limit(most)
+        )
+    ]
+
+
+def is_kept(db: Connection, rollout: int, rejection: Rejection) -> bool:
+    return db.exists(DEAD_LETTERS, rows_of(DEAD_LETTERS, rollout, id=letter_id(rejection)))
+
+
+def reject_again(writer: Writer, id: str, rejection: Rejection) -> None:
+    """Give a letter its new cause, and its owner if a mended mapping can now read that. It keeps its date."""
+    owner = {"subject": _hashed_subject(writer, rejection), "task_id": rejection.task_id, "thread": rejection.thread}
+    known = {name: value for name, value in owner.items() if value is not None}
+    update = DEAD_LETTERS.update().where(rows_of(DEAD_LETTERS, writer.rollout, id=id))
+    writer.db.run(update.values(cause=storable(rejection.cause), **known))
+
+
+@contextmanager
+def storing_again(writer: Writer, letters: Sequence[Waiting]) -> Iterator[None]:
+    """Delete these letters once the block has stored their records, and count them on the days when they came.
+
+    Counted today, they would pass for a sign that records are flowing.
+    """
+    db, rollout = writer.db, writer.rollout
+    today = rows_of(INTAKE, rollout, day=int(writer.now // DAY))
+    counts = db.rows(select(INTAKE).where(today))
+    yield
+    db.run(INTAKE.delete().where(today))
+    _count(db, counts)
+    db.run(DEAD_LETTERS.delete().where(rows_of(DEAD_LETTERS, rollout, id=[each.id for each in letters])))
+    by_day = Counter((rejection.kind, int(at // DAY)) for _, at, rejection in letters)
+    _count(db, [(rollout, kind, day, number, -number, 0.0) for (kind, day), number in by_day.items()])
+
+
+def dismiss_letters(db: Connection, rollout: int, ids: Collection[str] | None) -> list[str]:
+    """Take these, or else all, off the list and out of the counts. Gives the ids of those that were on it."""
+    listed = rows_of(DEAD_LETTERS, rollout, dismissed=None, **({} if ids is None else {"id": list(ids)}))
+    rows = db.rows(DEAD_LETTERS.update().where(listed).values(dismissed=True).returning(*_LETTER["id", "kind", "at"]))
+    by_day = Counter((kind, int(at // DAY)) for _, kind, at in rows)
+    _count(db, [(rollout, kind, day, 0, -number, 0.0) for (kind, day), number in by_day.items()])
+    return sorted(id for id, _, _ in rows)
+
+
+def count_rejected(db: Connection, rollout: int) -> int:
+    return int(db.value(select(func.sum(INTAKE.c.rejected)).where(rows_of(INTAKE, rollout))) or 0)
+
+
+def mostly_rejected(db: Connection, rollout: int) -> dict[Kind, tuple[int, int]]:
+    """Find the kinds of which most records were rejected on the last two days that any came, as (rejected, of)."""
+    found = {}
+    for kind in KINDS:
+        days = db.rows(_LAST_DAYS, rollout=rollout, kind=kind)
+        stored, rejected = sum(day[0] for day in days), sum(day[1] for day in days)
+        if rejected > stored and rejected >= _MANY:
+            found[kind] = (rejected, rejected + stored)
+    return found
+
+
+def last_arrivals(db: Connection, rollout: int, kinds: Sequence[Kind]) -> dict[Kind, float]:
+    """Say when a record of each kind last came, whether it was stored or rejected."""
+    days = {kind: db.rows(_LAST_DAYS, rollout=rollout, kind=kind) for kind in kinds}
+    return {kind: at for kind, rows in days.items() if rows and (at := rows[0][2])}
+
+
+def letter_id(rejection: Rejection) -> str:
+    """The same bytes of the same kind have the same id, so that a redelivery makes no second letter."""
+    return blake2b(rejection.payload, digest_size=12, person=rejection.kind.encode()).hexdigest()
+
+
+def _page_after(id: str, rollout: int, *columns: str) -> Select[Any]:
+    """The id, the payload and these columns of the letters that are not erased."""
+    query = select(_LETTER[("id", "payload", *columns)]).where(rows_of(DEAD_LETTERS, rollout))
+    return query.where(_LETTER.id > id, _LETTER.payload.is_not(None)).order_by(_LETTER.id)
+
+
+def _hashed_subject(writer: Writer, rejection: Rejection) -> str | None:
+    return rejection.subject and pseudonym(rejection.subject, writer.subject_key)
 
 
 def _mentions(ids: set[str]) -> re.Pattern[bytes]:
@@ -200,82 +281,9 @@ def _mentions(ids: set[str]) -> re.Pattern[bytes]:
     return re.compile(rb"\A\x00(?s:.*?)(?:%b)|(?<![A-Za-z0-9])(?:%b)(?![A-Za-z0-9])" % (any_id, any_id))
 
 
-def load_waiting(db: Connection, rollout: int, after: str, most: int) -> list[Waiting]:
-    """Those that can be tried again, by the order of their ids."""
-    sql = """SELECT id, at, kind, place, cause, payload, topic, sender FROM dead_letters
-             WHERE rollout = ? AND id > ? AND payload IS NOT NULL AND dismissed IS NULL ORDER BY id LIMIT ?"""
-    return [
-        Waiting(id, at, Rejection(kind, place, cause, payload, topic, sender=sender))
-        for id, at, kind, place, cause, payload, topic, sender in db.rows(sql, rollout, after, most)
-    ]
+def _count(db: Connection, rows: list[Row]) -> None:
+    db.insert(INTAKE, "rollout, kind, day, stored, rejected, last_at", rows, _added)
 
 
-def is_kept(db: Connection, rollout: int, rejection: Rejection) -> bool:
-    return bool(db.value("SELECT 1 FROM dead_letters WHERE rollout = ? AND id = ?", rollout, letter_id(rejection)))
-
-
-def reject_again(writer: Writer, id: str, rejection: Rejection) -> None:
-    """It keeps its date and its count. A mended mapping may give another cause, and tell whose it is."""
-    writer.db.run(
-        """UPDATE dead_letters SET cause = ?, subject = coalesce(?, subject), task_id = coalesce(?, task_id),
-           thread = coalesce(?, thread) WHERE rollout = ? AND id = ?""",
-        storable(rejection.cause),
-        rejection.subject and pseudonym(rejection.subject, writer.subject_key),
-        *(rejection.task_id, rejection.thread, writer.rollout, id),
-    )
-
-
-@contextmanager
-def storing_again(writer: Writer, letters: Sequence[Waiting]) -> Iterator[None]:
-    """Count what is stored meanwhile on the days when these letters came: it is no sign that records flow today."""
-    db, today = writer.db, (writer.rollout, int(writer.now // DAY))
-    counts = db.rows(f"SELECT {_COUNTS} FROM intake WHERE rollout = ? AND day = ?", *today)
-    yield
-    db.run("DELETE FROM intake WHERE rollout = ? AND day = ?", *today)
-    db.run("DELETE FROM dead_letters WHERE rollout = ? AND id IN ?", writer.rollout, [each.id for each in letters])
-    _count(db, counts + [(writer.rollout, it.kind, int(at // DAY), 1, -1, 0.0) for _, at, it in letters])
-
-
-def dismiss_letters(db: Connection, rollout: int, ids: Collection[str] | None) -> list[str]:
-    """Take these, or else all, off the list and out of the counts. Gives the ids of those that were on it."""
-    among, values = ("", ()) if ids is None else (" AND id IN ?", (list(ids),))
-    sql = f"UPDATE dead_letters SET dismissed = TRUE WHERE rollout = ? AND dismissed IS NULL{among}"
-    rows = db.rows(f"{sql} RETURNING id, kind, at", rollout, *values)
-    by_day = Counter((kind, int(at // DAY)) for _, kind, at in rows)
-    _count(db, [(rollout, kind, day, 0, -number, 0.0) for (kind, day), number in by_day.items()])
-    return sorted(id for id, _, _ in rows)
-
-
-def count_rejected(db: Connection, rollout: int) -> int:
-    return int(db.value("SELECT sum(rejected) FROM intake WHERE rollout = ?", rollout) or 0)
-
-
-def mostly_rejected(db: Connection, rollout: int) -> dict[Kind, tuple[int, int]]:
-    """The kinds of which most records were rejected on the last two days that any came: (rejected, of)."""
-    sql = "SELECT stored, rejected FROM intake WHERE rollout = ? AND kind = ? ORDER BY day DESC LIMIT 2"
-    found = {}
-    for kind in KINDS:
-        days = db.rows(sql, rollout, kind)
-        stored, rejected = sum(day[0] for day in days), sum(day[1] for day in days)
-        if rejected > stored and rejected >= _MANY:
-            found[kind] = (rejected, rejected + stored)
-    return found
-
-
-def last_arrivals(db: Connection, rollout: int, kinds: Sequence[Kind]) -> dict[Kind, float]:
-    sql = "SELECT last_at FROM intake WHERE rollout = ? AND kind = ? ORDER BY day DESC LIMIT 1"
-    return {kind: at for kind in kinds if (at := db.value(sql, rollout, kind))}
-
-
-def letter_id(rejection: Rejection) -> str:
-    return blake2b(rejection.payload, digest_size=12, person=rejection.kind.encode()).hexdigest()
-
-
-def _count(db: Connection, rows: list[tuple[object, ...]]) -> None:
-    db.run_many(
-        f"""INSERT INTO intake ({_COUNTS}) VALUES (?, ?, ?, ?, ?, ?)
-           ON CONFLICT (rollout, kind, day)
-           DO UPDATE SET stored = intake.stored + excluded.stored, rejected = intake.rejected + excluded.rejected,
-             last_at = CASE WHEN excluded.last_at > intake.last_at THEN excluded.last_at ELSE intake.last_at END""",
-        rows,
-    )
+def _added(stored: Any, new: Any) -> dict[str, Any]:
+    return add_up(stored, new) | {"last_at": greater(stored.last_at, new["last_at"])}

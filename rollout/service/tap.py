@@ -8,10 +8,13 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
+from sqlalchemy import func, select
+
 from consumers.batches import Batch
-from consumers.kafka import KafkaSettings, KafkaTap
+from consumers.kafka import KafkaSettings
 from consumers.kafka.bookmarks import Bookmarks, CaughtUp, Found, Note, Partition, Start, where_to_start
 from consumers.mapping.mapper import Mapper
+from consumers.tables import OFFSETS
 from rollout.contract.model import Contract
 from rollout.grants.gaps import note_lost_records
 from rollout.pipeline.ingest import ingest
@@ -19,14 +22,17 @@ from rollout.rollout import Rollout
 from rollout.state.signal_stream import read_to
 from rollout.state.transaction import Transaction, View
 from shadow.errors import Unavailable
-from shadow.store.bulk import insert
 from shadow.store.gaps import Gap, compare_again
+from shadow.store.sql import ROLLOUT, Prepared, overwrite, rows_of
+from shadow.store.tables import GAPS, SIGNAL_SPANS, TASKS
+
+log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2.0
 
-_COLUMNS = "rollout, topic, number, next_offset, read_to"
-_RESTORES = "SELECT count(*) FROM gaps WHERE rollout = ? AND is_restore"
-_REPLACE = "(rollout, topic, number) DO UPDATE SET next_offset = excluded.next_offset, read_to = excluded.read_to"
+_MARKS = Prepared(select(OFFSETS.c["topic", "number", "next_offset", "read_to"]).where(rows_of(OFFSETS, ROLLOUT)))
+_RESTORES = Prepared(select(func.count()).where(rows_of(GAPS, ROLLOUT), GAPS.c.is_restore))
+_LAST_HEARD = Prepared(select(func.max(SIGNAL_SPANS.c.ended)).where(rows_of(SIGNAL_SPANS, ROLLOUT)))
 
 #: The offset that comes after the last stored record, and the time up to which the partition has been read.
 Mark = tuple[int, float]
@@ -73,7 +79,7 @@ class StoredBookmarks(Bookmarks):
         return {partition: start.offset for partition, start in starts.items()}
 
     def advance(self, tx: Transaction, batch: Batch) -> None:
-        """Call it before the batch is stored in this turn."""
+        """Call it in the transaction that stores the batch, before it is stored."""
         self._signal_topics = _signal_topics(tx)
         if _count_restores(tx) != self._restores:
             # What lies between the restored offsets and this batch has yet to be read again.
@@ -98,8 +104,8 @@ class StoredBookmarks(Bookmarks):
             self._look_at = time.monotonic() + LOOK_SECONDS
         with suppress(Unavailable):  # The next batch will say so.
             with self._rollout.database.read() as db:
-                restores = db.value(_RESTORES, self._rollout_id)
-                heard = db.value("SELECT max(ended) FROM signal_spans WHERE rollout = ?", self._rollout_id) or 0
+                restores = db.value(_RESTORES, rollout=self._rollout_id)
+                heard = db.value(_LAST_HEARD, rollout=self._rollout_id) or 0
                 is_waited_for = read_to(db, self._rollout_id, self._signal_topics) < heard
             if restores != self._restores:
                 self._restores = None
@@ -119,14 +125,15 @@ class StoredBookmarks(Bookmarks):
 
 
 def _marks(view: View) -> dict[Partition, Mark]:
-    rows = view.db.rows(f"SELECT {_COLUMNS} FROM offsets WHERE rollout = ?", view.state.id)
-    return {(topic, number): (offset, at) for _, topic, number, offset, at in rows}
+    rows = view.db.rows(_MARKS, rollout=view.state.id)
+    return {(topic, number): (offset, at) for topic, number, offset, at in rows}
 
 
 def _write(tx: Transaction, marks: Mapping[Partition, Mark]) -> None:
     db, rollout, topics = tx.db, tx.state.id, _signal_topics(tx)
     before = read_to(db, rollout, topics)
-    insert(db, "offsets", _COLUMNS, [(rollout, *partition, *mark) for partition, mark in marks.items()], _REPLACE)
+    rows = [(rollout, *partition, *mark) for partition, mark in marks.items()]
+    db.insert(OFFSETS, "rollout, topic, number, next_offset, read_to", rows, overwrite)
     if (after := read_to(db, rollout, topics)) > before:
         for window in tx.state.rules.signal_windows:
             compare_again(db, rollout, before - window, after - window)
@@ -141,7 +148,7 @@ def _gap(
 ) -> Gap:
     """From the last message that was read, to the first that is left."""
     inputs = view.state.contract.inputs
-    oldest = view.db.value("SELECT min(at) FROM tasks WHERE rollout = ?", view.state.id) or view.now
+    oldest = view.db.value(select(func.min(TASKS.c.at)).where(rows_of(TASKS, view.state.id))) or view.now
     began = min(view.now, *(marks.get(each, (0, 0))[1] or oldest for each in lossy))
     times = [found[each].first_time if start.offset == found[each].first else None for each, start in lossy.items()]
     ended = max(at if at and began < at < view.now else view.now for at in times)
@@ -158,9 +165,6 @@ def _signal_topics(view: View) -> Collection[str]:
     return view.state.rules.signal_topics if view.state.rules.signal_windows else ()
 
 
-log = logging.getLogger(__name__)
-
-
 class Tap:
     """It does nothing for a contract that names no topic, or without brokers."""
 
@@ -171,6 +175,8 @@ class Tap:
         self._bookmarks = StoredBookmarks(rollout)
         self._tap = None
         if kafka and self.topics:
+            from consumers.kafka.tap import KafkaTap  # A service without brokers starts sooner without the library.
+
             self._tap = KafkaTap(kafka, rollout.name, mapper, self._store, contract.inputs, self._bookmarks)
 
     @property

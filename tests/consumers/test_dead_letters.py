@@ -24,7 +24,7 @@ def test_a_letter_that_could_not_be_read_is_searched_for_the_subject(tmp_path, c
     with Driver(str(tmp_path / "greenroom.db"), clock) as driver:
         driver.serve(SIMPLE)
         with driver.rollout.transaction() as tx:
-            ingest(policy, Batch(rejections=[Rejection("tasks", "tickets[0]@0", "unreadable", payload)]))
+            ingest(tx, Batch(rejections=[Rejection("tasks", "tickets[0]@0", "unreadable", payload)]))
             found = attribute_letters(tx.db, tx.state.id, Attribution(SUBJECT, "#", set(), set()))
 
     assert (len(found.ids), found.unattributed) == (is_theirs, not is_theirs)
