@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jiter
@@ -13,6 +13,8 @@ from shadow import limits
 from shadow.errors import RecordError
 
 Pairs = list[tuple[str, Any]]
+#: The way to a value inside another: `("stages", 2, "percent")`.
+Keys = tuple[str | int, ...]
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
@@ -71,6 +73,24 @@ def opened(value: object) -> Any:
 def dump_json(value: object) -> str:
     """Compact JSON of plain values and dataclasses."""
     return pydantic_core.to_json(value).decode()
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Everything in a value that is neither an object nor a list, each with the way to it."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*keys, key))
+    else:
+        yield keys, value
+
+
+def map_texts(value: Any, change: Callable[[str], object]) -> Any:
+    """A copy of a value in which each text, other than a key, is replaced by what `change` makes of it."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def storable(value: Any, depth: int = 1) -> Any:
