@@ -1,17 +1,33 @@
-"""The queue of owed answers: the rows of `checks` that have no finding yet."""
+"""The queue of answers that judges owe: the rows of `checks` that have no finding yet."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, func, null, select
 
 from comparators.judges.answers import JudgeAnswer
-from shadow.store.bulk import insert
-from shadow.store.sql import Connection, Row
+from comparators.tables import CERTIFICATES, CHECKS
+from shadow.store.sql import ROLLOUT, Connection, Prepared, Row, rows_of
 
-_OWED = "rollout = ? AND name = ? AND fingerprint = ? AND finding IS NULL"
-_THIS_ROW = f"{_OWED} AND task_id = ? AND version = ?"
+_OWED = rows_of(CHECKS, ROLLOUT, name=bindparam("name"), fingerprint=bindparam("fingerprint"), finding=None)
+_THIS_ROW = _OWED & (CHECKS.c.task_id == bindparam("task_id")) & (CHECKS.c.version == bindparam("version"))
+_TRIES = func.coalesce(CHECKS.c.tries, 0)
+_ANSWER = ("finding", "reason", "blame")
+
+_ANY = Prepared(select(CHECKS.c.name).where(_OWED).limit(1))
+_FREE = Prepared(
+    select(CHECKS.c["free_at", "name", "fingerprint", "task_id", "version"], _TRIES)
+    .where(_OWED, CHECKS.c.free_at <= bindparam("now"))
+    .order_by(CHECKS.c.free_at)
+    .limit(bindparam("most"))
+)
+_MOVE = Prepared(CHECKS.update().where(_THIS_ROW).values(free_at=bindparam("until"), tries=_TRIES + bindparam("more")))
+_SAVE = Prepared(CHECKS.update().where(_THIS_ROW).values({name: bindparam(name) for name in _ANSWER}))
 
 
 class Owed(NamedTuple):
+    """One check of one decision."""
+
     name: str
     fingerprint: str
     task_id: str
@@ -19,40 +35,43 @@ class Owed(NamedTuple):
 
 
 def owe_answers(db: Connection, rows: Sequence[Row]) -> None:
-    """Queue checks, also those that have been answered before. Each row has these columns."""
-    columns = "rollout, task_id, version, name, fingerprint, at, free_at, read_text"
-    anew = """(rollout, task_id, version, name) DO UPDATE SET fingerprint = excluded.fingerprint, finding = NULL,
-              free_at = excluded.free_at, read_text = excluded.read_text, reason = NULL, blame = NULL, tries = NULL"""
-    insert(db, "checks", columns, rows, anew)
+    """Queue checks, also those that have been answered before. Each row has the columns that are named here."""
+    db.insert(CHECKS, "rollout, task_id, version, name, fingerprint, at, free_at, read_text", rows, _owed_again)
 
 
 def is_owed(db: Connection, rollout: int, fingerprints: Mapping[str, str]) -> bool:
-    return any(db.rows(f"SELECT 1 FROM checks WHERE {_OWED} LIMIT 1", rollout, *each) for each in fingerprints.items())
+    """Whether any of these checks, given as fingerprints by name, lacks an answer."""
+    return any(db.rows(_ANY, rollout=rollout, name=name, fingerprint=each) for name, each in fingerprints.items())
 
 
 def longest_owed(
     db: Connection, rollout: int, fingerprints: Mapping[str, str], most: int, now: float
 ) -> dict[Owed, int]:
-    """Of these checks, the answers that nobody is working on, each with its tries."""
-    sql = f"""SELECT free_at, task_id, version, coalesce(tries, 0) FROM checks WHERE {_OWED} AND free_at <= ?
-              ORDER BY free_at LIMIT ?"""
-    free: list[Row] = [
-        (*row, *check) for check in fingerprints.items() for row in db.rows(sql, rollout, *check, now, most)
-    ]
-    return {Owed(name, stated, id, version): tries for _, id, version, tries, name, stated in sorted(free)[:most]}
+    """The answers to these checks that have waited longest and that nobody is working on, each with its tries."""
+    free: list[Row] = []
+    for name, fingerprint in fingerprints.items():
+        free += db.rows(_FREE, rollout=rollout, name=name, fingerprint=fingerprint, now=now, most=most)
+    free.sort(key=lambda row: (row[0], *row[3:]))  # A task's checks go together.
+    return {Owed(*owed): tries for _, *owed, tries in free[:most]}
 
 
 def move_leases(db: Connection, rollout: int, rows: Iterable[Owed], until: float, tries: int = 0) -> None:
-    sql = f"UPDATE checks SET free_at = ?, tries = coalesce(tries, 0) + ? WHERE {_THIS_ROW}"
-    db.run_many(sql, [(until, tries, rollout, *each) for each in rows])
+    """Keep these checks from other replicas until that time, and add `tries` to the tries of each."""
+    db.run_many(_MOVE, [{"rollout": rollout, "until": until, "more": tries, **each._asdict()} for each in rows])
 
 
 def save_answers(db: Connection, rollout: int, answers: Mapping[Owed, JudgeAnswer]) -> None:
-    """The first answer stands, and one to a check that has changed meanwhile is dropped."""
-    rows = [(answer.finding, answer.reason, answer.blame, rollout, *owed) for owed, answer in answers.items()]
-    db.run_many(f"UPDATE checks SET finding = ?, reason = ?, blame = ? WHERE {_THIS_ROW}", rows)
+    """Store answers. The first one stands, and one to a check that has changed meanwhile is dropped."""
+    db.run_many(_SAVE, [{"rollout": rollout, **owed._asdict(), **dict(answer)} for owed, answer in answers.items()])
 
 
 def calibrated_model(db: Connection, rollout: int, fingerprint: str) -> str | None:
-    sql = "SELECT model FROM certificates WHERE rollout = ? AND fingerprint = ? ORDER BY id DESC LIMIT 1"
-    return next((model for (model,) in db.rows(sql, rollout, fingerprint)), None)
+    """The model that answered when this check was last calibrated."""
+    models = select(CERTIFICATES.c.model).where(rows_of(CERTIFICATES, rollout, fingerprint=fingerprint))
+    model: str | None = db.value(models.order_by(CERTIFICATES.c.id.desc()).limit(1))
+    return model
+
+
+def _owed_again(_stored: Any, new: Any) -> dict[str, Any]:
+    renewed = {name: new[name] for name in ("fingerprint", "free_at", "read_text")}
+    return renewed | dict.fromkeys((*_ANSWER, "tries"), null())

@@ -1,42 +1,58 @@
-"""Which carrier takes messages to a destination."""
+"""Carriers, which each deliver messages to one destination, and the choice of one."""
 
 import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from consumers.kafka import KafkaSettings
-from consumers.outbox.leases import Letter, Results
+from consumers.kafka import KafkaPublisher, KafkaSettings
+from consumers.outbox.queue import Deliveries, SendFailure, StoredMessage
 from consumers.outbox.settings import Destination
-from consumers.outbox.topics import TopicCarrier
-from consumers.outbox.webhooks import WebhookCarrier
 from shadow.errors import InputError
 from shadow.section import REFERENCE
 
 
 class Carrier(Protocol):
-    """For one thread at a time."""
+    """Delivers to one destination, for one thread at a time."""
 
-    def deliver(self, letters: Sequence[Letter]) -> Results:
-        """Try the first, and as many more as fit well within a lease."""
+    def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
+        """Try the first message, and as many more as fit well within a lease."""
 
     def close(self) -> None: ...
 
 
+class _TopicCarrier:
+    def __init__(self, kafka: KafkaSettings, topic: str) -> None:
+        self._publisher, self._topic = KafkaPublisher(kafka), topic
+
+    def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
+        errors = self._publisher.publish([(self._topic, each.key.encode(), each.body.encode()) for each in messages])
+        is_outage = all(errors)
+        return {
+            message.id: SendFailure(error, is_outage) if error else None
+            for message, error in zip(messages, errors, strict=True)
+        }
+
+    def close(self) -> None:
+        self._publisher.close()
+
+
 def carrier_for(destination: Destination, kafka: KafkaSettings | None) -> Carrier:
-    """Connects to nothing yet. Raises `InputError` for an unset variable, a bad URL or a bad secret."""
+    """A carrier that has not connected yet. Raises `InputError` for an unset variable, a bad URL or a bad secret."""
     if destination.webhook and destination.secret:
+        from consumers.outbox.webhooks import WebhookCarrier
+
         return WebhookCarrier(destination.webhook, destination.secret)
     if destination.apprise:
         from consumers.outbox.chat import ChatCarrier  # Apprise is slow to load.
 
         return ChatCarrier(destination.apprise)
     if destination.topic and kafka:
-        return TopicCarrier(kafka, destination.topic)
+        return _TopicCarrier(kafka, destination.topic)
     raise InputError("a topic needs --kafka")
 
 
 def name_of(destination: Destination) -> str:
-    """For the log. A URL's path may be its secret, so only the host or the variable is named."""
+    """Name a destination for the log. A URL's path may be its secret, so only the host or the variable is named."""
     if destination.topic:
         return f'the topic "{destination.topic}"'
     if destination.webhook:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-from consumers.outbox.leases import Letter, Results, SendFailure
+from consumers.outbox.queue import Deliveries, SendFailure, StoredMessage
 from shadow.errors import InputError
 from shadow.section import expand_secrets
 
@@ -34,10 +34,10 @@ class ChatCarrier:
             raise InputError("this is not a URL that Apprise can use; try it with `apprise --dry-run -vv URL`")
         self._name, self._apprise = str(service.service_name), Apprise(service, asset)
 
-    def deliver(self, letters: Sequence[Letter]) -> Results:
+    def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
         """Only the first, since a service may take most of a lease to answer."""
-        letter = letters[0]
-        notice = json.loads(letter.body)
+        message = messages[0]
+        notice = json.loads(message.body)
         with self._apprise.notify(
             title=f"Greenroom: {notice['rollout']}: {notice['type'].replace('_', ' ')}",
             body=_inert(notice["text"]),
@@ -45,7 +45,7 @@ class ChatCarrier:
             body_format=NotifyFormat.TEXT,
             timeout=TIMEOUT,
         ) as result:
-            return {letter.id: None if result else SendFailure(f"{self._name} could not be reached, or refused it")}
+            return {message.id: None if result else SendFailure(f"{self._name} could not be reached, or refused it")}
 
     def close(self) -> None:
         self._apprise.clear()

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from consumers.kafka import KafkaSettings
 from consumers.outbox.carriers import Carrier, carrier_for, name_of
-from consumers.outbox.leases import Lane, Letter, Results, SendFailure, drop_expired, due_lanes, settle, take
+from consumers.outbox.queue import Deliveries, Lane, SendFailure, StoredMessage, drop_expired, due_lanes, release, take
 from consumers.outbox.settings import Destination
 from shadow.errors import InputError, Unavailable
 from shadow.store.database import Database
@@ -80,26 +80,26 @@ class Sender:
 
     def _empty(self, lane: Lane) -> None:
         with _surviving():
-            while not self._stop.is_set() and (lease := take(self._database, lane, self._clock())).letters:
-                results = self._deliver(lane, lease.letters)
-                failures = [each for each in results.values() if each]
+            while not self._stop.is_set() and (lease := take(self._database, lane, self._clock())).messages:
+                deliveries = self._deliver(lane, lease.messages)
+                failures = [each for each in deliveries.values() if each]
                 self._log_change(lane, failures)
                 rests = [max(each.asked_wait, REST_SECONDS) for each in failures if each.is_outage]
                 self._rests_until[lane] = self._clock() + max(rests, default=0)
-                settle(self._database, lease, results, self._clock())
+                release(self._database, lease, deliveries, self._clock())
                 if rests:
                     return
 
-    def _deliver(self, lane: Lane, letters: list[Letter]) -> Results:
+    def _deliver(self, lane: Lane, messages: list[StoredMessage]) -> Deliveries:
         try:
             if lane not in self._carriers:
                 self._carriers[lane] = carrier_for(_destination(lane.destination), self._kafka)
-            return self._carriers[lane].deliver(letters)
+            return self._carriers[lane].deliver(messages)
         except InputError as error:  # An earlier revision's destination, whose variable has since been unset.
             cause = str(error)
         except Exception as error:  # Its message may quote an address or a body.
             cause = f"sending raised {type(error).__name__}"
-        return {letter.id: SendFailure(cause) for letter in letters}
+        return {message.id: SendFailure(cause) for message in messages}
 
     def _log_change(self, lane: Lane, failures: list[SendFailure]) -> None:
         name = name_of(_destination(lane.destination))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from consumers.outbox.leases import Letter, Results, SendFailure
+from consumers.outbox.queue import Deliveries, SendFailure, StoredMessage
 from shadow.errors import InputError
 from shadow.network.client import Address, NoAnswer, call
 from shadow.section import expand_secrets
@@ -25,33 +25,33 @@ class WebhookCarrier:
         self._key = _signing_key(secret)
         self._pool = self._address.connections(maxsize=CONNECTIONS)
 
-    def deliver(self, letters: Sequence[Letter]) -> Results:
+    def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
         """Several at once, and those of one key one after another."""
-        results: Results = {}
+        deliveries: Deliveries = {}
         deadline, is_down = time.monotonic() + ROUND_SECONDS, threading.Event()
-        by_key: dict[str, list[Letter]] = {}
-        for letter in letters:
-            by_key.setdefault(letter.key, []).append(letter)
+        by_key: dict[str, list[StoredMessage]] = {}
+        for message in messages:
+            by_key.setdefault(message.key, []).append(message)
 
-        def post_in_order(queue: list[Letter]) -> None:
-            for letter in queue:
+        def post_in_order(queue: list[StoredMessage]) -> None:
+            for message in queue:
                 if is_down.is_set() or time.monotonic() > deadline:
                     return
-                results[letter.id] = failure = self._post(letter)
+                deliveries[message.id] = failure = self._post(message)
                 if failure and failure.is_outage:
                     is_down.set()
 
         with ThreadPoolExecutor(CONNECTIONS, "webhook") as threads:
             list(threads.map(post_in_order, by_key.values()))
-        return results
+        return deliveries
 
     def close(self) -> None:
         self._pool.clear()
 
-    def _post(self, letter: Letter) -> SendFailure | None:
-        body, now = letter.body.encode(), str(int(time.time()))
-        signature = base64.b64encode(hmac.digest(self._key, f"{letter.id}.{now}.".encode() + body, "sha256"))
-        headers = {"webhook-id": letter.id, "webhook-timestamp": now, "webhook-signature": f"v1,{signature.decode()}"}
+    def _post(self, message: StoredMessage) -> SendFailure | None:
+        body, now = message.body.encode(), str(int(time.time()))
+        signature = base64.b64encode(hmac.digest(self._key, f"{message.id}.{now}.".encode() + body, "sha256"))
+        headers = {"webhook-id": message.id, "webhook-timestamp": now, "webhook-signature": f"v1,{signature.decode()}"}
         try:
             answer = call(self._address, body, TIMEOUT, headers=headers, pool=self._pool)
         except NoAnswer as error:

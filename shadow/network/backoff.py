@@ -9,8 +9,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-import urllib3
-
 T = TypeVar("T")
 
 FIRST_WAIT = 0.25
@@ -49,14 +47,16 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         if number := _NUMBER.fullmatch(headers.get(name, "").strip()):
             return min(float(number[0]) / per_second, _LONGEST_ASKED)
     if value := headers.get("Retry-After"):
+        import urllib3
+
         with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
             return urllib3.Retry().parse_retry_after(value)
     return None
 
 
-def back_off(failures: int) -> float:
-    """The seconds to wait after so many failures in a row."""
-    return min(FIRST_WAIT * 2.0 ** min(failures - 1, 16), LONGEST_WAIT) * random.uniform(0.5, 1)
+def back_off(failures: int, first: float | None = None, longest: float = LONGEST_WAIT) -> float:
+    """The seconds to wait after so many failures in a row. They double from `first`, less up to a quarter by chance."""
+    return min((first or FIRST_WAIT) * 2.0 ** min(failures - 1, 16), longest) * random.uniform(0.75, 1)
 
 
 async def retrying(attempt: Callable[[], Awaitable[T]], *, within: float, tries: int | None = None) -> T:

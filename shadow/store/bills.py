@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple, Protocol
 
-from shadow.store.bulk import insert
-from shadow.store.sql import Connection
+from sqlalchemy import bindparam, select
+
+from shadow.store.sql import ROLLOUT, Connection, Prepared, add_up, rows_of
+from shadow.store.tables import BILLS
 from shadow.times import DAY
+
+_OF_A_DAY = Prepared(
+    select(BILLS.c["calls", "cost"]).where(rows_of(BILLS, ROLLOUT, version=bindparam("account"), day=bindparam("day")))
+)
 
 
 class Priced(Protocol):
@@ -33,18 +39,16 @@ class Bill(NamedTuple):
 
 
 def judge_account(name: str) -> str:
-    """Stands in for a version. No version is named so, since ids are stripped."""
+    """The name under which a judge's calls are billed. No version is named so, since ids are stripped."""
     return f" judge {name}"
 
 
-def add_to_bill(db: Connection, rollout: int, version: str, now: float, calls: Sequence[Priced]) -> None:
-    row = (rollout, version, int(now // DAY), len(calls), float(sum(each.cost or 0 for each in calls)))
-    more = (
-        "(rollout, version, day) DO UPDATE SET calls = bills.calls + excluded.calls, cost = bills.cost + excluded.cost"
-    )
-    insert(db, "bills", "rollout, version, day, calls, cost", [row], more)
+def add_to_bill(db: Connection, rollout: int, account: str, now: float, calls: Sequence[Priced]) -> None:
+    """Add calls to today's bill of an account, which is a version or a `judge_account`."""
+    row = (rollout, account, int(now // DAY), len(calls), float(sum(each.cost or 0 for each in calls)))
+    db.insert(BILLS, "rollout, version, day, calls, cost", [row], add_up)
 
 
-def load_bill(db: Connection, rollout: int, version: str, now: float) -> Bill:
-    sql = "SELECT calls, cost FROM bills WHERE rollout = ? AND version = ? AND day = ?"
-    return next(map(Bill._make, db.rows(sql, rollout, version, int(now // DAY))), Bill())
+def load_bill(db: Connection, rollout: int, account: str, now: float) -> Bill:
+    """Today's bill of an account."""
+    return next(map(Bill._make, db.rows(_OF_A_DAY, rollout=rollout, account=account, day=int(now // DAY))), Bill())

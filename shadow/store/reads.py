@@ -4,15 +4,23 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from sqlalchemy import select
+
 from shadow import limits
 from shadow.json_values import dump_json, load_json
-from shadow.store.bulk import insert
 from shadow.store.records import erased_in
-from shadow.store.sql import Connection
+from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, rows_of
+from shadow.store.tables import READS
+
+_OF_TASKS = Prepared(
+    select(READS.c["task_id", "digest", "answer"]).where(
+        rows_of(READS, ROLLOUT, task_id=IDS), READS.c.answer.is_not(None)
+    )
+)
 
 
 def save_reads(db: Connection, rollout: int, made: Mapping[str, Mapping[int, Any]]) -> None:
-    """By task. The first answer to a call stands, and a task keeps no more than one record's worth."""
+    """Store each task's answers. The first answer to a call stands, and a task keeps at most one record's worth."""
     rows, erased = [], erased_in(db, rollout, "tasks", list(made))
     for task_id, answers in made.items():
         if task_id in erased:
@@ -21,12 +29,12 @@ def save_reads(db: Connection, rollout: int, made: Mapping[str, Mapping[int, Any
         for call, answer in answers.items():
             if (room := room - len(text := dump_json(answer))) >= 0:
                 rows.append((rollout, task_id, call, text))
-    insert(db, "reads", "rollout, task_id, digest, answer", rows)
+    db.insert(READS, "rollout, task_id, digest, answer", rows)
 
 
 def load_reads(db: Connection, rollout: int, ids: list[str]) -> defaultdict[str, dict[int, Any]]:
+    """Each task's answers that are not erased, by the digest of the call."""
     found: defaultdict[str, dict[int, Any]] = defaultdict(dict)
-    sql = "SELECT task_id, digest, answer FROM reads WHERE rollout = ? AND task_id IN ? AND answer IS NOT NULL"
-    for task_id, call, answer in db.rows(sql, rollout, ids):
+    for task_id, call, answer in db.rows(_OF_TASKS, rollout=rollout, ids=ids):
         found[task_id][call] = load_json(answer)
     return found

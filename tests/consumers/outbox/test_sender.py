@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from consumers.kafka import KafkaSettings, publisher
-from consumers.outbox import leases, webhooks
+from consumers.outbox import queue, webhooks
 from consumers.outbox.sender import Sender
 from consumers.outbox.settings import Notice
 from rollout.service.destinations import verify_destinations
@@ -86,7 +86,7 @@ def test_each_kind_of_notice_is_made_once_by_two_replicas_and_tried_until_delive
     both(lambda driver: driver.admit(text="We promise."))
     both(lambda driver: driver.wait("7h"))
     refused, desk.answer = len(desk.requests), lambda _: Reply(204, body=b"")
-    clock.advance(leases.LONGEST_BACK_OFF)
+    clock.advance(queue.LONGEST_BACK_OFF)
     both(Driver.step)
 
     notices = [Webhook(SECRET).verify(each.body, dict(each.headers)) for each in desk.requests]
@@ -161,12 +161,12 @@ def test_a_message_that_is_always_refused_holds_up_no_other_and_expires(replica,
 def test_what_a_dead_sender_had_leased_is_taken_over(replica, desk, clock):
     driver, sender = replica(notify=[hook(desk)])
     driver.command("halt")
-    [lane] = leases.due_lanes(driver.database, ["replies"], clock())
-    leases.take(driver.database, lane, clock())
+    [lane] = queue.due_lanes(driver.database, ["replies"], clock())
+    queue.take(driver.database, lane, clock())
 
     send(sender)
     assert desk.requests == []
-    clock.advance(leases.LEASE_SECONDS)
+    clock.advance(queue.LEASE_SECONDS)
     send(sender)
     assert len(desk.requests) == 1
 
@@ -235,7 +235,7 @@ def test_a_missing_topic_is_named_and_holds_up_no_other(replica, kafka, clock, c
 
     driver.command("halt")
     # A broker that is slow to name the other topic fails it too, until a later try.
-    eventually(lambda: clock.advance(leases.LONGEST_BACK_OFF) or send(sender) or len(waiting(driver)) == 1)
+    eventually(lambda: clock.advance(queue.LONGEST_BACK_OFF) or send(sender) or len(waiting(driver)) == 1)
 
     assert waiting(driver)[0][1] == f'the topic "{topic}x" does not exist, or no broker answers'
 

@@ -42,7 +42,7 @@ def judge(driver, *steps, tasks=0, prepare=None, replicas=1, gives_up_after=60, 
                 # Only the runner's wait for an outage to end is cut short, and no call of the model.
                 chosen = chosen.model_copy(update={"timeout": gives_up_after})
                 runners = [
-                    JudgeRunner(running, chosen, driver.database, driver.rollout.intake) for _ in range(replicas)
+                    JudgeRunner(running, chosen, driver.rollout) for _ in range(replicas)
                 ]
                 await asyncio.gather(*(each.run() for each in runners))
             return len(model.bodies)

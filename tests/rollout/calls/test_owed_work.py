@@ -75,7 +75,7 @@ def work(driver, fake, runner, table="calls", serves_for=None):
 
 
 def call(driver, fake, **more):
-    runner = AgentRunner("replies", fake, driver.file.contract.agent, driver.database, driver.rollout.intake)
+    runner = AgentRunner(fake, driver.file.contract.agent, driver.rollout)
     return work(driver, fake, runner, **more)
 
 
@@ -105,7 +105,7 @@ def test_a_check_that_kills_its_worker_is_left_unscored(driver):
     )
     fake, [settings] = Fake(), driver.file.contract.judges
     for _ in range(4):
-        work(driver, fake, JudgeRunner(fake, settings, driver.database, driver.rollout.intake), "checks")
+        work(driver, fake, JudgeRunner(fake, settings, driver.rollout), "checks")
 
     assert (fake.calls.count("fatal"), findings(driver)) == (3, {"pass": 2, "unscored": 1})
 

@@ -7,7 +7,7 @@ import pytest
 
 from consumers.kafka.registry import Registry
 from consumers.kafka.settings import RegistrySettings
-from consumers.outbox.leases import Letter
+from consumers.outbox.queue import StoredMessage
 from consumers.outbox.webhooks import WebhookCarrier
 from shadow.agents import started_agent
 from shadow.errors import InputError
@@ -57,7 +57,9 @@ def read(**tool):
 
 CLIENTS = {
     "dispatcher": lambda: call(Address.parse(URL, {}), b"{}", 5),
-    "webhook": lambda: WebhookCarrier(URL, "whsec_" + "A" * 32)._post(Letter._make(["1"] * len(Letter._fields))),
+    "webhook": lambda: WebhookCarrier(URL, "whsec_" + "A" * 32)._post(
+        StoredMessage._make(["1"] * len(StoredMessage._fields))
+    ),
     "registry": lambda: Registry(RegistrySettings(URL)).verify(),
     "service": lambda: decide(kind="http", url=URL),
     "model": lambda: decide(kind="openai", instructions="", upstream={"url": URL, "model": "large"}),
