@@ -1,4 +1,4 @@
-# docs/guides/operations.md says what to do about each.
+# docs/guides/answer-an-alert.md says what to do about each.
 groups:
   - name: greenroom
     rules:

@@ -131,7 +131,8 @@ def test_prometheus_gets_every_gauge_and_the_alerts_and_panels_find_theirs(kafka
 
 def test_the_docs_explain_every_alert_and_gauge():
     [group] = YAML(typ="safe").load(ALERTS)["groups"]
-    operations, monitoring = ((ROOT / "docs" / f"{name}.md").read_text() for name in ("operations", "monitoring"))
+    guide = (ROOT / "docs/guides/answer-an-alert.md").read_text()
+    monitoring = (ROOT / "docs/reference/monitoring.md").read_text()
 
-    assert re.findall(r"^\| `(Greenroom\w+)`", operations, re.MULTILINE) == [each["alert"] for each in group["rules"]]
+    assert re.findall(r"^## (Greenroom\w+)$", guide, re.MULTILINE) == [each["alert"] for each in group["rules"]]
     assert all(f"| `greenroom.{name}` | {meaning} |" in monitoring for name, meaning in GAUGES.items())

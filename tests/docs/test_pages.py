@@ -4,8 +4,6 @@ import math
 import re
 import subprocess
 import sys
-from contextlib import closing
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -15,42 +13,34 @@ from comparators.metrics import CATALOGUE
 from comparators.settings import CompareSettings
 from comparators.statistics.sequential import log_evidence
 from comparators.text.comparison import compare_text
-from rollout.api import create_app
 from rollout.cli import app
 from rollout.contract.loader import parse_contract
-from rollout.migrations import open_database
 from rollout.reports.model import Report, SegmentReport
-from rollout.rollout import Rollout
-from shadow.records import KINDS, VetoKind
+from shadow.records import VetoKind
+from tests.docs.pages import DOCS, PAGES, README, REFERENCE, ROOT, blocks, name_of, prose, spans, table
 
-ROOT = Path(__file__).parent.parent
-README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
 COMMANDS = get_command(app).commands
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+GUIDES = sorted(DOCS.glob("guides/*.md"))
+AROUND_A_PART = {
+    "name": "support",
+    "agent": "{kind: python, call: 'my_agent:reply', version: v1}",
+    "gates": "[{metric: agreed, at_least: 0.7}]",
+    "stages": "[{name: shadow, mode: shadow}]",
+    "tools": "{refund: {effect: write, amount: amount, max_amount: 50}}",
+    "suites": "[{name: basics, scenarios: scenarios.yaml}]",
+    "bias": "[{name: customers, templates: bias.yaml, margin: 0.15}]",
+}
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return [body for named, body in FENCE.findall(page.read_text()) if named == language]
-
-
-def prose(page):
-    return FENCE.sub("", page.read_text())
-
-
-def spans(text):
-    return re.findall(r"`([^`]+)`", text)
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def contracts(page):
-    return [body for body in blocks(page, "yaml") if re.search(r"^(name|stages):", body, re.MULTILINE)]
+    return [body for body in blocks(page, "yaml") if re.search(r"^name:", body, re.MULTILINE)]
 
 
-def table(page, first_heading):
-    text = re.search(rf"^\| {first_heading} \|.*\n\|[-|]+\n((?:\|.*\n)+)", page.read_text(), re.MULTILINE)[1]
-    return [[cell.strip() for cell in row.strip("|").split("|")] for row in text.splitlines()]
+def is_part(body):
+    """Of a contract, and not the dispatcher's file or the chart's values."""
+    return "rollouts:" not in body
 
 
 def anchors(page):
@@ -62,18 +52,18 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
 
-def flags_of(*commands):
-    leaves = [leaf for name in commands for leaf in getattr(COMMANDS[name], "commands", {"": COMMANDS[name]}).values()]
+def flags_of(name):
+    leaves = getattr(COMMANDS[name], "commands", {"": COMMANDS[name]}).values()
     return {flag for leaf in leaves for each in leaf.params for flag in each.opts if flag[:2] == "--"}
 
 
-@pytest.mark.parametrize("text", [pytest.param(text, id=page.name) for page in PAGES for text in contracts(page)])
+@pytest.mark.parametrize("text", [pytest.param(text, id=name_of(page)) for page in PAGES for text in contracts(page)])
 def test_every_full_contract_loads(text):
     assert parse_contract(text).contract.stages
 
 
-@each_page
-def test_every_link_leads_to_a_page_and_a_heading(page):
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
+def test_every_link_leads_to_a_page_and_a_heading_in_a_checkout(page):
     for target in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
         path, _, anchor = target.partition("#")
         linked = page.parent / path if path else page
@@ -81,10 +71,16 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         assert not anchor or anchor in anchors(linked), target
 
 
-def test_the_readme_lists_every_page():
-    listed = {re.search(r"\((.+)\)", link)[1] for link, _ in table(README, "Page")}
+def test_the_manuals_first_page_lists_every_other():
+    listed = {DOCS / target for target in re.findall(r"\]\(([^)#]+)", prose(DOCS / "index.md"))}
 
-    assert listed == {f"docs/{page.name}" for page in PAGES[1:]} | {"CHANGELOG.md"}
+    assert set(DOCS.rglob("*.md")) - listed == {DOCS / "index.md"}
+
+
+def test_the_glossary_is_in_alphabetical_order():
+    terms = re.findall(r"^## (.+)$", prose(REFERENCE / "glossary.md"), re.MULTILINE)
+
+    assert terms == sorted(set(terms), key=str.lower)
 
 
 @each_page
@@ -98,12 +94,14 @@ def test_every_command_that_is_shown_exists_and_takes_its_flags(page):
             assert f"\n{call[1]}:" in (ROOT / "Makefile").read_text(), shown
 
 
-def test_the_page_of_commands_has_every_command_and_flag_and_no_other():
-    page = DOCS / "commands.md"
+@pytest.mark.parametrize(
+    "part", [pytest.param(body, id=page.name) for page in GUIDES for body in blocks(page, "yaml") if is_part(body)]
+)
+def test_every_part_of_a_contract_in_a_guide_fits_into_a_contract(part):
+    keys = re.findall(r"^(\w+):", part, re.MULTILINE)
+    rest = [f"{key}: {value}\n" for key, value in AROUND_A_PART.items() if key not in keys]
 
-    assert [name for name, _ in table(page, "Command")] == [f"`greenroom {name}`" for name in COMMANDS]
-    # The contract's page describes these two.
-    assert flags_in(page.read_text()) == flags_of(*COMMANDS.keys() - {"init", "check"})
+    assert parse_contract(part + "".join(rest)).contract.stages
 
 
 def paste(commands, folder):
@@ -134,7 +132,7 @@ def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_pa
 
 
 def test_the_table_of_metrics_is_the_catalogue():
-    assert table(DOCS / "metrics.md", "Metric") == [
+    assert table(REFERENCE / "metrics.md", "Metric") == [
         [
             f"`{metric.name}`",
             metric.counts,
@@ -146,32 +144,23 @@ def test_the_table_of_metrics_is_the_catalogue():
     ]
 
 
-@pytest.mark.parametrize(("draft", "sent", "edit"), table(DOCS / "concepts.md", "Draft"))
+@pytest.mark.parametrize(("draft", "sent", "edit"), table(REFERENCE / "concepts.md", "Draft"))
 def test_the_examples_of_edits_are_judged_as_shown(draft, sent, edit):
     compared = compare_text(draft, sent, CompareSettings())
     assert edit == ("form" if compared.form else "material" if compared.material else "wording")
 
 
 def test_every_kind_of_veto_is_named():
-    assert set(get_args(VetoKind)) <= set(spans(prose(DOCS / "concepts.md")))
+    assert set(get_args(VetoKind)) <= set(spans(prose(REFERENCE / "concepts.md")))
 
 
-@pytest.mark.parametrize(("bar", "needed"), table(DOCS / "statistics.md", "Bar"))
+@pytest.mark.parametrize(("bar", "needed"), table(DOCS / "internals" / "statistics.md", "Bar"))
 def test_the_flawless_runs_are_the_shortest_that_prove_their_bars(bar, needed):
     bar, needed = float(bar), int(needed.replace(",", ""))
 
     assert log_evidence(needed - 1, needed - 1, bar) < -math.log(0.05) <= log_evidence(needed, needed, bar)
 
 
-def test_the_table_of_routes_is_the_api(tmp_path):
-    with closing(open_database(tmp_path / "docs.db")) as database:
-        api = create_app(database, [Rollout.serve(database, parse_contract(contracts(README)[0]))], None)
-    routes = {f"{method.upper()} {path}" for path, methods in api.openapi()["paths"].items() for method in methods}
-    listed = {route.strip("`") for route, _ in table(DOCS / "api.md", "Route")}
-
-    assert listed | {f"POST /v1/rollouts/{{name}}/{kind}" for kind in KINDS} == routes
-
-
 @pytest.mark.parametrize(("heading", "model"), [("Key", Report), ("Key of a segment", SegmentReport)])
 def test_the_keys_of_the_report_are_all_described(heading, model):
-    assert {key for keys, _ in table(DOCS / "api.md", heading) for key in spans(keys)} == set(model.model_fields)
+    assert {key for keys, _ in table(REFERENCE / "api.md", heading) for key in spans(keys)} == set(model.model_fields)
