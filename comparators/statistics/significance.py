@@ -19,6 +19,14 @@ class Stratum(NamedTuple):
     candidate_of: int
 
 
+def exact_lower_bound(count: float, of: int, alpha: float) -> float:
+    """Clopper and Pearson's one-sided bound on a share, for a sample whose size was fixed beforehand."""
+    from scipy.special import betaincinv
+
+    # A count may be a sum of thirds and the like, and so miss 0 by a rounding error.
+    return float(betaincinv(count, of - count + 1, alpha)) if count > 1e-9 else 0.0
+
+
 def mcnemar(baseline_only: int, candidate_only: int) -> float:
     """The exact, two-sided p of these discordant pairs."""
     from scipy.special import bdtr
