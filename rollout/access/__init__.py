@@ -1,1 +1,1 @@
-"""Who may use the API and the console: named tokens, and logins."""
+"""Who may use the API and the console: named `tokens`, and the `sessions` that a login to the console opens."""

@@ -4,9 +4,12 @@ import hmac
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from rollout.access.tokens import ADMIN, hash_token
+from sqlalchemy import select
+
+from rollout.access.tokens import ADMIN, hash_token, holders
+from rollout.state.tables import SESSIONS
 from shadow.errors import Unavailable
 from shadow.store.database import Database
 from shadow.store.sql import Connection
@@ -15,13 +18,26 @@ from shadow.times import HOUR
 LIFETIME = 12 * HOUR
 
 _PATIENCE = 0.5
-#: By their hashes, the logins that only this process knows: a name, a proof, roles, and when it ends.
-_unsaved: dict[str, tuple[Any, ...]] = {}
+
+
+class _Login(NamedTuple):
+    name: str
+    #: Ties it to the token that logged in. Empty after single sign-on, which gives `roles` instead.
+    proof: str
+    roles: str | None
+    expires_at: float
+
+
+#: By their hashes, the logins that only this process knows.
+_unsaved: dict[str, _Login] = {}
 
 
 @contextmanager
 def for_a_login(database: Database) -> Iterator[Connection | None]:
-    """`None` while a long write holds all of SQLite. Whoever comes to halt must get in, so they are only remembered."""
+    """A transaction in which to open a session, or `None` while a long write holds all of SQLite.
+
+    Whoever comes to halt must get in, so their session is then kept in memory.
+    """
     with ExitStack() as stack:
         try:
             db = stack.enter_context(database.write(_PATIENCE if database.is_sqlite else None))
@@ -33,48 +49,49 @@ def for_a_login(database: Database) -> Iterator[Connection | None]:
 
 
 def open_session(db: Connection | None, name: str, token: str, now: float) -> str:
-    """Gives the secret for the cookie. Neither it nor the token can be worked out from what is stored."""
+    """Log in a token's holder, and give the cookie's secret. What is stored reveals neither that nor the token."""
     secret = secrets.token_urlsafe(32)
-    _store(db, now, hash_token(secret), name, _proof(secret, hash_token(token)), None, now + LIFETIME)
+    _store(db, now, secret, _Login(name, _proof(secret, hash_token(token)), None, now + LIFETIME))
     return secret
 
 
 def open_vouched_session(db: Connection | None, name: str, roles: Sequence[str], until: float, now: float) -> str:
-    """For someone whom the OIDC issuer has vouched for. It ends when their token does."""
+    """Log in someone whom the OIDC issuer has vouched for. The session ends when their token does."""
     secret = secrets.token_urlsafe(32)
-    _store(db, now, hash_token(secret), name, "", " ".join(roles), min(until, now + LIFETIME))
+    _store(db, now, secret, _Login(name, "", " ".join(roles), min(until, now + LIFETIME)))
     return secret
 
 
 def session_holder(
     db: Connection, secret: str, admin_token: str | None, now: float
 ) -> tuple[str, tuple[Any, ...]] | None:
-    """The name and the roles, for as long as the token that logged in is valid."""
-    stored = db.rows("SELECT name, proof, roles, expires_at FROM sessions WHERE hash = ?", hash := hash_token(secret))
-    for name, proof, vouched_roles, expires_at in filter(None, [*stored, _unsaved.get(hash)]):
-        if expires_at <= now:
-            return None
-        if vouched_roles:
-            return name, tuple(vouched_roles.split())
-        tokens = db.rows("SELECT hash, role FROM tokens WHERE name = ? AND revoked_at IS NULL", name)
-        [(token_hash, role)] = tokens or [(None, None)]
-        token_hash = hash_token(admin_token) if name == ADMIN and admin_token else token_hash
-        if token_hash and hmac.compare_digest(proof, _proof(secret, token_hash)):
-            return name, (role or "admin",)
+    """The name and the roles behind a cookie, for as long as the token that logged in is valid."""
+    stored = db.rows(select(SESSIONS.c[_Login._fields]).where(SESSIONS.c.hash == hash_token(secret)))
+    login = _Login(*stored[0]) if stored else _unsaved.get(hash_token(secret))
+    if login is None or login.expires_at <= now:
+        return None
+    if login.roles:
+        return login.name, tuple(login.roles.split())
+    roles: dict[str, str] = {hash: each.role for hash, each in holders(db).items() if each.name == login.name}
+    if login.name == ADMIN and admin_token:
+        roles = {hash_token(admin_token): "admin"}
+    for token_hash, role in roles.items():
+        if hmac.compare_digest(login.proof, _proof(secret, token_hash)):
+            return login.name, (role,)
     return None
 
 
 def close_session(db: Connection, secret: str) -> None:
     _unsaved.pop(hash_token(secret), None)
-    db.run("DELETE FROM sessions WHERE hash = ?", hash_token(secret))
+    db.run(SESSIONS.delete().where(SESSIONS.c.hash == hash_token(secret)))
 
 
-def _store(db: Connection | None, now: float, hash: str, *row: object) -> None:
+def _store(db: Connection | None, now: float, secret: str, login: _Login) -> None:
     if db is None:
-        _unsaved[hash] = row
+        _unsaved[hash_token(secret)] = login
         return
-    db.run("DELETE FROM sessions WHERE expires_at <= ?", now)
-    db.run("INSERT INTO sessions (hash, name, proof, roles, expires_at) VALUES (?, ?, ?, ?, ?)", hash, *row)
+    db.run(SESSIONS.delete().where(SESSIONS.c.expires_at <= now))
+    db.run(SESSIONS.insert().values(hash=hash_token(secret), **login._asdict()))
 
 
 def _proof(secret: str, token_hash: str) -> str:

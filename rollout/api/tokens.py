@@ -5,7 +5,7 @@ import time
 
 from fastapi import APIRouter, Request, Response
 
-from rollout.access.tokens import Holder, Issued, Listed, add_token, list_tokens, log_tokens, revoke_token
+from rollout.access.tokens import Holder, Issued, Listed, add_token, changing_tokens, list_tokens, revoke_token
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, read_model
 
@@ -21,10 +21,8 @@ def tokens(request: Request) -> list[Listed]:
 @router.post("/tokens", openapi_extra=documented(Holder))
 async def add(request: Request, response: Response, actor: Caller) -> Issued:
     def store(holder: Holder) -> Issued:
-        with request.app.state.database.write() as db:
-            issued = add_token(db, holder, actor, time.time())
-        log_tokens(request.app.state.database)
-        return issued
+        with changing_tokens(request.app.state.database) as db:
+            return add_token(db, holder, actor, time.time())
 
     response.headers["Cache-Control"] = "no-store"
     return await asyncio.to_thread(store, await read_model(request, Holder))
@@ -32,7 +30,5 @@ async def add(request: Request, response: Response, actor: Caller) -> Issued:
 
 @router.delete("/tokens/{name}")
 def revoke(request: Request, name: str, actor: Caller) -> dict[str, str]:
-    with request.app.state.database.write() as db:
-        result = revoke_token(db, name, actor, time.time())
-    log_tokens(request.app.state.database)
-    return {"result": result}
+    with changing_tokens(request.app.state.database) as db:
+        return {"result": revoke_token(db, name, actor, time.time())}

@@ -36,11 +36,13 @@ _YES_OR_NO = {
 
 
 def check_name(path: Path) -> None:
+    """Raise `InputError` unless the name ends in a format that a sheet can have."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{path}: the sheet is written as xlsx or CSV; end the name with .xlsx or .csv")
 
 
 def write_sheet(path: Path, tasks: Sequence[QueuedTask]) -> None:
+    """Write a new file. One that exists is never replaced, since it may hold answers."""
     content = _workbook(tasks) if path.suffix.lower() == ".xlsx" else _csv(tasks)
     try:
         with path.open("xb") as file:

@@ -14,7 +14,7 @@ _ASK_WITHOUT_REPLY = "No reply is on record. Does the draft tell and promise the
 
 
 class QueuedTask(BaseModel):
-    """Redacted throughout. It does not say what a model or another person found, which would sway the reader."""
+    """A draft to read, redacted. It does not say what a model or another person found, which would sway the reader."""
 
     task_id: str
     version: str
@@ -33,7 +33,7 @@ class QueuedTask(BaseModel):
 
     @property
     def reply_or_deeds(self) -> str:
-        """What the draft is held against."""
+        """What the draft is compared with: the reply, or else what the person did."""
         if self.sent is not None:
             return self.sent
         return "\n".join(["(no reply)", *(f"The person did: {each}" for each in self.did)])
@@ -46,10 +46,12 @@ class QueueReport(BaseModel):
 
 
 def report_queue(view: View, queue: ReadingQueue) -> QueueReport:
+    """Load the request, the draft and the reply of each task in the queue."""
     return QueueReport(left=queue.left, tasks=[_queued(each, report_task(view, *each.key)) for each in queue.tasks])
 
 
 def what_to_ask(it: TaskReport) -> str:
+    """The question that a reader answers with yes or no."""
     return _ASK if it.outcome and it.outcome.text is not None else _ASK_WITHOUT_REPLY
 
 
