@@ -3,12 +3,14 @@
 import compileall
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    seconds: float
     cpu_seconds: float
     peak_megabytes: float
     output: bytes
@@ -21,14 +23,21 @@ def compile_source() -> None:
 
 
 def measure(*command: str | Path) -> Usage:
-    """Start-up and imports included."""
+    """Run a command to its end, start-up and imports included."""
+    began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         output = process.stdout.read() if process.stdout else b""
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+    return Usage(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+
+
+def cpu_seconds(pid: int) -> float:
+    """The CPU time that a running process has used so far. Only Linux tells."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def show(name: str, ratio: float, *, at_least: float | None = None, at_most: float | None = None) -> bool:

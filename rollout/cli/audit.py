@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Which, print_json, stored_rollout
+from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Which, print_json, stored_rollout, stored_view
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
@@ -37,7 +37,7 @@ def list_(
     """List the newest rows. `greenroom audit` alone does the same."""
     from rollout.reports import listings
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         items = listings.audit(view, event and printable(event), limit)
     if as_json:
         print_json(items)
@@ -53,12 +53,14 @@ def list_(
 @app.command()
 def verify(
     which: Which = None,
-    file: Annotated[Path | None, typer.Option("--file", help="Check this export, and no database.")] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", help="Check this exported file instead of the database.")
+    ] = None,
     head: Annotated[str | None, typer.Option("--head", help="The hash on which the export must end.")] = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Check the chain, and exit with 1 if it breaks. A break in the database is a veto."""
+    """Check that no row was changed or removed, and exit with 1 if one was. In the database, that is a veto."""
     from rollout.reports import listings
     from rollout.state.audit import verify_entries
 
@@ -84,7 +86,7 @@ def export(which: Which = None, db: Db = DEFAULT_DB) -> None:
     from rollout.reports import listings
     from rollout.state.audit import verify_chain
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         found = verify_chain(view.db, view.state.id)
         sys.stdout.writelines(line for _, line in listings.audit_lines(view))
     typer.echo(_verdict(found), err=True)

@@ -4,29 +4,32 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, Which, print_json, stored_rollout, valid_name
-from rollout.cli.orders import Reason
-from shadow.errors import InputError
+from rollout.cli.options import (
+    DEFAULT_DB,
+    By,
+    Db,
+    Json,
+    Reason,
+    Which,
+    print_json,
+    stored_rollout,
+    valid_name,
+    valid_words,
+)
 
 
 def erase(
-    subject: Annotated[str, typer.Option("--subject", metavar="ID", help="The subject, as the tasks name it.")],
+    subject: Annotated[str, typer.Option("--subject", metavar="ID", help="The customer, by the tasks' `subject`.")],
     by: By,
     reason: Reason,
     which: Which = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Erase the text of one subject's tasks, for good. Counts and the audit log stay."""
-    from pydantic import ValidationError
-
-    from rollout.ladder.commands import Order
+    """Erase the text of one customer's tasks, for good. Counts and the audit log stay."""
     from rollout.upkeep.erasure import erase_subject
 
-    try:
-        reason = Order(reason=reason).reason
-    except ValidationError as error:
-        raise InputError(f"--reason: {error.errors()[0]['msg']}") from None
+    reason = valid_words("--reason", reason)
     with stored_rollout(db, which) as rollout:
         erased = erase_subject(rollout, subject, valid_name(by), reason)
     if as_json:

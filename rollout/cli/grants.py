@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Which, print_json, stored_rollout
+from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Which, print_json, stored_view
 from rollout.cli.terminal import printable
 
 
@@ -19,11 +19,11 @@ def grants(
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """List grants, and what came of each."""
-    from rollout.cli.report import print_table
+    """List the grants (the permissions that the agent got to act), and what came of each."""
+    from rollout.cli.tables import print_table
     from rollout.reports import listings
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         items = listings.grants(view, state, limit)
     if as_json:
         print_json(items)
@@ -42,10 +42,10 @@ def grants(
 
 
 def held(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
-    """List the decisions that wait for `approve --task`."""
+    """List the decisions that wait for a person to approve or decline them."""
     from rollout.reports import listings
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         items = listings.held(view, limit)
     if as_json:
         print_json(items)

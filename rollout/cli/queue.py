@@ -36,7 +36,7 @@ def queue(
     if out and report.tasks:
         write_sheet(out, report.tasks)
     if as_json:
-        print_json(report.model_dump())
+        print_json(report)
     elif out:
         print_written(report, out, steps)
     else:

@@ -3,16 +3,16 @@
 import json
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from comparators.text.diff import Span, SpanKind, diff_words
 from rollout.cli.next_steps import SOME_CONTRACT, NextSteps
+from rollout.cli.tables import labelled, show, styled
 from rollout.cli.terminal import printable, say
 from rollout.readings.texts import QueuedTask, QueueReport
 from shadow.records import SAME_MEANING
-from shadow.wording import counted
+from shadow.wording import counted, segment_name
 
 _EMPTY = "Nothing to read: no gate and no sample waits for a reading."
 # The brackets carry the meaning where there is no colour, as in a pipe.
@@ -27,13 +27,10 @@ def print_queue(report: QueueReport, steps: NextSteps) -> None:
     if not report.tasks:
         say(_EMPTY)
         return
-    console = Console(highlight=False)
     for number, task in enumerate(report.tasks, 1):
-        sample = ", drawn to keep watch" if task.purpose == "sample" else ""
-        about = f"  version {task.version}, {task.language} × {task.cohort}{sample}"
-        console.print(Text(printable(f"{number}. Task {task.task_id}"), "bold") + Text(printable(about), "dim"))
-        console.print(_side_by_side(task))
-        console.print()
+        sample = "; a spot check" if task.purpose == "sample" else ""
+        about = f"  version {task.version}; {segment_name(task.language, task.cohort)}{sample}"
+        show(styled(f"{number}. Task {task.task_id}", "bold") + styled(about, "dim"), _side_by_side(task), "")
     say(f"{_how_many(report, 'Listed')} [-This-] is only in the draft, and {{+this+}} only in the reply.")
     print("\nTo answer in a spreadsheet:", *map(printable, steps.by_sheet()), sep="\n")
     first = report.tasks[0]
@@ -68,13 +65,9 @@ def _side_by_side(task: QueuedTask) -> Table:
     else:
         spans = diff_words(task.draft, task.sent)
         draft, reply = (_marked([each for each in spans if each.kind != other]) for other in ("added", "removed"))
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True, style="dim")
-    grid.add_column(overflow="fold")
-    for label, text in (("Request", _plain(task.question)), ("Draft", draft), ("Reply", reply)):
-        grid.add_row(f"   {label}", text or Text("(empty)", "dim"))
-    grid.add_row("", Text(task.ask, "italic"))
-    return grid
+    texts = {"Request": _plain(task.question), "Draft": draft, "Reply": reply}
+    rows = [(Text(f"   {label}", "dim"), text or Text("(empty)", "dim")) for label, text in texts.items()]
+    return labelled([*rows, (Text(), Text(task.ask, "italic"))])
 
 
 def _plain(text: str) -> Text:

@@ -47,12 +47,10 @@ def replay(
     check: Annotated[bool, typer.Option("--check", help="Exit 1 unless every segment passes.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Judge history from files. Moves nothing and sends nothing."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+    """Judge the agent on past tasks, from files. No segment moves, and nothing is sent."""
     from rollout.cli.answers import Answers
     from rollout.cli.status import show_report
+    from rollout.cli.tables import progress_bars
     from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
     from rollout.reports.report import build_report
@@ -79,7 +77,6 @@ def replay(
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     keep_from_agents(path for kind, path in files if kind != "tasks")  # They show what people did.
     lacks_decisions = file.contract.agent.kind == "recorded" and outcomes and not decisions and db is None
-    errors = Console(stderr=True)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="greenroom-")))
         location = scratch / "replay.db" if db is None else db
@@ -87,7 +84,7 @@ def replay(
         if not tasks:
             _check_stored(database, file.contract.name)
         files = [(kind, _rereadable(path, scratch) if kind == "reviews" else path) for kind, path in files]
-        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        with progress_bars() as progress:
             reading = _Reading(file.contract, progress)
             sheets = {path: sheet for kind, path in files if kind == "reviews" and (sheet := reading.sheet(path))}
             others = [(kind, path) for kind, path in files if kind != "reviews" or path not in sheets]

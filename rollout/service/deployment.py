@@ -1,10 +1,13 @@
 """Where things are and what this replica does. None of it belongs in a contract."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from consumers.kafka import KafkaSettings
-from rollout.api.single_sign_on import IssuerSettings
+from consumers.kafka.settings import KafkaSettings
 from shadow.gateway.server import GatewayAddress
+
+if TYPE_CHECKING:
+    from rollout.api.single_sign_on import IssuerSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +20,12 @@ class Deployment:
     step_every: float = 2
     gateway: GatewayAddress = field(default_factory=GatewayAddress)
     metrics_port: int | None = None
-    issuer: IssuerSettings | None = None
+    issuer: "IssuerSettings | None" = None
 
     def has_role(self, role: str) -> bool:
         return self.role in ("all", role)
 
     @property
     def sends(self) -> bool:
-        """Both of these do, so that a notice of silence gets out when the workers are what has died."""
+        """Whether it sends the outbox. A controller does too, so that a notice gets out when the workers have died."""
         return self.has_role("worker") or self.has_role("controller")

@@ -5,70 +5,82 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry import metrics, trace
-from opentelemetry.sdk.metrics import MeterProvider, ObservableGauge
-from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from shadow import limits
 from shadow.errors import InputError
 
+if TYPE_CHECKING:
+    from opentelemetry.sdk.resources import Resource
+
 #: Past the default of 2,000, the gates of some segments would be lumped together.
-_SERIES: dict[Any, int] = {ObservableGauge: 50 * limits.SEGMENTS}
+_SERIES_OF_A_GAUGE = 50 * limits.SEGMENTS
 #: One batch from Kafka makes more spans than the default queue holds.
 _QUEUED_SPANS = 20_000
 
 
 def is_measured(metrics_port: int | None) -> bool:
+    """Whether anyone reads this process's metrics, by Prometheus or by OTLP."""
     return metrics_port is not None or _is_exported("METRICS")
 
 
 @contextmanager
 def exporting(role: str, host: str, metrics_port: int | None) -> Iterator[None]:
-    """Once in a process. What is still queued is sent on the way out."""
-    own = {"service.name": "greenroom", "service.version": version("greenroom"), "greenroom.role": role}
-    resource = Resource.create({"service.instance.id": f"{socket.gethostname()}-{os.getpid()}"})
-    is_named = not str(resource.attributes["service.name"]).startswith("unknown_service")
-    resource = Resource(own).merge(resource) if is_named else resource.merge(Resource(own))
+    """Export whatever is asked for, once in a process. What is still queued is sent on the way out."""
     with ExitStack() as stack:
         if _is_exported("TRACES"):
-            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-
-            tracing = TracerProvider(resource=resource)
-            queued = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _QUEUED_SPANS
-            tracing.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), max_queue_size=queued))
-            trace.set_tracer_provider(tracing)
-            stack.callback(tracing.shutdown)
-        readers = [] if metrics_port is None else [stack.enter_context(_for_prometheus(host, metrics_port))]
-        if _is_exported("METRICS"):
-            from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
-
-            readers.append(PeriodicExportingMetricReader(OTLPMetricExporter(), cardinality_limits=_SERIES))
-        if readers:
-            measuring = MeterProvider(readers, resource)
-            metrics.set_meter_provider(measuring)
-            stack.callback(measuring.shutdown)
+            _export_traces(stack, _resource(role))
+        if is_measured(metrics_port):
+            _export_metrics(stack, _resource(role), host, metrics_port)
         yield
 
 
-@contextmanager
-def _for_prometheus(host: str, port: int) -> Iterator[MetricReader]:
-    from opentelemetry.exporter.prometheus import PrometheusMetricReader
-    from prometheus_client import start_http_server
+def _resource(role: str) -> "Resource":
+    from opentelemetry.sdk.resources import Resource
 
-    try:
-        server, _ = start_http_server(port, host)
-    except OSError as error:
-        raise InputError(f"--metrics-port: cannot listen on {host}:{port}: {error.strerror}") from None
-    with server:
+    own = Resource({"service.name": "greenroom", "service.version": version("greenroom"), "greenroom.role": role})
+    given = Resource.create({"service.instance.id": f"{socket.gethostname()}-{os.getpid()}"})
+    is_named = not str(given.attributes["service.name"]).startswith("unknown_service")
+    return own.merge(given) if is_named else given.merge(own)
+
+
+def _export_traces(stack: ExitStack, resource: "Resource") -> None:
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    provider = TracerProvider(resource=resource)
+    queued = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _QUEUED_SPANS
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), max_queue_size=queued))
+    trace.set_tracer_provider(provider)
+    stack.callback(provider.shutdown)
+
+
+def _export_metrics(stack: ExitStack, resource: "Resource", host: str, port: int | None) -> None:
+    from opentelemetry.sdk.metrics import MeterProvider, ObservableGauge
+    from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+
+    readers: list[MetricReader] = []
+    series: dict[Any, int] = {ObservableGauge: _SERIES_OF_A_GAUGE}
+    if port is not None:
+        from opentelemetry.exporter.prometheus import PrometheusMetricReader
+        from prometheus_client import start_http_server
+
         try:
-            yield PrometheusMetricReader(scope_info_enabled=False, cardinality_limits=_SERIES)
-        finally:
-            server.shutdown()
+            server, _ = start_http_server(port, host)
+        except OSError as error:
+            raise InputError(f"--metrics-port: cannot listen on {host}:{port}: {error.strerror}") from None
+        stack.callback(stack.enter_context(server).shutdown)
+        readers.append(PrometheusMetricReader(scope_info_enabled=False, cardinality_limits=series))
+    if _is_exported("METRICS"):
+        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+
+        readers.append(PeriodicExportingMetricReader(OTLPMetricExporter(), cardinality_limits=series))
+    provider = MeterProvider(readers, resource)
+    metrics.set_meter_provider(provider)
+    stack.callback(provider.shutdown)
 
 
 def _is_exported(signal: str) -> bool:

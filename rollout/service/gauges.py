@@ -7,8 +7,8 @@ from functools import partial
 from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Observation
 
-from consumers.kafka import KafkaSettings
 from consumers.kafka.cluster import lag_of
+from consumers.kafka.settings import KafkaSettings
 from consumers.mapping.mapper import Mapper
 from rollout.reports.gauges import GAUGES, Level, read_levels
 from rollout.rollout import Rollout
@@ -30,16 +30,14 @@ class Gauges:
             meter.create_observable_gauge(f"{SCOPE}.{name}", [partial(self._observe, name)], unit, description)
 
     def refresh(self, rollout: Rollout) -> None:
-        """What cannot be read is left out, since an old value would pass for a present one."""
+        """Read a rollout's gauges anew. What cannot be read is left out, or an old value would pass for a new one."""
         levels: list[Level] = []
         try:
             with rollout.view() as view:
                 levels += read_levels(view)
-            topics = Mapper(view.state.contract.inputs).topics
-            for (topic, partition), lag in (
-                lag_of(self._kafka, rollout.name, topics) if self._kafka and topics else {}
-            ).items():
-                levels.append(Level("kafka.lag", lag, {"topic": topic, "partition": str(partition)}))
+            if self._kafka and (topics := Mapper(view.state.contract.inputs).topics):
+                for (topic, partition), lag in lag_of(self._kafka, rollout.name, topics).items():
+                    levels.append(Level("kafka.lag", lag, {"topic": topic, "partition": str(partition)}))
         except Unavailable as error:
             log.warning("some gauges of %s are left out: %s", rollout.name, error)
         finally:

@@ -15,7 +15,7 @@ _AUTHORITY = re.compile(r"(://[^\s/]*)")
 
 
 class Redacting(logging.Filter):
-    """An error of a tool, an agent or a library may quote a customer, and no erasure reaches a log."""
+    """Redacts each line. The error of a tool or an agent may quote a customer, and no erasure reaches a log."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         super().__init__()
@@ -48,6 +48,7 @@ class JsonLines(logging.Formatter):
 
 
 def start_logging(as_json: bool = False, patterns: Iterable[str] = ()) -> None:
+    """Log to standard error. `patterns` are the contracts' own patterns of what to redact."""
     handler = logging.StreamHandler()
     handler.addFilter(Redacting(patterns))
     handler.setFormatter(JsonLines() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
+    """Steps each ladder, and sees to its audit log, drift reports, retention and gauges."""
+
     def __init__(self, rollouts: Sequence[Rollout], every: float) -> None:
         self._rollouts, self._every = rollouts, every
         self._stepped_at = {each.name: time.monotonic() for each in rollouts}
@@ -32,6 +34,7 @@ class Controller:
 
     @contextmanager
     def running(self, measure: Callable[[Rollout], object] | None = None) -> Iterator[None]:
+        """Run every job at once, and then on its schedule. `measure` refreshes a rollout's gauges."""
         # By default a job that is a second late is dropped.
         scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         for slow in ("audit", "reports", "retention", "gauges"):  # None may hold up the steps.

@@ -17,14 +17,12 @@ from fastapi import FastAPI
 from consumers.outbox.sender import Sender
 from rollout.access.tokens import log_tokens
 from rollout.api import create_app
-from rollout.api.single_sign_on import Issuer
 from rollout.contract.loader import ContractFile
 from rollout.reports.gauges import Level
 from rollout.rollout import Rollout
 from rollout.service.console import add_console
 from rollout.service.deployment import Deployment
 from rollout.service.exporters import exporting, is_measured
-from rollout.service.gauges import Gauges
 from rollout.service.schedule import Controller
 from rollout.service.supervisor import Supervisor
 from shadow.errors import InputError
@@ -49,39 +47,47 @@ def run_service(database: Database, files: Sequence[ContractFile], deployment: D
 
 @asynccontextmanager
 async def running(database: Database, files: Sequence[ContractFile], deployment: Deployment) -> AsyncIterator[FastAPI]:
-    """Everything but the HTTP server, and the app for that."""
+    """Run everything but the HTTP server, and give the app for that to serve."""
     name, uses = Counter(file.contract.name for file in files).most_common(1)[0]
     if uses > 1:
         raise InputError(f'{uses} contracts are named "{name}"; each rollout needs a name of its own')
     gateway = GatewayServer(deployment.gateway)
-    keepers = [Supervisor(Rollout(database, file.contract.name), file, deployment, gateway) for file in files]
-    rollouts = [each.rollout for each in keepers]
+    supervisors = [Supervisor(Rollout(database, file.contract.name), file, deployment, gateway) for file in files]
+    rollouts = [each.rollout for each in supervisors]
     served, stepped = (rollouts if deployment.has_role(role) else [] for role in ("api", "controller"))
-    issuer = await asyncio.to_thread(Issuer, deployment.issuer) if served and deployment.issuer else None
+    issuer = measure = None
+    if served and deployment.issuer:
+        from rollout.api.single_sign_on import Issuer
+
+        issuer = await asyncio.to_thread(Issuer, deployment.issuer)
     controller = Controller(stepped, deployment.step_every)
 
     def why_not_ready() -> str | None:
-        return next(filter(None, (each.why_not_ready() for each in keepers)), None) or controller.why_not_ready()
+        return next(filter(None, (each.why_not_ready() for each in (*supervisors, controller))), None)
 
     def own_levels() -> Iterator[Level]:
         yield Level("ready", database.is_reachable and why_not_ready() is None)
-        yield from (Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name) for each in keepers)
+        for each in supervisors:
+            yield Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name)
         yield from (Level("step.age", age).of(rollout=name) for name, age in controller.since_last_step().items())
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(gateway.close)
         # A contract with a wrong topic or a broken agent must not become a revision.
-        for keeper in keepers:
-            await stack.enter_async_context(keeper.prepared())
-        for keeper in keepers:
-            await asyncio.to_thread(keeper.put_in_force)
+        for supervisor in supervisors:
+            await stack.enter_async_context(supervisor.prepared())
+        for supervisor in supervisors:
+            await asyncio.to_thread(supervisor.put_in_force)
         await asyncio.to_thread(log_tokens, database)
         if deployment.sends:
             sender = Sender(database, [each.name for each in rollouts], deployment.kafka, time.time)
             stack.enter_context(sender.running())
-        for keeper in keepers:
-            await stack.enter_async_context(keeper.running())
-        measure = Gauges(deployment.kafka, own_levels).refresh if is_measured(deployment.metrics_port) else None
+        for supervisor in supervisors:
+            await stack.enter_async_context(supervisor.running())
+        if is_measured(deployment.metrics_port):
+            from rollout.service.gauges import Gauges
+
+            measure = Gauges(deployment.kafka, own_levels).refresh
         stack.enter_context(controller.running(measure))
         app = create_app(database, served, deployment.admin_token, why_not_ready, issuer)
         if served:
@@ -98,6 +104,7 @@ async def _serve(
         server = uvicorn.Server(
             uvicorn.Config(
                 app,
+                ws="none",
                 log_config=None,
                 log_level="warning",
                 access_log=False,

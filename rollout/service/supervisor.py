@@ -20,59 +20,20 @@ from rollout.service.workers import Workers
 from shadow.errors import InputError, Unavailable
 from shadow.gateway.server import GatewayServer
 
-
-class FileWatch:
-    """It goes by content, since a ConfigMap changes by a swap of links, and a checkout sets any time."""
-
-    def __init__(self, file: ContractFile) -> None:
-        self._file = file
-        self._seen = self._content()
-        self._taken: bytes | None = None
-        with suppress(InputError):  # It may have changed since it was loaded.
-            if not file.path or self.load().document == file.document:
-                self._taken = self._seen
-
-    @property
-    def is_pending(self) -> bool:
-        return self._seen != self._taken
-
-    def has_changed(self) -> bool:
-        """Only once two looks agree: half of a file may be a valid contract that lacks its vetoes."""
-        before, self._seen = self._seen, self._content()
-        return before == self._seen and self.is_pending
-
-    def load(self) -> ContractFile:
-        assert self._file.path
-        file = load_contract(self._file.path)
-        if self._content() != self._seen:
-            raise InputError(f"{self._file.path} is being written")
-        if file.contract.name != self._file.contract.name:
-            raise InputError(f"{self._file.path} now names another rollout, and that takes a restart")
-        return file
-
-    def take(self, file: ContractFile) -> None:
-        """What `load` gave has been dealt with."""
-        self._file, self._taken = file, self._seen
-
-    def _content(self) -> bytes:
-        contract, content = self._file.contract, sha256()
-        named = filter(None, (each.instructions_file for each in (contract.agent, *contract.candidates)))
-        for path in filter(None, (self._file.path, *(self._file.folder / name for name in named))):
-            with suppress(OSError):
-                content.update(sha256(path.read_bytes()).digest())
-        return content.digest()
-
-
 log = logging.getLogger(__name__)
 
 #: Looks between two tries of a contract that was refused, whose topic or agent may have come since.
 _PATIENCE = 15
-_CREWS_PARTS = ("agent", "candidates", "tools", "judges")
+#: The parts of a contract that its workers are launched with.
+_WORKERS_PARTS = ("agent", "candidates", "tools", "judges")
 
 
 class Supervisor:
-    """A worker's tap follows the stored contract, whoever stored it. Its agents run only on this replica's own file,
-    and only while that is what is in force, since their code lies beside it and may be as old."""
+    """Runs one rollout on this replica: enter `prepared`, call `put_in_force`, and then enter `running`.
+
+    A worker's tap follows the stored contract, whoever stored it. Its agents run only on this replica's own file,
+    and only while that is what is in force, since their code lies beside it and may be as old.
+    """
 
     def __init__(self, rollout: Rollout, file: ContractFile, deployment: Deployment, gateway: GatewayServer) -> None:
         self.rollout = rollout
@@ -85,34 +46,37 @@ class Supervisor:
         self._revision = 0
         #: Why the file that it started with is not in force, if that is an earlier revision.
         self._outdated: str | None = None
-        #: What its crew was hired under in place of the file's own, while a loosening waits for approval.
+        #: What its workers were launched with in place of the file's own, while a loosening waits for approval.
         self._held: dict[str, object] = {}
         self._tap: Tap | None = None
-        self._crew: Workers | None = None
+        self._workers: Workers | None = None
         self._tapping = AsyncExitStack()
         self._retry_at = 0.0
 
     def why_not_ready(self) -> str | None:
         if self._works and not (self._tap and self._tap.ready):
             return f"not consuming: {self._tap.denied}" if self._tap and self._tap.denied else "not consuming"
-        if self._crew and self._crew.fault:
+        if self._workers and self._workers.fault:
             return f"an agent of {self.rollout.name} cannot start a worker; the log says why"
-        if self._works and not (self._crew and self._crew.ready):
+        if self._works and not (self._workers and self._workers.ready):
             resting = f"the agents of {self.rollout.name} are not running under the contract that is in force"
             return f"{resting}: {self._outdated}" if self._outdated else resting
         return None
 
     @asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
-        """Raises `InputError` for a wrong broker, topic, channel or agent. Nothing is read or stored yet."""
-        self._crew = await self._try_out(self._file)
+        """Try the contract out, storing nothing. Raises `InputError` for a wrong broker, topic, channel or agent."""
+        self._workers = await self._try_out(self._file)
         try:
             yield
         finally:
-            await self._dismiss_crew()
+            await self._close_workers()
 
     def put_in_force(self) -> None:
-        """At the start. A contract that the workers refuse must not get in by way of a restart of another role."""
+        """Store the contract that this replica started with, unless it is outdated or only a worker can try it out.
+
+        A contract that the workers refuse must not get in by way of a restart of another role.
+        """
         with self.rollout.transaction(create=self._file) as tx:
             if old := outdated(tx, self._file):
                 log.error("%s keeps its contract: %s", self.rollout.name, old.reason)
@@ -126,7 +90,7 @@ class Supervisor:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Drains on the way out."""
+        """Do the rollout's work and watch its file. On the way out, what is under way is finished."""
         stop = asyncio.Event()
         async with self._tapping:
             await self._follow()
@@ -136,7 +100,7 @@ class Supervisor:
             finally:
                 stop.set()
                 await looking
-                await asyncio.gather(self._tapping.aclose(), self._dismiss_crew())
+                await asyncio.gather(self._tapping.aclose(), self._close_workers())
 
     async def _keep_looking(self, stop: asyncio.Event) -> None:
         while True:
@@ -175,16 +139,16 @@ class Supervisor:
         return self._works or (self._deployment.sends and not (is_called or is_tapped or contract.judges))
 
     async def _adopt(self, file: ContractFile) -> None:
-        crew = await self._try_out(file)
-        await self._dismiss_crew()
+        workers = await self._try_out(file)
+        await self._close_workers()
         try:
             if file.contract.model_dump() != self._file.contract.model_dump():
                 await asyncio.to_thread(self._store, file)
         except BaseException:
-            if crew:
-                await crew.close()
+            if workers:
+                await workers.close()
             raise
-        self._crew = crew
+        self._workers = workers
 
     async def _try_out(self, file: ContractFile) -> Workers | None:
         kafka = self._deployment.kafka
@@ -196,7 +160,10 @@ class Supervisor:
         if tap.topics and not kafka:
             log.warning("%s names topics, but without --kafka its records come over HTTP only", self.rollout.name)
         await tap.verify()
-        return await Workers.hire(self.rollout, file, self._gateway)
+        return await self._launch(file)
+
+    async def _launch(self, file: ContractFile) -> Workers:
+        return await Workers.launch(file, self._gateway, tests_of=self.rollout)
 
     def _store(self, file: ContractFile) -> None:
         with self.rollout.transaction() as tx:
@@ -208,6 +175,7 @@ class Supervisor:
         log.info("%s: the changed contract is revision %d", self.rollout.name, self._revision)
 
     async def _follow(self) -> None:
+        """Bring the tap and the workers in line with the contract that is in force."""
         revision, in_force = await asyncio.to_thread(self.rollout.in_force)
         own = self._file.contract
         if revision != self._revision and await asyncio.to_thread(self._is_in_force):
@@ -218,26 +186,71 @@ class Supervisor:
             await self._tapping.aclose()
             self._tap = Tap(self.rollout, in_force, self._deployment.kafka)
             await self._tapping.enter_async_context(self._tap.running())
-        parts, bound = {part: getattr(in_force, part) for part in _CREWS_PARTS}, held(in_force, own)
+        parts, bound = {part: getattr(in_force, part) for part in _WORKERS_PARTS}, held(in_force, own)
         if all(getattr(bound, part) == value for part, value in parts.items()):
             if (stricter := {k: v for k, v in parts.items() if v != getattr(own, k)}) != self._held:
-                await self._dismiss_crew()
+                await self._close_workers()
             file, self._held = replace(self._file, contract=amended(own, **stricter)), stricter
             # Code that came with a changed contract waits for that, or it would run under the old version's name.
-            if self._crew and self._crew.fault and not self._watch.is_pending:
-                log.warning("%s: its agents are started again, since %s", self.rollout.name, self._crew.fault)
-                await self._dismiss_crew()
-            self._crew = self._crew or await Workers.hire(self.rollout, file, self._gateway)
-            await self._crew.start()
-        elif self._crew:
+            if self._workers and self._workers.fault and not self._watch.is_pending:
+                log.warning("%s: its agents are started again, since %s", self.rollout.name, self._workers.fault)
+                await self._close_workers()
+            self._workers = self._workers or await self._launch(file)
+            await self._workers.start(self.rollout)
+        elif self._workers:
             log.warning("%s: its agents rest until this replica's file is revision %d", self.rollout.name, revision)
-            await self._dismiss_crew()
+            await self._close_workers()
 
     def _is_in_force(self) -> bool:
         with self.rollout.view() as view:
             return not is_revised(view, self._file)
 
-    async def _dismiss_crew(self) -> None:
-        crew, self._crew, self._held = self._crew, None, {}
-        if crew:
-            await crew.close()
+    async def _close_workers(self) -> None:
+        workers, self._workers, self._held = self._workers, None, {}
+        if workers:
+            await workers.close()
+
+
+class FileWatch:
+    """Notices a change to a contract's file, or to the instructions that it names.
+
+    It goes by content, since a ConfigMap changes by a swap of links, and a checkout sets any time.
+    """
+
+    def __init__(self, file: ContractFile) -> None:
+        self._file = file
+        self._seen = self._content()
+        self._taken: bytes | None = None
+        with suppress(InputError):  # It may have changed since it was loaded.
+            if not file.path or self.load().document == file.document:
+                self._taken = self._seen
+
+    @property
+    def is_pending(self) -> bool:
+        return self._seen != self._taken
+
+    def has_changed(self) -> bool:
+        """Look again. A change counts once two looks agree: half a file may be a contract that lacks its vetoes."""
+        before, self._seen = self._seen, self._content()
+        return before == self._seen and self.is_pending
+
+    def load(self) -> ContractFile:
+        assert self._file.path
+        file = load_contract(self._file.path)
+        if self._content() != self._seen:
+            raise InputError(f"{self._file.path} is being written")
+        if file.contract.name != self._file.contract.name:
+            raise InputError(f"{self._file.path} now names another rollout, and that takes a restart")
+        return file
+
+    def take(self, file: ContractFile) -> None:
+        """Note that what `load` gave has been dealt with."""
+        self._file, self._taken = file, self._seen
+
+    def _content(self) -> bytes:
+        contract, content = self._file.contract, sha256()
+        named = filter(None, (each.instructions_file for each in (contract.agent, *contract.candidates)))
+        for path in filter(None, (self._file.path, *(self._file.folder / name for name in named))):
+            with suppress(OSError):
+                content.update(sha256(path.read_bytes()).digest())
+        return content.digest()

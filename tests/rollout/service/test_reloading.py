@@ -121,10 +121,10 @@ def test_a_replica_that_starts_with_an_older_file_brings_it_back_only_on_purpose
 
 
 def test_a_write_that_a_revision_calls_a_read_is_not_carried_out_until_that_is_approved(tmp_path, monkeypatch):
-    async def hire(rollout, file, gateway):
-        crews.append(crew := await real_hire(rollout, file, gateway))
-        effects[crew] = file.contract.tools["refund"].effect
-        return crew
+    async def launch(file, gateway, tests_of):
+        workers = await real_launch(file, gateway, tests_of)
+        effects[workers] = file.contract.tools["refund"].effect
+        return workers
 
     def start(effect):
         file = load_contract(write_contract(tmp_path, tools={"refund": {"effect": effect}}))
@@ -133,20 +133,20 @@ def test_a_write_that_a_revision_calls_a_read_is_not_carried_out_until_that_is_a
         )
 
     def at_work():
-        return [effects[crew] for crew in crews if crew.ready]
+        return [effect for workers, effect in list(effects.items()) if workers.ready]
 
     async def serve():
         start("write").put_in_force()
-        keeper = start("read")
-        async with keeper.prepared():
-            keeper.put_in_force()
-            async with keeper.running():
+        supervisor = start("read")
+        async with supervisor.prepared():
+            supervisor.put_in_force()
+            async with supervisor.running():
                 assert at_work() == ["write"]
-                await asyncio.to_thread(keeper.rollout.command, "approve", "kim", Order(reason="it only reads"))
+                await asyncio.to_thread(supervisor.rollout.command, "approve", "kim", Order(reason="it only reads"))
                 await asyncio.to_thread(eventually, lambda: at_work() == ["read"])
 
-    crews, effects, real_hire = [], {}, Workers.hire
-    monkeypatch.setattr(Workers, "hire", hire)
+    effects, real_launch = {}, Workers.launch
+    monkeypatch.setattr(Workers, "launch", launch)
     with closing(open_database(tmp_path / "greenroom.db")) as database:
         asyncio.run(serve())
 
