@@ -1,10 +1,12 @@
-"""Small pieces of English that many messages share: counts, names of segments, and help with a misspelt name."""
+"""English that many messages need: counts, shares, names of segments, and help with a misspelt name."""
 
+import math
 import re
 import string
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
+from typing import Literal
 from unicodedata import normalize
 
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -13,6 +15,14 @@ _SEPARATORS = re.compile(r"[\W_]+")
 def counted(count: int, noun: str) -> str:
     """`1 task`, or `1,200 tasks`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest") -> str:
+    """`80%` for 0.8. Round a bound against its claim, so that a gate which holds never reads as if it were met."""
+    if rounding == "nearest":
+        return f"{share * 100:.6g}%"
+    steps = 10 if 0.01 < share < 0.99 else 100
+    return f"{(math.floor if rounding == 'down' else math.ceil)(share * 100 * steps) / steps:g}%"
 
 
 def segment_name(language: str, cohort: str) -> str:

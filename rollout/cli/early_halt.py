@@ -7,22 +7,16 @@ from os.path import isfile
 from pathlib import Path
 
 from rollout.migrations import open_database
-from rollout.state.audit import GREENROOM
-from rollout.state.halts import PATIENCE, halt_at_once, waiting_halts
+from rollout.state.halts import PATIENCE, halt_at_once, stored_names, wait_for_lock, waiting_halts
 from shadow.errors import Unavailable
 from shadow.store.database import Database
 
-_LONGEST = 2000
 
-
-def halt_early(db: str, which: str | None, by: str, reason: str) -> str | None:
-    """What came of it. `None` for an order that may be wrong, which the usual way takes or explains."""
-    by, reason = by.strip(), reason.strip()
-    if by.lower() == GREENROOM or not all(0 < len(each) <= _LONGEST and each.isprintable() for each in (by, reason)):
-        return None
+def halt_early(db: str, which: str | None, actor: str, reason: str) -> str | None:
+    """Halt a rollout, and say what came of it. Gives `None` if it is unclear which, for the usual way to explain."""
     with closing(open_database(db, create=False)) as database:
         with database.read() as connection:
-            names = [name for (name,) in connection.rows("SELECT name FROM rollouts")]
+            names = stored_names(connection)
         if which and which not in names and isfile(which):  # noqa: PTH113 (never raises)
             from rollout.contract.loader import load_contract
 
@@ -30,14 +24,13 @@ def halt_early(db: str, which: str | None, by: str, reason: str) -> str | None:
         named = [name for name in names if which in (None, name)]
         if len(named) != 1:
             return None
-        return halt_at_once(database, named[0], time.time(), by, reason, partial(_carry_out, database, named[0]))
+        return halt_at_once(database, named[0], time.time(), actor, reason, partial(_carry_out, database, named[0]))
 
 
 def _carry_out(database: Database, name: str) -> None:
-    """Only if nobody else is at work on the rollout, since they would do it sooner."""
+    """Carry out the halt, unless another process is at work on the rollout and would do it sooner."""
     with suppress(Unavailable):
-        with database.write(PATIENCE) as db:
-            db.rows("SELECT id FROM rollouts WHERE name = ? FOR UPDATE", name)
+        wait_for_lock(database, name)
         time.sleep(PATIENCE)
         with database.read() as db:
             if not waiting_halts(database, db, name):

@@ -1,201 +1,178 @@
 """The commands by which a person steers a rollout."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, Version, Which, print_json, stored_rollout, valid_name
+from rollout.cli.options import (
+    DEFAULT_DB,
+    By,
+    Contracts,
+    Db,
+    Json,
+    Reason,
+    Version,
+    Which,
+    options_for,
+    print_answer,
+    stored_database,
+    stored_rollout,
+)
 from rollout.cli.terminal import printable
+from rollout.state.actors import valid_name, valid_words
 from shadow.errors import InputError
 
-Reason = Annotated[str, typer.Option("--reason", help="Why, for the audit log.")]
-Stage = Annotated[str | None, typer.Option("--stage", help="The stage that you mean.")]
-Language = Annotated[str | None, typer.Option("--language", help="Only the segments of this language.")]
-Cohort = Annotated[str | None, typer.Option("--cohort", help="Only the segments of this cohort.")]
-Preview = Annotated[bool, typer.Option("--preview", help="Say what it would change, and change nothing.")]
-Shown = Annotated[str | None, typer.Option("--shown", help="From a preview: act once, and only on what that showed.")]
+_Language = Annotated[str | None, typer.Option("--language", help="Only the segments of this language, such as de.")]
+_Cohort = Annotated[str | None, typer.Option("--cohort", help="Only the segments of this cohort.")]
+_Shown = Annotated[str | None, typer.Option("--shown", help="From a preview: act once, and only on what that showed.")]
 
 
-def pause(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
-) -> None:
+@dataclass(frozen=True)
+class _Steering:
+    """The options that every one of these commands has."""
+
+    by: By
+    reason: Reason
+    which: Which = None
+    preview: Annotated[bool, typer.Option("--preview", help="Say what it would change, and change nothing.")] = False
+    shown: _Shown = None
+    db: Db = DEFAULT_DB
+    as_json: Json = False
+
+    def give(self, name: str, **scope: object) -> None:
+        """Carry out the command of that name, or preview it, and print the answer."""
+        actor, reason = valid_name(self.by), valid_words("--reason", self.reason)
+        from pydantic import ValidationError
+
+        from rollout.ladder.commands import COMMANDS, Order
+
+        try:
+            order = Order.model_validate({"reason": reason, "shown": self.shown, **scope})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"--{str(fault['loc'][0]).removesuffix('_id')}: {fault['msg']}") from None
+        with stored_rollout(self.db, self.which) as rollout:
+            if self.preview:
+                with rollout.view() as view:
+                    plan = COMMANDS[name].preview(view, order)
+                confirm = f"Nothing was changed. To do just this, give --shown {plan.shown} in place of --preview."
+                print_answer(self.as_json, plan._asdict(), *plan.changes, *plan.stays, confirm)
+            else:
+                result = rollout.command(name, actor, order)
+                print_answer(self.as_json, {"result": result}, result)
+
+
+_steers = options_for("steering", _Steering)
+
+
+@_steers
+def pause(steering: _Steering) -> None:
     """Grant nothing new and let nothing climb. Grants that are out stay valid."""
-    _give("pause", **locals())
+    steering.give("pause")
 
 
+@_steers
 def resume(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    force: Annotated[bool, typer.Option("--force", help="Answer for what was spent and written in a gap.")] = False,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
+    steering: _Steering,
+    force: Annotated[
+        bool, typer.Option("--force", help="After a restore or lost records: go on at your own risk.")
+    ] = False,
 ) -> None:
     """End a pause or a halt. A veto needs `clear`."""
-    _give("resume", **locals())
+    steering.give("resume", force=force)
 
 
-def halt(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
-) -> None:
+@_steers
+def halt(steering: _Steering) -> None:
     """Stop everything at once, and revoke every unused grant."""
-    given = dict(locals())
     from rollout.cli.early_halt import halt_early
 
-    if preview or (result := halt_early(db, which, by, reason)) is None:
-        _give("halt", **given)
-    elif as_json:
-        print_json({"result": result})
+    actor, reason = valid_name(steering.by), valid_words("--reason", steering.reason)
+    if not steering.preview and (result := halt_early(steering.db, steering.which, actor, reason)):
+        print_answer(steering.as_json, {"result": result}, result)
     else:
-        print(printable(result))
+        steering.give("halt")
 
 
+@_steers
 def approve(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    stage: Stage = None,
+    steering: _Steering,
+    stage: Annotated[str | None, typer.Option("--stage", help="Which stage, if several are waiting.")] = None,
     task_id: Annotated[str | None, typer.Option("--task", help="The task whose held decision may go live.")] = None,
     version: Version = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
 ) -> None:
     """Approve the stage that waits, or one held decision."""
-    _give("approve", **locals())
+    steering.give("approve", stage=stage, task_id=task_id, version=version)
 
 
+@_steers
 def decline(
-    by: By,
-    reason: Reason,
-    task_id: Annotated[str, typer.Option("--task", help="The task whose decision is held.")],
-    which: Which = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
+    steering: _Steering, task_id: Annotated[str, typer.Option("--task", help="The task whose decision is held.")]
 ) -> None:
     """Decline one held decision, and leave its task to a person."""
-    _give("decline", **locals())
+    steering.give("decline", task_id=task_id)
 
 
+@_steers
 def rollback(
-    by: By,
-    reason: Reason,
-    which: Which = None,
+    steering: _Steering,
     stage: Annotated[str | None, typer.Option("--stage", help="The stage to move down to.")] = None,
-    language: Language = None,
-    cohort: Cohort = None,
+    language: _Language = None,
+    cohort: _Cohort = None,
     version: Annotated[str | None, typer.Option("--version", help="By default, every version that serves.")] = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
 ) -> None:
     """Move segments down: to the stage named, or else as an alarm would."""
-    _give("rollback", **locals())
+    steering.give("rollback", stage=stage, language=language, cohort=cohort, version=version)
 
 
-def retry(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    language: Language = None,
-    cohort: Cohort = None,
-    version: Version = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
-) -> None:
+@_steers
+def retry(steering: _Steering, language: _Language = None, cohort: _Cohort = None, version: Version = None) -> None:
     """Start the evidence of segments that do not pass anew."""
-    _give("retry", **locals())
+    steering.give("retry", language=language, cohort=cohort, version=version)
 
 
+@_steers
 def promote(
-    by: By,
-    reason: Reason,
-    which: Which = None,
+    steering: _Steering,
     force: Annotated[bool, typer.Option("--force", help="Overrule the gates. It is refused without this.")] = False,
     stage: Annotated[str | None, typer.Option("--stage", help="Only the segments one rung below this stage.")] = None,
-    language: Language = None,
-    cohort: Cohort = None,
+    language: _Language = None,
+    cohort: _Cohort = None,
     version: Version = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
 ) -> None:
     """Move segments up one rung without the evidence."""
-    _give("promote", **locals())
+    steering.give("promote", force=force, stage=stage, language=language, cohort=cohort, version=version)
 
 
-def clear(
-    by: By,
-    reason: Reason,
-    which: Which = None,
-    version: Version = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
-) -> None:
+@_steers
+def clear(steering: _Steering, version: Version = None) -> None:
     """Clear a version's open vetoes, so that it can go on."""
-    _give("clear", **locals())
+    steering.give("clear", version=version)
 
 
+@_steers
 def retire(
-    by: By,
-    reason: Reason,
-    which: Which = None,
+    steering: _Steering,
     version: Annotated[str | None, typer.Option("--version", help="By default, every former version.")] = None,
-    preview: Preview = False,
-    shown: Shown = None,
-    db: Db = DEFAULT_DB,
-    as_json: Json = False,
 ) -> None:
     """Stop a former version from serving."""
-    _give("retire", **locals())
+    steering.give("retire", version=version)
+
+
+def revert(contracts: Contracts, by: By, reason: Reason, db: Db = DEFAULT_DB) -> None:
+    """Put an earlier contract back in force, however old its file is."""
+    from rollout.contract.loader import load_contract
+    from rollout.ladder import revisions
+    from rollout.rollout import Rollout
+
+    actor, reason = valid_name(by), valid_words("--reason", reason)
+    files = [load_contract(path) for path in contracts]
+    with stored_database(db) as database:
+        for file in files:
+            with Rollout(database, file.contract.name).transaction() as tx:
+                done = revisions.revert(tx, file, actor, reason)
+            print(printable(done))
 
 
 VERBS = (pause, resume, halt, approve, decline, rollback, retry, promote, clear, retire)
-
-
-def _give(name: str, db: str, which: str | None, by: str, as_json: bool, preview: bool, **given: object) -> None:
-    from pydantic import ValidationError
-
-    from rollout.ladder.commands import COMMANDS, Order
-
-    try:
-        actor, order = valid_name(by), Order.model_validate(given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"--{str(fault['loc'][0]).removesuffix('_id')}: {fault['msg']}") from None
-    with stored_rollout(db, which) as rollout:
-        if preview:
-            with rollout.view() as view:
-                plan = COMMANDS[name].preview(view, order)
-            confirm = f"Nothing was changed. To do just this, give --shown {plan.shown} in place of --preview."
-            answer, lines = plan._asdict(), [*plan.changes, *plan.stays, confirm]
-        else:
-            lines = [rollout.command(name, actor, order)]
-            answer = {"result": lines[0]}
-    if as_json:
-        print_json(answer)
-    else:
-        print("\n".join(map(printable, lines)))

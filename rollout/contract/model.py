@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from comparators.bias.settings import BiasSettings
 from comparators.judges.settings import CheckSettings, JudgeSettings, Reader
-from comparators.metrics import Metric, metric_named
+from comparators.metrics import SIGNAL, Metric, metric_named
 from comparators.settings import CompareSettings, OutcomeSettings
 from comparators.suites.settings import SuiteSettings
 from consumers.files.settings import FileSettings
@@ -68,7 +68,13 @@ class Gate(Section):
         return self.at_least or 1 - (self.at_most or 0)
 
     @property
+    def stated_bar(self) -> float:
+        """`at_least` or `at_most`, whichever the gate has."""
+        return self.at_least or self.at_most or 0
+
+    @property
     def rollback_bar(self) -> float:
+        """The share of good tasks below which the alarm fires."""
         if self.rollback_at is None:
             return self.bar
         return self.rollback_at if self.at_least else 1 - self.rollback_at
@@ -264,6 +270,11 @@ class Contract(Section):
         """The contract's gates on live tasks are left out where there can be none. An implied one comes last."""
         stated = stage.gates or [each for each in self.gates if stage.mode == "live" or each.measure.evidence != "live"]
         return with_writes_gated(stated)
+
+    def gated_signals(self, stage: Stage) -> list[str]:
+        """The names of the signals on which the stage has a gate."""
+        metrics = dict.fromkeys(gate.metric for gate in self.gates_of(stage))
+        return [metric.removeprefix(SIGNAL) for metric in metrics if metric.startswith(SIGNAL)]
 
     def draws_a_sample(self, stage: Stage) -> bool:
         """Whether people read the stage's `read_percent` in full, to watch the agent or to audit a model."""

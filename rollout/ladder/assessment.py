@@ -1,23 +1,26 @@
-"""Looking at a version's attempts: their verdicts, and the step that follows from them."""
+"""Judging a version from the stored evidence: each segment's verdict, and the step that follows from them."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
+
+from sqlalchemy import bindparam, select
 
 from comparators.evidence.counters import load_totals, load_unread
 from comparators.evidence.evidence import Evidence
 from comparators.evidence.tapes import Day, load_days, load_evidence
-from comparators.metrics import SIGNAL
 from consumers.dead_letters import last_arrivals, mostly_rejected
 from rollout.assurance.certificates import certificate_of_reader, load_trust
 from rollout.assurance.requirements import Requirements
-from rollout.contract.model import Contract, Stage
+from rollout.contract.model import Stage
+from rollout.policy.grounds import Ground, Why
 from rollout.policy.ladder import Place, Segment, Step
 from rollout.policy.readings import NO_READINGS, Readings
 from rollout.policy.verdicts import (
     Attempt,
     Judgement,
+    grounds_of,
     judge,
     only_old_news,
     stale_days,
@@ -26,29 +29,14 @@ from rollout.policy.verdicts import (
     unread_sample,
     with_fresh_proof,
 )
-from rollout.state.state import TRIAL, State
+from rollout.state.state import TRIAL
 from rollout.state.tables import AttemptRow, VersionRow
 from rollout.state.transaction import View
-from shadow.times import DAY, format_duration, format_time
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
+from shadow.store.tables import SIGNALS
+from shadow.times import DAY
 
-
-def gated_signals(contract: Contract, stage: Stage) -> list[str]:
-    metrics = dict.fromkeys(gate.metric for gate in contract.gates_of(stage))
-    return [metric.removeprefix(SIGNAL) for metric in metrics if metric.startswith(SIGNAL)]
-
-
-def signal_doubts(view: View, stage: Stage) -> list[str]:
-    """Why the lack of a signal proves nothing on this stage. Signals on people's tasks show the stream alive too."""
-    db, state = view.db, view.state
-    if not (names := gated_signals(state.contract, stage)):
-        return []
-    sql = "SELECT 1 FROM signals WHERE rollout = ? AND name = ? LIMIT 1"
-    if unseen := [name for name in names if not db.value(sql, state.id, name)]:
-        return [f"no signal named {' or '.join(unseen)} has ever come (check the name and the input, or send one)"]
-    last, limit = last_arrivals(db, state.id, ["signals"]).get("signals", 0), state.contract.silent_after
-    if last <= view.now - limit:
-        return [f"no signals have come since {format_time(last)}, and silent_after is {format_duration(limit)}"]
-    return []
+_HAS_SIGNAL = Prepared(select(SIGNALS.c.name).where(rows_of(SIGNALS, ROLLOUT, name=bindparam("name"))).limit(1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +51,8 @@ class Look:
 
 @dataclass(frozen=True, slots=True)
 class Standing:
+    """One segment of a version, judged on its own evidence and on that of its pool."""
+
     segment: Segment
     own: Look
     #: The attempt that it shares with the rest of its pool.
@@ -75,12 +65,12 @@ class Standing:
 
     @property
     def deciding(self) -> Look:
-        """A member of a pool climbs on the pool's evidence, and still falls by its own alarm."""
+        """The look that counts. A member of a pool climbs on the pool's evidence, and falls by its own alarm."""
         return self.own if self.pooled is None or self.own.judgement.verdict == "fail" else self.pooled
 
     @property
     def is_proven(self) -> bool:
-        """Whatever holds it, such as a halt or `lasts`, is nothing that other evidence would mend."""
+        """Whether its gates are proven. Something that no evidence mends, such as a halt, may still hold it."""
         return self.deciding.judgement.is_proven and not self.own.judgement.gate_failed
 
     @property
@@ -88,19 +78,36 @@ class Standing:
         look = self.deciding
         if look is self.own:
             return look.judgement
-        scope = "over all segments" if look.row.pool == TRIAL else f"in the pool {look.row.pool}"
-        return replace(look.judgement, reason=f"{scope}, {look.judgement.reason}")
+        shared = Why.ON_TRIAL() if look.row.pool == TRIAL else Why.IN_POOL(pool=look.row.pool)
+        return replace(look.judgement, grounds=[shared, *look.judgement.grounds])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Assessment:
+    """Where a version stands in each segment, and what the controller would do about it."""
+
     version: VersionRow
     standings: list[Standing]
     step: Step
-    #: The version whose rungs this one has earned by the short way.
+    #: The version whose rungs this one has earned on its trial.
     takes_over: VersionRow | None
     #: The stages whose widened limits it has earned.
     earned_again: set[str]
+    #: Why every verdict on the version is `fail`.
+    halted: str | None
+
+    def grounds(self, segment: Segment, *, despite_halt: bool = False) -> Sequence[Ground]:
+        """Why a segment has its verdict, and why it stays if it passes. `despite_halt` gives what the gates say."""
+        if self.halted and not despite_halt:
+            return [Why.HALTED(cause=self.halted)]
+        if (standing := self._by_segment.get(segment)) is None:
+            return [Why.NOT_ON_LADDER()]
+        judgement = standing.judgement
+        if self.halted:
+            return grounds_of(judgement.gates, "fail", "hold") or grounds_of(judgement.gates, "pass")
+        if waiting := self.step.waiting.get(segment):
+            return [*judgement.grounds, Why.STAYS(stage=standing.own.row.stage, cause=waiting)]
+        return judgement.grounds
 
     @property
     def proof_readings(self) -> list[tuple[Look, Readings]]:
@@ -110,111 +117,151 @@ class Assessment:
 
     @property
     def readings_wanted(self) -> int:
-        """About how many, for the gates and the samples together."""
+        """About how many readings the gates and the samples need together."""
         proof = {look.row.id: readings for look, readings in self.proof_readings}
         in_both = sum(
             len({*each.sample.first} & {*proof.get(each.own.row.id, NO_READINGS).first}) for each in self.standings
         )
         return sum(each.wanted for each in [*proof.values(), *(each.sample for each in self.standings)]) - in_both
 
+    @cached_property
+    def _by_segment(self) -> dict[Segment, Standing]:
+        return {each.segment: each for each in self.standings}
+
 
 def assess(view: View, version: VersionRow, if_approved: Collection[str] = ()) -> Assessment:
-    state, predecessor = view.state, view.state.predecessor(version)
-    doubts = [
-        f"{rejected:,} of the last {of:,} {kind} were rejected, so the mapping looks wrong"
-        for kind, (rejected, of) in mostly_rejected(view.db, state.id).items()
-    ]
-    trial = trial_stage(state.contract, state.rung(predecessor.open_to)) if predecessor else None
-    halt, required, trust = state.why_halted(version), Requirements(view, version), load_trust(view)
-    reader = cache(partial(certificate_of_reader, view))
-    evidence: dict[tuple[int, int], Evidence] = {}
-    rows = state.attempts_of(version)
-    days = load_days(view.db, [id for row in rows for id in (row.id, row.pooled_in) if id])
+    """Judge every segment of a version, and work out the ladder's next step. It changes nothing.
 
-    def lacks(stage: str, language: str) -> list[str]:
-        """A segment that is there already keeps its place, while admission sends its tasks to a person."""
-        if predecessor:
-            return required.unmet_for_takeover(state.rung(predecessor.open_to), language)
-        return [gap] if version.role == "agent" and (gap := required.unmet(stage, language)) else []
+    The stages in `if_approved` are taken as approved, for a preview.
+    """
+    state, assessor = view.state, _Assessor(view, version)
+    standings = [assessor.standing(row) for row in assessor.rows]
 
-    def tape(row: AttemptRow, attempt: Attempt, stale: Sequence[Day] = ()) -> Evidence:
-        if (key := (row.id, len(stale))) not in evidence:
-            evidence[key] = load_evidence(view.db, row.id, attempt.watches, stale)
-        return evidence[key]
-
-    def look(
-        row: AttemptRow, attempt: Attempt, unchecked: Counter[str] | None, gaps: list[str], since: float | None
-    ) -> Look:
-        seen = tape(row, attempt)
-        held = doubts + gaps + only_old_news(days[row.id], seen.heard_at, state.contract, view.now)
-        on = partial(judge, attempt, now=view.now, doubts=held, unchecked=unchecked, sample_since=since)
-        judgement = on(seen, veto=halt)
-        if judgement.verdict != "fail" and (stale := stale_days(days[row.id], state.contract.stale_after)):
-            judgement = with_fresh_proof(judgement, on(tape(row, attempt, stale)), stale[-1].day * DAY, state.contract)
-        return Look(row, attempt, seen, judgement)
-
-    standings, totals, unheard = [], load_totals(view.db, state.id, version.label), {}
-    for row in rows:
-        stage, shared = trial or state.contract.stage(row.stage), state.pools.get(row.pooled_in or 0)
-        # A decision may come after its attempt has ended, and is no less of a doubt for that.
-        rules = unchecked_rules(totals.get(row.segment, {}))
-        unchecked = rules if rules.total() > row.excused else None
-        if row.stage not in unheard:
-            unheard[row.stage] = signal_doubts(view, stage)
-        segment = state.segments[row.segment]
-        gaps = lacks(row.stage, segment.language) + unheard[row.stage]
-        has_erred = any(facts.writes == "other" for facts in totals.get(row.segment, ()))
-        certificate = reader(None, shared.pool) if shared else reader(segment.language, None)
-        attempt = Attempt(state.contract, stage, row.number, row.began_at, trust, certificate, has_erred)
-        sample = unread_sample(attempt, tape(row, attempt))
-        since = min((each.since for each in load_unread(view.db, row.id, sample.first)), default=None)
-        if trial and sample.wanted:
-            # The trial is proven over all segments at once, so only its sample can show that one of them is bad.
-            gaps.append(f"people have still to read {sample.wanted:,} of the tasks drawn in {segment}")
-        pooled = None
-        if shared:
-            together = replace(attempt, number=shared.number, began_at=max(row.began_at, shared.began_at))
-            pooled = look(shared, together, unchecked, gaps, since)
-        # An unread sample says nothing against the member, so it is no reason to leave its pool.
-        own = look(row, attempt, unchecked, gaps, None if shared else since)
-        is_idle = stage.mode == "shadow" and (pooled or own).judgement.gate_failed
-        standings.append(Standing(segment, own, pooled, rules.total(), NO_READINGS if is_idle else sample, since))
-
-    no_climb, earlier = _why_no_climb(state, version), state.earlier_incident(version)
+    no_climb = None if version.role == "agent" else "only the contract's agent climbs"
+    if state.ladder.stopped:
+        no_climb = f"the rollout is {state.ladder.stopped}"
+    earlier = state.earlier_incident(version)
     passing = [each for each in standings if each.judgement.verdict == "pass" and not no_climb and not earlier]
     approved = {*if_approved, *(each.stage for each in state.approvals if each.version == version.label)}
-    takes_over = on_trial = unapproved = None
-    if predecessor:
+
+    takes_over = unapproved = None
+    if predecessor := assessor.predecessor:
+        # A version on trial does not climb. It takes all of its predecessor's rungs at once.
         if passing and len(passing) == len(standings):
             rungs = state.rungs[state.rung(version.open_to) + 1 : state.rung(predecessor.open_to) + 1]
             unapproved = next((each.name for each in rungs if each.approval and each.name not in approved), None)
             takes_over = None if unapproved else predecessor
-        awaited = f"a person has approved {unapproved}" if unapproved else "no segment fails"
-        on_trial = f"it takes over from {predecessor.label} once {awaited}"
+        awaited = f"a person has approved {unapproved}" if unapproved else "every segment passes"
+        no_climb = no_climb or f"it takes over from {predecessor.label} once {awaited}"
+
+    judged = [(each.segment, state.rung(each.own.row.stage), each.judgement) for each in standings]
     step = state.ladder_of(version).step(
-        [
-            Place(
-                each.segment,
-                state.rung(each.own.row.stage),
-                each.judgement.verdict == "pass",
-                each.judgement.gate_failed,
-            )
-            for each in standings
-        ],
+        [Place(segment, rung, each.verdict == "pass", each.gate_failed) for segment, rung, each in judged],
         approved=approved,
         keep_open=state.rung(version.entry),
-        no_climb=no_climb or on_trial,
+        no_climb=no_climb,
         no_live=f"a veto on {earlier.version} is still open" if earlier else None,
-        unmet=required.unmet,
+        unmet=assessor.unmet,
     )
     if unapproved:
         step = replace(step, wants_approval=unapproved)
     # A revision that widens a stage restarts every attempt on it, so whatever passes there is fresh.
     earned_again = {each.own.row.stage for each in passing} & {each.stage for each in state.widenings}
-    return Assessment(version, standings, step, takes_over, earned_again)
+    return Assessment(version, standings, step, takes_over, earned_again, assessor.halted)
 
 
-def _why_no_climb(state: State, version: VersionRow) -> str | None:
-    if state.ladder.stopped:
-        return f"the rollout is {state.ladder.stopped}"
-    return None if version.role == "agent" else "only the contract's agent climbs"
+class _Assessor:
+    """Judges the segments of one version, and loads what they share only once."""
+
+    def __init__(self, view: View, version: VersionRow) -> None:
+        db, state, contract = view.db, view.state, view.state.contract
+        self.rows = state.attempts_of(version)
+        self.predecessor, self.halted = state.predecessor(version), state.why_halted(version)
+        self._view, self._version = view, version
+        self._trial = trial_stage(contract, state.rung(self.predecessor.open_to)) if self.predecessor else None
+        self._required = Requirements(view, version) if contract.required else None
+        self._trust = load_trust(view) if contract.judges else {}
+        self._reader = cache(partial(certificate_of_reader, view))
+        self._rejected = [
+            Why.REJECTED(rejected=rejected, of=of, kind=kind)
+            for kind, (rejected, of) in mostly_rejected(db, state.id).items()
+        ]
+        self._totals = load_totals(db, state.id, version.label)
+        self._days = load_days(db, [id for row in self.rows for id in (row.id, row.pooled_in) if id])
+        self._tapes: dict[tuple[int, int], Evidence] = {}
+        self._unheard: dict[str, list[Ground]] = {}
+
+    def unmet(self, stage: str, language: str) -> str | None:
+        """What the stage requires, and does not have for that language."""
+        return self._required.unmet(stage, language) if self._required else None
+
+    def standing(self, row: AttemptRow) -> Standing:
+        state, contract = self._view.state, self._view.state.contract
+        segment, shared = state.segments[row.segment], state.pools.get(row.pooled_in or 0)
+        stage, tasks = self._trial or contract.stage(row.stage), self._totals.get(row.segment, Counter())
+        has_erred = any(facts.writes == "other" for facts in tasks)
+        attempt = Attempt(contract, stage, row.number, row.began_at, self._trust, has_written_wrongly=has_erred)
+        if contract.reader:
+            certificate = self._reader(None, shared.pool) if shared else self._reader(segment.language, None)
+            attempt = replace(attempt, reader=certificate)
+
+        sample = unread_sample(attempt, self._tape(row, attempt))
+        unread = load_unread(self._view.db, row.id, sample.first) if sample.first else []
+        since = min((each.since for each in unread), default=None)
+        doubts = [*self._rejected, *self._lacks(row.stage, segment.language), *self._signal_doubts(stage)]
+        if self._trial and sample.wanted:
+            # The trial is proven over all segments at once, so only its sample can show that one of them is bad.
+            doubts.append(Why.TRIAL_SAMPLE(wanted=sample.wanted))
+        # A decision may come after its attempt has ended, and is no less of a doubt for that.
+        rules = unchecked_rules(tasks)
+        unchecked = rules if rules.total() > row.excused else None
+
+        pooled = None
+        if shared:
+            together = replace(attempt, number=shared.number, began_at=max(row.began_at, shared.began_at))
+            pooled = self._look(shared, together, doubts, unchecked, since)
+        # An unread sample says nothing against the member, so it is no reason to leave its pool.
+        own = self._look(row, attempt, doubts, unchecked, None if shared else since)
+        is_idle = stage.mode == "shadow" and (pooled or own).judgement.gate_failed
+        return Standing(segment, own, pooled, rules.total(), NO_READINGS if is_idle else sample, since)
+
+    def _look(
+        self, row: AttemptRow, attempt: Attempt, doubts: list[Ground], rules: Counter[str] | None, since: float | None
+    ) -> Look:
+        contract, now, days, whole = attempt.contract, self._view.now, self._days[row.id], self._tape(row, attempt)
+        doubts = doubts + only_old_news(days, whole.heard_at, contract, now)
+        judged = partial(judge, attempt, now=now, doubts=doubts, unchecked=rules, sample_since=since)
+        judgement = judged(whole, veto=self.halted)
+        if judgement.verdict != "fail" and (stale := stale_days(days, contract.stale_after)):
+            fresh = judged(self._tape(row, attempt, stale))
+            judgement = with_fresh_proof(judgement, fresh, stale[-1].day * DAY, contract)
+        return Look(row, attempt, whole, judgement)
+
+    def _tape(self, row: AttemptRow, attempt: Attempt, stale: Sequence[Day] = ()) -> Evidence:
+        if (key := (row.id, len(stale))) not in self._tapes:
+            self._tapes[key] = load_evidence(self._view.db, row.id, attempt.watches, stale)
+        return self._tapes[key]
+
+    def _lacks(self, stage: str, language: str) -> list[Ground]:
+        """A segment that is there already keeps its place, while admission sends its tasks to a person."""
+        if self._required and self.predecessor:
+            gaps = self._required.unmet_for_takeover(self._view.state.rung(self.predecessor.open_to), language)
+        else:
+            gaps = [gap] if self._version.role == "agent" and (gap := self.unmet(stage, language)) else []
+        return [Why.REQUIREMENT(cause=each) for each in gaps]
+
+    def _signal_doubts(self, stage: Stage) -> list[Ground]:
+        if stage.name not in self._unheard:
+            self._unheard[stage.name] = _signal_doubts(self._view, stage)
+        return self._unheard[stage.name]
+
+
+def _signal_doubts(view: View, stage: Stage) -> list[Ground]:
+    """Why the lack of a signal proves nothing on this stage. Signals on people's tasks show the stream alive too."""
+    db, state = view.db, view.state
+    if not (names := state.contract.gated_signals(stage)):
+        return []
+    if unseen := [name for name in names if not db.rows(_HAS_SIGNAL, rollout=state.id, name=name)]:
+        return [Why.NO_SIGNAL(names=" or ".join(unseen))]
+    last, limit = last_arrivals(db, state.id, ["signals"]).get("signals", 0), state.contract.silent_after
+    return [Why.SILENT_SIGNALS(at=last, limit=limit)] if last <= view.now - limit else []

@@ -16,7 +16,9 @@ from rollout.ladder.attempts import (
 )
 from rollout.ladder.notices import approval_wanted, readings_wanted, stream_conditions, tell
 from rollout.policy.gates import GateVerdict
+from rollout.policy.grounds import explain
 from rollout.policy.ladder import Scope
+from rollout.policy.verdicts import grounds_of
 from rollout.state.audit import GREENROOM
 from rollout.state.state import TRIAL, State
 from rollout.state.tables import VersionRow
@@ -127,7 +129,7 @@ def _must_quit_pool(standing: Standing) -> bool:
 
 def _take_over(tx: Transaction, assessment: Assessment, predecessor: VersionRow) -> None:
     state, version, proof = tx.state, assessment.version, assessment.standings[0]
-    reason = f"it takes over from {predecessor.label}: {proof.judgement.reason}"
+    reason = f"It takes over from {predecessor.label}. {proof.judgement.reason}"
     version.succeeds = None
     tx.save(version)
     regroup(tx, version)
@@ -145,8 +147,7 @@ def _move(tx: Transaction, standing: Standing, rung: int) -> None:
         if tx.state.contract.stage(row.stage).mode != "live":
             row.writes_bar = _unproven_bar(standing)
     elif judgement.gate_failed:
-        failures = "; ".join(each.reason for each in judgement.gates if each.verdict == "fail")
-        event, reason = "demoted", f"{failures}."
+        event, reason = "demoted", explain(grounds_of(judgement.gates, "fail"))
         lower_entry(tx, tx.state.versions[row.version], Scope(standing.segment.language), rung)
     else:
         event, reason = "demoted", "no open stage lists it there."

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from consumers.dead_letters import last_arrivals, mostly_rejected
 from consumers.outbox.settings import Notice
-from rollout.ladder.assessment import Assessment, gated_signals
+from rollout.ladder.assessment import Assessment
 from rollout.state.transaction import Transaction, View
 from shadow.records import Kind
 from shadow.times import DAY, HOUR, format_duration, format_time
@@ -57,7 +57,7 @@ def silent_streams(view: View) -> dict[str, float]:
     """The kinds of record that came once and have stopped, with when the last one did."""
     contract = view.state.contract
     kinds: list[Kind] = ["tasks", "decisions", "outcomes"]
-    if any(gated_signals(contract, stage) for stage in contract.stages):
+    if any(map(contract.gated_signals, contract.stages)):
         kinds.append("signals")
     limit, arrivals = view.now - contract.silent_after, last_arrivals(view.db, view.state.id, kinds)
     silent: dict[str, float] = {kind: at for kind, at in arrivals.items() if at <= limit}

@@ -12,8 +12,7 @@ from rollout.grants.once_per import recall_past
 from rollout.ladder.attempts import move, open_up_to
 from rollout.ladder.controller import hand_over, heed_alarms
 from rollout.ladder.versions import enlist_versions
-from rollout.policy.ladder import widens
-from rollout.policy.revisions import why_anew
+from rollout.policy.revisions import why_anew, widens
 from rollout.policy.terms import differences, held
 from rollout.state.audit import GREENROOM
 from rollout.state.state import State, stored_contract
@@ -268,7 +267,11 @@ def revert(tx: Transaction, file: ContractFile, actor: str, reason: str) -> str:
     if (revision := _last_stored(tx, file)) is None:
         raise Refused(f"{file.path} is no earlier revision of {name}; `greenroom serve` puts a new contract in force")
     revise(tx, file, actor, reason)
-    return f"Revision {tx.state.ladder.revision} of {name} brings back revision {revision}."
+    done, loosening = (
+        f"Revision {tx.state.ladder.revision} of {name} brings back revision {revision}.",
+        waiting_loosening(tx.state),
+    )
+    return f"{done} {loosening.notice}" if loosening else done
 
 
 def _last_stored(view: View, file: ContractFile) -> int | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -15,19 +15,31 @@ from comparators.judges.settings import Reader
 from comparators.metrics import Share, count_unread, share
 from comparators.statistics.sequential import alarm_threshold, interval, log_evidence_many, tasks_needed
 from rollout.contract.model import Gate, Mode
+from rollout.policy.grounds import GateCounts, Ground, Why, explain
 from rollout.policy.readings import NO_READINGS, Readings, readings_to_settle, share_same
-from shadow.wording import counted
+from shadow.wording import percent as percent  # MOVING
 
 Verdict = Literal["pass", "hold", "fail"]
 
 _DOUBTS = {
     Grade.UNREAD: "unread",
-    Grade.LOST: "lost in a gap or erased unread",
+    Grade.LOST: "lost",
     Grade.PENDING: "pending",
     Grade.UNKNOWN: "unknown",
-    Grade.ERROR: "lost to agent errors",
+    Grade.ERROR: "errors",
 }
 _ROUNDING = 1e-9
+
+
+class Certificate(NamedTuple):
+    """The lower bounds of a model check's rates."""
+
+    true_positive_rate: float
+    true_negative_rate: float
+
+
+#: For each model check that judges traffic, its certificate, or why it has none.
+Trust = Mapping[str, Certificate | str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +52,7 @@ class Standard:
     mode: Mode
 
     def watch(self, gate: Gate, reader: str | None = None) -> Watch:
+        """How the gate reads the evidence. `reader` is the model whose readings count."""
         return Watch(
             measure := gate.measure,
             gate.at_least is not None,
@@ -51,10 +64,11 @@ class Standard:
         )
 
     def sample(self, gate: Gate) -> Watch:
+        """How the gate reads only the sample that people read in full."""
         return replace(self.watch(gate), only_drawn=True)
 
     def is_alarmed(self, evidence: Evidence, watch: Watch) -> bool:
-        """On the first rung there is nowhere to go down to, so a gate recovers with its detector."""
+        """Whether the alarm has fired. On the first rung, with nowhere to go down to, it can also end again."""
         alarm = evidence.alarm(watch)
         effect = alarm.settled if self.first_rung else alarm.peak
         return effect is not None and effect.level >= alarm_threshold(self.false_alarm_every)
@@ -64,7 +78,8 @@ class Standard:
 class GateVerdict:
     gate: Gate
     verdict: Verdict
-    reason: str
+    #: The finding comes first, and then what adds to it.
+    grounds: Sequence[Ground]
     #: In tasks.
     share: Share
     #: Those of the share's unknown tasks that a reading would settle.
@@ -75,13 +90,85 @@ class GateVerdict:
     #: 0 when those that are pending or unread may be enough.
     more_tasks: int | None = None
     readings: Readings = NO_READINGS
-    #: It rests on a model judge that may not feed a gate.
-    is_uncertified: bool = False
     is_alarmed: bool = False
+    #: The statistical bound behind the finding.
+    bound: Ground | None = None
 
-    def needing_a_retry(self) -> "GateVerdict":
-        """Its oldest tasks stand against it, and later ones are not read."""
-        return replace(self, reason=f"{self.reason}, so no more is read until a new version or `greenroom retry`")
+    @property
+    def reason(self) -> str:
+        return explain([*self.grounds, self.bound] if self.bound else self.grounds)
+
+    def adding(self, ground: Ground) -> "GateVerdict":
+        return replace(self, grounds=[*self.grounds, ground])
+
+
+def judge_gate(gate: Gate, evidence: Evidence, standard: Standard, reader: str | None = None) -> GateVerdict:
+    """Say whether the evidence proves the gate, fails it, or does neither. `reader` is as for `Standard.watch`."""
+    look = _GateLook(gate, evidence, standard.alpha, standard.watch(gate, reader))
+    whole, unread = look.whole, look.whole[Grade.UNREAD] + look.whole[Grade.LOST]
+    good, bad = whole[Grade.GOOD], whole[Grade.BAD] + whole[Grade.ERROR]
+
+    miss, is_alarmed = look.miss(), standard.is_alarmed(evidence, look.watch)
+    if miss and standard.first_rung:
+        missed = replace(look.missed("fail", miss), is_alarmed=is_alarmed)
+        return missed.adding(Why.NEEDS_RETRY()) if unread else missed
+    if is_alarmed:
+        return look.fallen()
+    if standard.mode != "shadow" and gate.measure.is_read and standard.is_alarmed(evidence, standard.sample(gate)):
+        return look.fallen().adding(Why.IN_SAMPLE())
+    if miss and unread:
+        # Its oldest tasks stand against it, and later ones are not read.
+        return look.missed("hold", miss).adding(Why.NEEDS_RETRY())
+
+    if proof := look.proven([Grade.GOOD], gate.bar, on_a_prefix=True):
+        if good + unread >= gate.bar * (good + unread + bad) - _ROUNDING:
+            return look.passed(proof)
+        return look.verdict("hold", Why.BEGAN_WELL)
+    return look.forecast()
+
+
+def judge_with_trust(gate: Gate, evidence: Evidence, standard: Standard, trust: Trust) -> GateVerdict:
+    """Judge a gate that a model's check may feed. Without a certificate, such a gate cannot pass."""
+    certificate = trust.get(gate.check)
+    if certificate is None:
+        return judge_gate(gate, evidence, standard)
+    if isinstance(certificate, str):
+        # Nobody knows what this judge's answers are worth. But nothing stays live against its word.
+        verdict = judge_gate(gate, evidence, standard)
+        if verdict.is_alarmed and standard.mode == "live":
+            return verdict
+        return GateVerdict(gate, "hold", [Why.UNCERTIFIED(metric=gate.metric, cause=certificate)], verdict.share)
+    return judge_gate(raised(gate, certificate), evidence, standard).adding(Why.JUDGE_MARGIN(stated=gate.stated_bar))
+
+
+def judge_with_reader(
+    gate: Gate, evidence: Evidence, standard: Standard, reader: Reader, certificate: Certificate | str
+) -> GateVerdict:
+    """Judge a gate on people's readings and, where those do not settle it, on a certified model's as well."""
+    by_people = judge_gate(gate, evidence, standard)
+    if by_people.verdict == "fail" or not by_people.unread:
+        return by_people
+    if isinstance(certificate, str):
+        return by_people.adding(Why.READER_UNUSED(cause=certificate)) if by_people.verdict == "hold" else by_people
+    by_model = judge_gate(raised(as_a_model_reads(gate, reader), certificate), evidence, standard, reader.fingerprint)
+    will_do = by_model.verdict == "pass" or by_model.more_tasks is not None
+    if not (by_model.is_alarmed or (will_do and by_people.verdict == "hold")):
+        return by_people
+    return by_model.adding(Why.READER_MARGIN(stated=gate.bar))
+
+
+def as_a_model_reads(gate: Gate, reader: Reader) -> Gate:
+    """The gate with an alarm that allows for the good replies that a certified model may take for bad ones."""
+    return gate.model_copy(update={"rollback_at": round(gate.rollback_bar * reader.certify_at, 12)})
+
+
+def raised(gate: Gate, certificate: Certificate) -> Gate:
+    """The gate with a bar that allows for the bad tasks that the judge lets through. Its alarm stays where it was."""
+    wants_passes = (gate.at_least is not None) == gate.measure.higher_is_better
+    catches = certificate.true_negative_rate if wants_passes else certificate.true_positive_rate
+    bar = round(gate.bar + (1 - gate.bar) * (1 - catches), 12)
+    side = {"at_least": bar} if gate.at_least else {"at_most": 1 - bar}
+    return gate.model_copy(update={**side, "rollback_at": gate.rollback_at or gate.stated_bar})
 
 
 class _Cut(NamedTuple):
@@ -91,43 +178,11 @@ class _Cut(NamedTuple):
     of: float
 
 
-def judge_gate(gate: Gate, evidence: Evidence, standard: Standard, reader: str | None = None) -> GateVerdict:
-    """`reader` is the model whose readings count."""
-    look = _Look(gate, evidence, standard, standard.watch(gate, reader))
-    whole, unread = look.whole, look.whole[Grade.UNREAD] + look.whole[Grade.LOST]
-    good, bad = whole[Grade.GOOD], whole[Grade.BAD] + whole[Grade.ERROR]
+class _GateLook:
+    """What one gate sees of the evidence, and the verdicts that it can come to."""
 
-    miss, is_alarmed = look.miss(), standard.is_alarmed(evidence, look.watch)
-    if miss and standard.first_rung:
-        missed = replace(look.verdict("fail", look.missed(miss)), is_alarmed=is_alarmed)
-        return missed.needing_a_retry() if unread else missed
-    if is_alarmed:
-        return replace(look.verdict("fail", look.fallen()), is_alarmed=True)
-    if standard.mode != "shadow" and gate.measure.is_read and standard.is_alarmed(evidence, standard.sample(gate)):
-        return replace(look.verdict("fail", f"in the sample that people read, {look.fallen()}"), is_alarmed=True)
-    if miss and unread:
-        return look.verdict("hold", look.missed(miss)).needing_a_retry()
-
-    if proof := look.proven([Grade.GOOD], gate.bar, on_a_prefix=True):
-        if good + unread >= gate.bar * (good + unread + bad) - _ROUNDING:
-            return look.verdict("pass", look.proves(proof))
-        return look.verdict("hold", look.began_well())
-    return look.forecast()
-
-
-def percent(share: float, rounding: Literal["nearest", "down", "up"] = "nearest") -> str:
-    """A bound is rounded against its claim, so that a gate which holds never reads as if it were met."""
-    if rounding == "nearest":
-        return f"{share * 100:.6g}%"
-    steps = 10 if 0.01 < share < 0.99 else 100
-    return f"{(math.floor if rounding == 'down' else math.ceil)(share * 100 * steps) / steps:g}%"
-
-
-class _Look:
-    """What one gate sees of the evidence, and how to say it."""
-
-    def __init__(self, gate: Gate, evidence: Evidence, standard: Standard, watch: Watch) -> None:
-        self.watch, self._gate, self._alpha = watch, gate, standard.alpha
+    def __init__(self, gate: Gate, evidence: Evidence, alpha: float, watch: Watch) -> None:
+        self.watch, self._gate, self._alpha = watch, gate, alpha
         self._cuts = evidence.cuts(watch)
         self.whole: Tally = self._cuts.tallies[-1]
         self._of = float(self.whole[:READINGS].sum())
@@ -142,6 +197,7 @@ class _Look:
                 self._unseen += count
         self._share = share(watch.metric, self._tasks)
         self._has_threads = round(self._of) < self._grades.total()
+        self._is_known = any(self._grades[grade] for grade in (Grade.GOOD, Grade.BAD, Grade.ERROR))
 
     def proven(self, grades: list[Grade], rate: float, *, on_a_prefix: bool) -> _Cut | None:
         """The cut that best proves that more than this share have one of the grades, if any does."""
@@ -149,9 +205,10 @@ class _Look:
         return cut if evidence >= -math.log(self._alpha) else None
 
     def miss(self) -> _Cut | None:
-        """Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end.
+        """The cut that proves that the bar is missed, if any does.
 
-        That ends the attempt, so an early outage is not enough for it, nor is a bad start that the whole makes up for.
+        Readings go from the oldest on, so a miss has to be proven on a prefix too, or they would never end. That ends
+        the attempt, so an early outage is not enough for it, nor is a bad start that the whole makes up for.
         """
         bar = self._gate.bar
         if whole := self.proven([Grade.BAD, Grade.ERROR], 1 - bar, on_a_prefix=False):
@@ -160,11 +217,17 @@ class _Look:
             return None
         return self.proven([Grade.BAD], 1 - bar, on_a_prefix=True)
 
-    def verdict(self, verdict: Verdict, reason: str) -> GateVerdict:
-        unknown = self.whole[Grade.UNKNOWN : Grade.GOOD].sum()
-        conversations = (float(self.whole[Grade.GOOD]), float(unknown), self._of) if self._has_threads else None
-        unread = count_unread(self.watch.metric, self._tasks)
-        return GateVerdict(self._gate, verdict, reason + self._doubts(), self._share, unread, conversations)
+    def passed(self, cut: _Cut) -> GateVerdict:
+        return replace(self.verdict("pass", Why.PROVEN, cut), bound=self._at_worst(cut))
+
+    def missed(self, verdict: Verdict, cut: _Cut) -> GateVerdict:
+        best = interval(cut.of - cut.some, 0, cut.of, self._alpha)[1]
+        bound = Why.AT_MOST(rate=best) if self._gate.at_least else Why.AT_LEAST(rate=1 - best)
+        return replace(self.verdict(verdict, Why.MISSED, cut), bound=bound)
+
+    def fallen(self) -> GateVerdict:
+        side, bar = "below" if self._gate.at_least else "above", self._gate.rollback_at or self._gate.stated_bar
+        return replace(self.verdict("fail", Why.FALLEN, side=side, bar=bar), is_alarmed=True)
 
     def forecast(self) -> GateVerdict:
         """The verdict on a gate that is not settled, with what it will take."""
@@ -179,42 +242,49 @@ class _Look:
         if more:
             tasks_in_each = self._grades.total() / self._of if self._has_threads else 1
             more = max(0, math.ceil((more - whole[Grade.PENDING]) * tasks_in_each))
-        held = replace(self.verdict("hold", self._unproven()), more_tasks=more, readings=readings)
-        return held.needing_a_retry() if whole[Grade.LOST] and more is None and not readings.wanted else held
 
-    def proves(self, cut: _Cut) -> str:
-        low = interval(cut.some, 0, cut.of, self._alpha)[0]
-        bound = percent(low, "down") if self._gate.at_least else f"{percent(1 - low, 'up')} or less"
-        return f"{self._counted()} proves {bound}{self._on_the_first(cut)}, and {self._demand()}"
+        if more is None:
+            held = self.verdict("hold", Why.OUT_OF_REACH)
+        elif readings.wanted:
+            held = self.verdict("hold", Why.UNREAD)
+        else:
+            held = self.verdict("hold", Why.TOO_FEW, more=more) if more else self.verdict("hold", Why.PENDING)
+        held = replace(held, more_tasks=more, readings=readings, bound=self._proven_so_far())
+        return held.adding(Why.NEEDS_RETRY()) if whole[Grade.LOST] and more is None and not readings.wanted else held
 
-    def missed(self, cut: _Cut) -> str:
-        best = interval(cut.of - cut.some, 0, cut.of, self._alpha)[1]
-        bound = percent(best, "up") if self._gate.at_least else percent(1 - best, "down")
-        return f"{self._counted()} is {bound} at best{self._on_the_first(cut)}, and {self._demand()}"
+    def verdict(self, verdict: Verdict, why: Why, cut: _Cut | None = None, **figures: object) -> GateVerdict:
+        """A verdict with this gate's counts. `cut` is the part of the tape that settles it."""
+        gate, whole, metric = self._gate, self.whole, self.watch.metric
+        doubts = {name: self._grades[grade] for grade, name in _DOUBTS.items()} | {"unseen": self._unseen}
+        counts = GateCounts(
+            gate.metric,
+            gate.at_least,
+            gate.at_most,
+            self._share.yes,
+            self._share.of,
+            self._is_known,
+            {name: count for name, count in doubts.items() if count},
+            conversations=round(self._of) if self._has_threads else None,
+            flawless=round(whole[Grade.GOOD]) if self.watch.whole_threads else None,
+            first=round(cut.of) if cut and round(cut.of) < round(self._of) else None,
+        )
+        grounds = [why(counts, **figures)]
+        if metric.remedy and self._grades[Grade.UNKNOWN] > self._grades[Grade.GOOD]:
+            grounds.append(Why.REMEDY(remedy=metric.remedy))
+        unknown = whole[Grade.UNKNOWN : Grade.GOOD].sum()
+        conversations = (float(whole[Grade.GOOD]), float(unknown), self._of) if self._has_threads else None
+        return GateVerdict(gate, verdict, grounds, self._share, count_unread(metric, self._tasks), conversations)
 
-    def fallen(self) -> str:
-        gate = self._gate
-        side = "below" if gate.at_least else "above"
-        bar = percent(gate.rollback_at or gate.at_least or gate.at_most or 0)
-        in_all = f"{self._share.yes:,} of {self._share.of:,}"
-        return f"{gate.metric} has lately run {side} {bar} for longer than chance explains, and is {in_all} in all"
-
-    def began_well(self) -> str:
-        good, bad = self._grades[Grade.GOOD], self._grades[Grade.BAD] + self._grades[Grade.ERROR]
-        known = f"{good if self._gate.at_least else bad:,} of the {good + bad:,} tasks that are known"
-        return f"{self._gate.metric} began well, but is {known}, and {self._demand()}"
-
-    def _unproven(self) -> str:
-        metric = self._gate.metric
-        if not self._share.of:
-            return f"no task has a value for {metric} yet"
-        if not any(self._grades[grade] for grade in (Grade.GOOD, Grade.BAD, Grade.ERROR)):
-            return f"{metric} is not known for any task yet"
+    def _proven_so_far(self) -> Ground | None:
+        if not (self._share.of and self._is_known):
+            return None
         # The best cut may be a short one, which says less than the whole.
         cuts = [_Cut(self.whole[Grade.GOOD], self._of), self._strongest([Grade.GOOD], self._gate.bar, True)[0]]
-        return self.proves(
-            max((cut for cut in cuts if cut.of), key=lambda cut: interval(cut.some, 0, cut.of, self._alpha)[0])
-        )
+        return self._at_worst(*(cut for cut in cuts if cut.of))
+
+    def _at_worst(self, *cuts: _Cut) -> Ground:
+        low = max(interval(cut.some, 0, cut.of, self._alpha)[0] for cut in cuts)
+        return Why.AT_LEAST(rate=low) if self._gate.at_least else Why.AT_MOST(rate=1 - low)
 
     def _strongest(self, grades: list[Grade], rate: float, on_a_prefix: bool) -> tuple[_Cut, float]:
         """The test holds on every prefix. Without that, the pending tail of a stream would never let a gate pass."""
@@ -223,84 +293,3 @@ class _Look:
         some = np.minimum(rows[:, grades].sum(axis=1), of)
         best = np.argmax(evidence := log_evidence_many(some, of, rate))
         return _Cut(float(some[best]), float(of[best])), float(evidence[best])
-
-    def _counted(self) -> str:
-        tasks = f"{self._share.yes:,} of {self._share.of:,} {self._gate.metric}"
-        if not self._has_threads:
-            return tasks
-        flawless = f", of which {self.whole[Grade.GOOD]:,.0f} good throughout" if self.watch.whole_threads else ""
-        return f"{tasks}, in {counted(round(self._of), 'conversation')}{flawless},"
-
-    def _on_the_first(self, cut: _Cut) -> str:
-        return f" on the first {cut.of:,.0f}" if round(cut.of) < round(self._of) else ""
-
-    def _demand(self) -> str:
-        if self._gate.at_least:
-            return f"the gate asks for {percent(self._gate.at_least)}"
-        return f"the gate allows {percent(self._gate.at_most or 0)}"
-
-    def _doubts(self) -> str:
-        """What stands between the counts and the bound."""
-        doubts = [f"{self._grades[grade]:,} {name}" for grade, name in _DOUBTS.items() if self._grades[grade]]
-        if self._unseen:
-            doubts.append(f"{self._unseen:,} left out, since nobody could see the draft")
-        remedy = self.watch.metric.remedy if self._grades[Grade.UNKNOWN] > self._grades[Grade.GOOD] else ""
-        return f" ({', '.join(doubts)}{remedy and f'; {remedy}'})" if doubts else ""
-
-
-class Certificate(NamedTuple):
-    """The lower bounds of a model check's rates."""
-
-    true_positive_rate: float
-    true_negative_rate: float
-
-
-#: For each model check that judges traffic, its certificate, or why it has none.
-Trust = Mapping[str, Certificate | str]
-
-
-def judge_with_trust(gate: Gate, evidence: Evidence, standard: Standard, trust: Trust) -> GateVerdict:
-    certificate = trust.get(gate.check)
-    if certificate is None:
-        return judge_gate(gate, evidence, standard)
-    if isinstance(certificate, str):
-        # Nobody knows what this judge's answers are worth. But nothing stays live against its word.
-        verdict = judge_gate(gate, evidence, standard)
-        if verdict.is_alarmed and standard.mode == "live":
-            return verdict
-        return GateVerdict(gate, "hold", certificate, verdict.share, is_uncertified=True)
-    verdict = judge_gate(raised(gate, certificate), evidence, standard)
-    stated = percent(gate.at_least or gate.at_most or 0)
-    return replace(verdict, reason=f"{verdict.reason} (the contract's {stated}, tightened for the judge's errors)")
-
-
-def judge_with_reader(
-    gate: Gate, evidence: Evidence, standard: Standard, reader: Reader, certificate: Certificate | str
-) -> GateVerdict:
-    """People's readings can settle the gate by themselves. They are asked for wherever the model's will not do."""
-    by_people = judge_gate(gate, evidence, standard)
-    if by_people.verdict == "fail" or not by_people.unread:
-        return by_people
-    if isinstance(certificate, str):
-        unused = f"; the model's readings do not count yet: {certificate}" if by_people.verdict == "hold" else ""
-        return replace(by_people, reason=by_people.reason + unused)
-    by_model = judge_gate(raised(as_a_model_reads(gate, reader), certificate), evidence, standard, reader.fingerprint)
-    will_do = by_model.verdict == "pass" or by_model.more_tasks is not None
-    if not (by_model.is_alarmed or (will_do and by_people.verdict == "hold")):
-        return by_people
-    stated = f"the contract's {percent(gate.bar)}, tightened for what the model lets through"
-    return replace(by_model, reason=f"with the model's readings, {by_model.reason} ({stated})")
-
-
-def as_a_model_reads(gate: Gate, reader: Reader) -> Gate:
-    """Its alarm allows for the good replies that a certified model may take for bad ones."""
-    return gate.model_copy(update={"rollback_at": round(gate.rollback_bar * reader.certify_at, 12)})
-
-
-def raised(gate: Gate, certificate: Certificate) -> Gate:
-    """The judge lets this many bad tasks through as good ones. The alarm stays where it was."""
-    wants_passes = (gate.at_least is not None) == gate.measure.higher_is_better
-    catches = certificate.true_negative_rate if wants_passes else certificate.true_positive_rate
-    bar = round(gate.bar + (1 - gate.bar) * (1 - catches), 12)
-    side = {"at_least": bar} if gate.at_least else {"at_most": 1 - bar}
-    return gate.model_copy(update={**side, "rollback_at": gate.rollback_at or gate.at_least or gate.at_most})

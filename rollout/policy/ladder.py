@@ -1,16 +1,14 @@
 """One step of the ladder for one version: who goes down, what opens, and who climbs."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rollout.contract.model import Budget, Contract, Mode, Stage
 from shadow.records import broader_tags, usual_tag
 from shadow.settings import Guardrails
-
-_VETOING_KEYS = ("never_above", "target", "consent")
+from shadow.wording import language_name, segment_name
 
 
 @dataclass(frozen=True)
@@ -48,69 +46,14 @@ class Rung:
         return all(stage.lists(language, cohort) for stage in self.stages)
 
 
-def guardrails_of(contract: Contract, stage: Stage, tool: str) -> list[Guardrails]:
-    return [contract.tools[tool], *([stage.tools[tool]] if tool in stage.tools else [])]
-
-
-def budgets_over(contract: Contract, name: str) -> list[Budget]:
-    """A live stage's own budget, and those of the later stages, which it shares."""
-    return [stage.budget for stage in contract.stages[contract.rung_of(name) :] if stage.budget]
-
-
-def widens(old: Contract, new: Contract, name: str) -> bool:
-    """Whether the stage allows something that it did not. What cannot be told to be narrower counts as wider."""
-    was, now = old.stage(name), new.stage(name)
-    if not all(map(was.lists_language, now.languages)) or not all(map(was.lists_cohort, now.cohorts)):
-        return True
-    return now.mode == "live" and (
-        now.percent > was.percent
-        or now.review_percent < was.review_percent
-        or now.audit_percent < was.audit_percent
-        or (now.pick_by != was.pick_by and was.percent < 100)
-        or any(_raises_budget(budget, budgets_over(new, name)) for budget in budgets_over(old, name))
-        or any(rule not in new.vetoes for rule in old.vetoes)
-        or bool(old.sources and not new.sources)
-        or any(_loosens_tool(old, new, name, tool) for tool in new.tools)
-    )
-
-
-def _raises_budget(was: Budget, present: Sequence[Budget]) -> bool:
-    """Whether the present budgets let more be spent within its window, which may span several of theirs."""
-    return any(
-        all((most := getattr(each, name)) is None or most * math.ceil(was.per / each.per) > limit for each in present)
-        for name in ("actions", "amount", "cost")
-        if (limit := getattr(was, name)) is not None
-    )
-
-
-def _loosens_tool(old: Contract, new: Contract, stage: str, tool: str) -> bool:
-    was, now = old.tools.get(tool), new.tools[tool]
-    if was is None:
-        return now.effect == "write"
-    # A write that is called a read from now on is past every guardrail.
-    if was.effect != now.effect or was.amount not in (None, now.amount):
-        return True
-    if not all(_keeps(name, getattr(was, name), getattr(now, name)) for name in _VETOING_KEYS):
-        return True
-    present = guardrails_of(new, new.stage(stage), tool)
-    return not all(
-        any(_keeps(name, getattr(rails, name), getattr(each, name)) for each in present)
-        for rails in guardrails_of(old, old.stage(stage), tool)
-        for name in Guardrails.model_fields
-    )
-
-
-def _keeps(name: str, was: Any, now: Any) -> bool:
-    is_lower = name in ("max_amount", "never_above") and None not in (was, now) and now < was
-    return bool(was is None or was == now or is_lower)
-
-
 class Segment(NamedTuple):
+    """One language and one cohort. As text it is its name for people, such as `Dutch, web`."""
+
     language: str
     cohort: str
 
     def __str__(self) -> str:
-        return f"{self.language} × {self.cohort}"
+        return segment_name(*self)
 
 
 #: Where tasks are counted once a rollout has as many segments as it may. It never goes live.
@@ -119,6 +62,8 @@ OTHER = Segment("other", "other")
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """Where a segment stands before a step, and its verdict there."""
+
     segment: Segment
     rung: int
     passes: bool = False
@@ -139,6 +84,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Ladder:
+    """The stages as one version has opened them."""
+
     stages: Sequence[Stage | Rung]
     #: The highest open rung. All below it are open too.
     open_to: int
@@ -152,6 +99,7 @@ class Ladder:
         return next((each for each in range(rung, self.open_to + 1) if self.stages[each].lists(*segment)), None)
 
     def highest(self, segment: Segment, at_most: int) -> int:
+        """The highest rung, up to `at_most`, on which the segment may stand."""
         return next(rung for rung in range(at_most, -1, -1) if self.opener(segment, rung) is not None)
 
     def below(self, rung: int) -> int:
@@ -168,8 +116,9 @@ class Ladder:
         no_live: str | None = None,
         unmet: Callable[[str, str], str | None] = lambda stage, language: None,
     ) -> Step:
-        """`no_climb` and `no_live` say why nothing may climb at all, or onto a live rung.
+        """Move down what has failed, open at most one stage, and let each segment that passes climb one rung.
 
+        `no_climb` and `no_live` say why nothing may climb at all, or onto a live rung.
         `unmet` says what a stage requires, and does not have for a language.
         """
         rungs = {
@@ -217,7 +166,7 @@ class Ladder:
         if self.opener(segment, rung) is not None:
             return None
         if segment == OTHER and self.stages[rung].mode == "live":
-            return "what is past the limit on segments never goes live"
+            return "tasks beyond the limit on segments never go live"
         opener = Ladder(self.stages, len(self.stages) - 1).opener(segment, rung)
         if opener is None:
             return "no later stage lists it"
@@ -238,7 +187,17 @@ class Scope(NamedTuple):
         return is_its_language and self.cohort in (None, cohort)
 
     def __str__(self) -> str:
-        return f"{self.language or 'any language'} × {self.cohort or 'any cohort'}"
+        return f"{language_name(self.language) if self.language else 'any language'}, {self.cohort or 'any cohort'}"
+
+
+def guardrails_of(contract: Contract, stage: Stage, tool: str) -> list[Guardrails]:
+    """A tool's own guardrails, and those by which the stage tightens them."""
+    return [contract.tools[tool], *([stage.tools[tool]] if tool in stage.tools else [])]
+
+
+def budgets_over(contract: Contract, name: str) -> list[Budget]:
+    """A live stage's own budget, and those of the later stages, which it shares."""
+    return [stage.budget for stage in contract.stages[contract.rung_of(name) :] if stage.budget]
 
 
 def entry_rung(entry: int, lowered: Iterable[tuple[Scope, int]], scope: Scope) -> int:

@@ -1,10 +1,15 @@
-"""What a change to the contract means for the evidence gathered under the old one."""
+"""What a change to the contract means for a stage: whether its evidence starts anew, and whether it is wider."""
 
-from collections.abc import Mapping
-from typing import get_args
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
-from rollout.contract.model import Contract, Gate, ImpliedGate, Stage
+from rollout.contract.model import Budget, Contract, Gate, ImpliedGate, Stage
+from rollout.policy.ladder import budgets_over, guardrails_of
 from shadow.records import Kind
+from shadow.settings import Guardrails
+
+_VETOING_KEYS = ("never_above", "target", "consent")
 
 
 def why_anew(old: Contract, new: Contract, stage: Stage) -> str | None:
@@ -33,6 +38,63 @@ def why_anew(old: Contract, new: Contract, stage: Stage) -> str | None:
     return None
 
 
+def as_strict(gate: Gate, was: Gate) -> bool:
+    """Whether a gate asks for at least as much of the same metric as an earlier one did."""
+    same = gate.measure.key == was.measure.key and (gate.at_least is None) == (was.at_least is None)
+    is_now_implied = isinstance(gate, ImpliedGate) and not isinstance(was, ImpliedGate)
+    if is_now_implied or (was.per, gate.per) == ("conversation", "task"):
+        return False
+    return same and gate.bar >= was.bar and gate.rollback_bar >= was.rollback_bar
+
+
+def widens(old: Contract, new: Contract, name: str) -> bool:
+    """Whether the stage allows something that it did not. What cannot be told to be narrower counts as wider."""
+    was, now = old.stage(name), new.stage(name)
+    if not all(map(was.lists_language, now.languages)) or not all(map(was.lists_cohort, now.cohorts)):
+        return True
+    return now.mode == "live" and (
+        now.percent > was.percent
+        or now.review_percent < was.review_percent
+        or now.audit_percent < was.audit_percent
+        or (now.pick_by != was.pick_by and was.percent < 100)
+        or any(_raises_budget(budget, budgets_over(new, name)) for budget in budgets_over(old, name))
+        or any(rule not in new.vetoes for rule in old.vetoes)
+        or bool(old.sources and not new.sources)
+        or any(_loosens_tool(old, new, name, tool) for tool in new.tools)
+    )
+
+
+def _raises_budget(was: Budget, present: Sequence[Budget]) -> bool:
+    """Whether the present budgets let more be spent within its window, which may span several of theirs."""
+    return any(
+        all((most := getattr(each, name)) is None or most * math.ceil(was.per / each.per) > limit for each in present)
+        for name in ("actions", "amount", "cost")
+        if (limit := getattr(was, name)) is not None
+    )
+
+
+def _loosens_tool(old: Contract, new: Contract, stage: str, tool: str) -> bool:
+    was, now = old.tools.get(tool), new.tools[tool]
+    if was is None:
+        return now.effect == "write"
+    # A write that is called a read from now on is past every guardrail.
+    if was.effect != now.effect or was.amount not in (None, now.amount):
+        return True
+    if not all(_keeps(name, getattr(was, name), getattr(now, name)) for name in _VETOING_KEYS):
+        return True
+    present = guardrails_of(new, new.stage(stage), tool)
+    return not all(
+        any(_keeps(name, getattr(rails, name), getattr(each, name)) for each in present)
+        for rails in guardrails_of(old, old.stage(stage), tool)
+        for name in Guardrails.model_fields
+    )
+
+
+def _keeps(name: str, was: Any, now: Any) -> bool:
+    is_lower = name in ("max_amount", "never_above") and None not in (was, now) and now < was
+    return bool(was is None or was == now or is_lower)
+
+
 def _mappings(contract: Contract) -> Mapping[str, object]:
     """How records get mapped. Where they come from does not matter."""
     return {
@@ -51,11 +113,3 @@ def _comparison(contract: Contract) -> object:
 def _judging(contract: Contract, gate: Gate) -> object:
     judge, check = contract.checks.get(gate.check, (None, None))
     return (judge.fingerprint(check), judge.sample) if judge and check and check in judge.sampled_checks else None
-
-
-def as_strict(gate: Gate, was: Gate) -> bool:
-    same = gate.measure.key == was.measure.key and (gate.at_least is None) == (was.at_least is None)
-    is_now_implied = isinstance(gate, ImpliedGate) and not isinstance(was, ImpliedGate)
-    if is_now_implied or (was.per, gate.per) == ("conversation", "task"):
-        return False
-    return same and gate.bar >= was.bar and gate.rollback_bar >= was.rollback_bar

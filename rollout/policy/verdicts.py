@@ -24,50 +24,14 @@ from rollout.policy.gates import (
     as_a_model_reads,
     judge_with_reader,
     judge_with_trust,
-    percent,
 )
+from rollout.policy.grounds import Ground, Why, explain
 from rollout.policy.readings import NO_READINGS, Readings
-from shadow.times import DAY, MINUTE, format_duration, format_time
-from shadow.wording import counted
+from shadow.times import DAY, MINUTE
 
 #: A silence is part of a segment's pace if the time since it began has this share of the tasks that an even pace
 #: would give it, or falls short by no more than so many standard deviations.
 _SHARE_OF_PACE, _DEVIATIONS = 0.75, 3
-
-
-def stale_days(days: Sequence[Day], stale_after: float) -> Sequence[Day]:
-    """The oldest days, up to the last silence that is longer than `stale_after` and that the pace does not explain."""
-    #: For each silence, the index of the day before it, and the tasks after it.
-    silences: list[tuple[int, int]] = []
-    left = tasks = sum(each.tasks for each in days)
-    for index, (each, following) in enumerate(pairwise(days)):
-        left -= each.tasks
-        if (following.day - each.day - 1) * DAY >= stale_after:
-            silences.append((index, left))
-    first = 0
-    for passed, (index, left) in enumerate(silences):
-        end, span = days[-1].day, days[-1].day - days[first].day
-        if all(_keeps_pace(after, tasks, (end - days[before].day) / span) for before, after in silences[passed:]):
-            break
-        first, tasks = index + 1, left
-    return days[:first]
-
-
-def only_old_news(days: Sequence[Day], heard_at: float, contract: Contract, now: float) -> list[str]:
-    """A doubt, where something has been heard of late, but only of tasks that are old or were judged long ago."""
-    # An outcome that takes all of a very long window is dated earlier than it came.
-    limit = contract.stale_after + max(0, contract.outcome_window - LATEST_NEWS)
-    if days and now - (days[-1].day + 1) * DAY > limit and now - heard_at <= contract.stale_after:
-        stale_after = format_duration(contract.stale_after)
-        return [f"only old tasks have had an outcome or review, and evidence goes stale after {stale_after}"]
-    return []
-
-
-def _keeps_pace(since: int, tasks: int, share_of_time: float) -> bool:
-    expected = tasks * share_of_time
-    return since >= min(_SHARE_OF_PACE * expected, expected - _DEVIATIONS * math.sqrt(expected * (1 - share_of_time)))
-
-
 #: Traffic seen for less than this says nothing about its daily volume.
 _SHORTEST_SAMPLE = 10 * MINUTE
 
@@ -100,6 +64,7 @@ class Attempt:
 
     @cached_property
     def sample_watches(self) -> list[Watch]:
+        """The ways in which the sample that people read is looked at, if the stage draws one."""
         read = [gate for gate in self.gates if gate.measure.is_read]
         return list(map(self.standard.sample, read)) if self.contract.draws_a_sample(self.stage) else []
 
@@ -114,9 +79,10 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """A segment's verdict, its grounds, and about what it still takes."""
+
     verdict: Verdict
-    #: The end of a sentence that begins "de × free holds: ".
-    reason: str
+    grounds: Sequence[Ground]
     gates: Sequence[GateVerdict]
     more_tasks: int | None = None
     more_days: float | None = None
@@ -126,13 +92,17 @@ class Judgement:
     is_proven: bool = False
 
     @property
+    def reason(self) -> str:
+        return explain(self.grounds)
+
+    @property
     def gate_failed(self) -> bool:
         return any(gate.verdict == "fail" for gate in self.gates)
 
 
 @dataclass(frozen=True, slots=True)
 class _Hold:
-    reason: str
+    grounds: Sequence[Ground]
     more_tasks: int | None = None
     more_seconds: float | None = None
     readings: Readings = NO_READINGS
@@ -144,12 +114,13 @@ def judge(
     now: float,
     *,
     veto: str | None = None,
-    doubts: Sequence[str] = (),
+    doubts: Sequence[Ground] = (),
     unchecked: Mapping[str, int] | None = None,
     sample_since: float | None = None,
 ) -> Judgement:
-    """`veto` says why the version is halted, and `doubts` what holds it whatever its evidence shows.
+    """Pass a segment if every gate is proven and nothing else holds it. Fail it if a gate fails, or it is halted.
 
+    `veto` says why the version is halted, and `doubts` what holds it whatever its evidence shows.
     `unchecked` has the veto rules that could not be evaluated on the segment's tasks, of earlier attempts too.
     `sample_since` is when the oldest unread task of the segment's sample could first be read.
     """
@@ -162,16 +133,16 @@ def judge(
     rules = unchecked_rules(evidence.facts) | Counter(unchecked)
     is_proven = all(gate.verdict == "pass" for gate in gates) and not rules
     if veto:
-        return Judgement("fail", f"{veto}.", gates, is_proven=is_proven)
-    if failed := [gate.reason for gate in gates if gate.verdict == "fail"]:
-        return Judgement("fail", f"{'; '.join(failed)}.", gates)
+        return Judgement("fail", [Why.HALTED(cause=veto)], gates, is_proven=is_proven)
+    if failed := grounds_of(gates, "fail"):
+        return Judgement("fail", failed, gates)
     tasks = evidence.facts.total()
     holds = (
         [
-            *(_Hold(doubt) for doubt in doubts),
-            *_unchecked(rules),
+            *(_Hold([doubt]) for doubt in doubts),
+            *(_Hold([Why.UNCHECKED(rule=rule, tasks=n, check=NO_VETO)]) for rule, n in sorted(rules.items())),
             *_unproven(gates, evidence),
-            *([_Hold(unwatched)] if unwatched and attempt.stage.mode == "draft" else []),
+            *([_Hold([unwatched])] if unwatched and attempt.stage.mode == "draft" else []),
             *(_stale(attempt, evidence, now) if tasks else []),
             *_too_soon(attempt, now),
             *_too_few_live(attempt.stage, evidence),
@@ -180,28 +151,63 @@ def judge(
         or _one_subject_read(attempt, evidence)
     )
     if not holds:
-        return Judgement("pass", f"{'; '.join(gate.reason for gate in gates)}.", gates, is_proven=True)
-    reason = f"{'; '.join(hold.reason for hold in holds)}."
+        return Judgement("pass", grounds_of(gates, "pass"), gates, is_proven=True)
+    grounds = [ground for hold in holds for ground in hold.grounds]
     needs = [gate.more_tasks for gate in gates if gate.verdict == "hold"]
     if needs and attempt.number > 1:
-        reason += f" This is attempt {attempt.number} at {attempt.stage.name}, and each needs more proof than the last."
-    readings = reduce(Readings.joined, (hold.readings for hold in holds))
-    held = Judgement("hold", reason + _on_readings(readings, evidence), gates, readings=readings, is_proven=is_proven)
-    if any(gate.is_uncertified for gate in gates):
-        return held
+        grounds.append(Why.LATER_ATTEMPT(number=attempt.number, stage=attempt.stage.name))
+    readings = reduce(Readings.joined, (hold.readings for hold in holds if hold.readings.wanted), NO_READINGS)
+    if readings.wanted:
+        # Before the first answer, the count takes every unread reply to mean the same.
+        why = Why.READINGS if any(facts.reading for facts in evidence.facts) else Why.FIRST_READINGS
+        grounds.append(why(wanted=readings.wanted))
+    held = Judgement("hold", grounds, gates, readings=readings, is_proven=is_proven)
     if None in needs:
-        return replace(held, reason=f"{held.reason} At this rate, more tasks will not prove it.")
+        return held
     return _with_forecast(held, holds, tasks, 0 if evidence.is_fresh_end else now - attempt.began_at)
 
 
+def grounds_of(gates: Sequence[GateVerdict], *verdicts: Verdict) -> list[Ground]:
+    """The grounds of the gates that have one of these verdicts."""
+    return [ground for gate in gates if gate.verdict in verdicts for ground in gate.grounds]
+
+
 def with_fresh_proof(whole: Judgement, fresh: Judgement, stale_to: float, contract: Contract) -> Judgement:
-    """Both have to pass. The fresh end alone would be a second try, with a second chance of a false promotion."""
+    """Join the judgements on a whole tape and on what follows its stale days. Both have to pass.
+
+    The fresh end alone would be a second try, with a second chance of a false promotion.
+    """
     is_beyond_proof = any(each.verdict == "hold" and each.more_tasks is None for each in whole.gates)
     if fresh.verdict == "pass" or (is_beyond_proof and not whole.readings.wanted):
         return whole
-    day, limit = format_time(stale_to)[:10], format_duration(contract.stale_after)
-    stale = f"evidence goes stale after {limit} without an outcome, so that up to {day} proves nothing now"
-    return replace(fresh, reason=f"{stale}; since then, {fresh.reason}")
+    return replace(fresh, grounds=[Why.STALE_PROOF(at=stale_to, limit=contract.stale_after), *fresh.grounds])
+
+
+def stale_days(days: Sequence[Day], stale_after: float) -> Sequence[Day]:
+    """The oldest days, up to the last silence that is longer than `stale_after` and that the pace does not explain."""
+    #: For each silence, the index of the day before it, and the tasks after it.
+    silences: list[tuple[int, int]] = []
+    left = tasks = sum(each.tasks for each in days)
+    for index, (each, following) in enumerate(pairwise(days)):
+        left -= each.tasks
+        if (following.day - each.day - 1) * DAY >= stale_after:
+            silences.append((index, left))
+    first = 0
+    for passed, (index, left) in enumerate(silences):
+        end, span = days[-1].day, days[-1].day - days[first].day
+        if all(_keeps_pace(after, tasks, (end - days[before].day) / span) for before, after in silences[passed:]):
+            break
+        first, tasks = index + 1, left
+    return days[:first]
+
+
+def only_old_news(days: Sequence[Day], heard_at: float, contract: Contract, now: float) -> list[Ground]:
+    """A doubt, where something has been heard of late, but only of tasks that are old or were judged long ago."""
+    # An outcome that takes all of a very long window is dated earlier than it came.
+    limit = contract.stale_after + max(0, contract.outcome_window - LATEST_NEWS)
+    if days and now - (days[-1].day + 1) * DAY > limit and now - heard_at <= contract.stale_after:
+        return [Why.OLD_NEWS(limit=contract.stale_after)]
+    return []
 
 
 def unread_sample(attempt: Attempt, evidence: Evidence) -> Readings:
@@ -212,7 +218,7 @@ def unread_sample(attempt: Attempt, evidence: Evidence) -> Readings:
 
 
 def trial_stage(contract: Contract, open_to: int) -> Stage:
-    """What a version on the short way is held to: every gate on drafts of the rungs that it would take over."""
+    """What a version on trial is held to: every gate on drafts of the rungs that it would take over."""
     stages = contract.stages[: open_to + 1]
     gates = [gate for stage in stages for gate in contract.gates_of(stage) if gate.measure.evidence != "live"]
     strictest = min(stage.max_subject_share for stage in stages)
@@ -231,39 +237,44 @@ def unchecked_rules(tasks: Mapping[Facts, int]) -> Counter[str]:
     return rules
 
 
+def _keeps_pace(since: int, tasks: int, share_of_time: float) -> bool:
+    expected = tasks * share_of_time
+    return since >= min(_SHARE_OF_PACE * expected, expected - _DEVIATIONS * math.sqrt(expected * (1 - share_of_time)))
+
+
 def _is_read(gate: Gate) -> bool:
     return gate.measure.is_read and gate.at_least is not None
 
 
 def _applies(gate: Gate, evidence: Evidence) -> bool:
-    """Also to a draft that nobody saw, or a segment could pass on its replies while all of its writes come late."""
+    """Drafts that nobody saw count too, or a segment could pass on its replies while all of its writes come late."""
     return share(gate.measure, {facts: tasks for facts, tasks in evidence.facts.items() if not facts.aside}).of > 0
 
 
-def _judge_gate(gate: Gate, attempt: Attempt, evidence: Evidence, unwatched: str | None) -> GateVerdict:
+def _judge_gate(gate: Gate, attempt: Attempt, evidence: Evidence, unwatched: Ground | None) -> GateVerdict:
     standard, reader = attempt.standard, attempt.contract.reader
     if reader and _is_read(gate) and gate.check not in attempt.trust:
-        verdict = judge_with_reader(gate, evidence, standard, reader, unwatched or attempt.reader)
+        certificate = "people have not kept up with the sample that checks it" if unwatched else attempt.reader
+        verdict = judge_with_reader(gate, evidence, standard, reader, certificate)
     else:
         verdict = judge_with_trust(gate, evidence, standard, attempt.trust)
     if unwatched and standard.mode == "live" and gate.measure.is_read and verdict.verdict != "fail":
-        return replace(verdict, verdict="fail", reason=f"{gate.metric} is not being watched, since {unwatched}")
+        return replace(verdict, verdict="fail", grounds=[unwatched], bound=None)
     return verdict
 
 
-def _unwatched(attempt: Attempt, sample_since: float | None, now: float) -> str | None:
-    if sample_since is None or now - sample_since <= (limit := attempt.contract.stale_after):
-        return None
-    return f"the sample that people read has gone unread for more than {format_duration(limit)}"
+def _unwatched(attempt: Attempt, sample_since: float | None, now: float) -> Ground | None:
+    limit = attempt.contract.stale_after
+    return None if sample_since is None or now - sample_since <= limit else Why.UNWATCHED(limit=limit)
 
 
 def _unproven(gates: Sequence[GateVerdict], evidence: Evidence) -> list[_Hold]:
     holding, tasks = [gate for gate in gates if gate.verdict == "hold"], evidence.facts.total()
-    holds = [_Hold(gate.reason, _tasks_for(gate, tasks), readings=gate.readings) for gate in holding]
+    holds = [_Hold(gate.grounds, _tasks_for(gate, tasks), readings=gate.readings) for gate in holding]
     if tasks:
         return holds
-    since = "" if evidence.is_fresh_end else " since it reached this stage"
-    return [_Hold(f"no task has come{since}", max(hold.more_tasks or 0 for hold in holds))]
+    why = Why.NO_FRESH_TASKS if evidence.is_fresh_end else Why.NO_TASKS
+    return [_Hold([why()], max(hold.more_tasks or 0 for hold in holds))]
 
 
 def _tasks_for(gate: GateVerdict, tasks: int) -> int | None:
@@ -271,54 +282,32 @@ def _tasks_for(gate: GateVerdict, tasks: int) -> int | None:
     return gate.more_tasks and math.ceil(gate.more_tasks * (tasks / gate.share.of if gate.share.of else 1))
 
 
-def _on_readings(readings: Readings, evidence: Evidence) -> str:
-    if not readings.wanted:
-        return ""
-    count = counted(readings.wanted, "reading")
-    # Before the first answer, the count takes every unread reply to mean the same.
-    needed = f"about {count}" if any(facts.reading for facts in evidence.facts) else f"{count} to begin with"
-    return f" It needs {needed}, which `greenroom queue` hands out."
-
-
 def _with_forecast(held: Judgement, holds: list[_Hold], tasks: int, age: float) -> Judgement:
-    reason, needs_readings = held.reason, held.readings.wanted > 0
-    more_tasks = max((hold.more_tasks for hold in holds if hold.more_tasks is not None), default=None)
+    more = max((hold.more_tasks for hold in holds if hold.more_tasks is not None), default=None)
     seconds = max((hold.more_seconds for hold in holds if hold.more_seconds), default=None)
-    if more_tasks == 0:
-        reason += " It may need no more tasks." if needs_readings else " The pending tasks may be enough."
-    elif more_tasks:
-        reason += f" {'And about' if needs_readings else 'About'} {counted(more_tasks, 'more task')}"
-        if tasks and age >= _SHORTEST_SAMPLE:
-            to_gather = more_tasks * age / tasks
-            reason += f", or {format_duration(to_gather)} of traffic"
-            seconds = max(seconds or 0, to_gather)
-        reason += "."
-    return replace(held, reason=reason, more_tasks=more_tasks, more_days=seconds and round(seconds / DAY, 2))
-
-
-def _unchecked(rules: Counter[str]) -> list[_Hold]:
-    remedy = f"mend the rule, or review them with the check {NO_VETO}"
-    return [
-        _Hold(f"the veto rule {rule} cannot be evaluated on {tasks:,} of its tasks ({remedy})")
-        for rule, tasks in sorted(rules.items())
-    ]
+    grounds = list(held.grounds)
+    if more == 0 and held.readings.wanted:
+        grounds.append(Why.NO_MORE_TASKS())
+    elif more and tasks and age >= _SHORTEST_SAMPLE:
+        grounds.append(Why.MORE_TRAFFIC(more=more, seconds=(to_gather := more * age / tasks)))
+        seconds = max(seconds or 0, to_gather)
+    elif more and all(each.figures.get("more") != more for each in grounds):
+        grounds.append(Why.MORE_TASKS(more=more))
+    return replace(held, grounds=grounds, more_tasks=more, more_days=seconds and round(seconds / DAY, 2))
 
 
 def _stale(attempt: Attempt, evidence: Evidence, now: float) -> list[_Hold]:
     if not evidence.heard_at:
-        return [_Hold("no outcome or review has come")]
-    if now - evidence.heard_at > attempt.contract.stale_after:
-        newest, limit = format_time(evidence.heard_at), format_duration(attempt.contract.stale_after)
-        return [_Hold(f"the newest outcome is from {newest}, and evidence goes stale after {limit}")]
-    return []
+        return [_Hold([Why.NO_OUTCOMES()])]
+    limit = attempt.contract.stale_after
+    return [_Hold([Why.STALE(at=evidence.heard_at, limit=limit)])] if now - evidence.heard_at > limit else []
 
 
 def _too_soon(attempt: Attempt, now: float) -> list[_Hold]:
-    left = attempt.began_at + attempt.stage.lasts - now
-    if left <= 0 or not attempt.stage.lasts:
+    stage = attempt.stage
+    if (left := attempt.began_at + stage.lasts - now) <= 0 or not stage.lasts:
         return []
-    lasts = format_duration(attempt.stage.lasts)
-    return [_Hold(f"{attempt.stage.name} lasts {lasts}, with {format_duration(left)} to go", None, left)]
+    return [_Hold([Why.TOO_SOON(stage=stage.name, lasts=stage.lasts, left=left)], more_seconds=left)]
 
 
 def _too_few_live(stage: Stage, evidence: Evidence) -> list[_Hold]:
@@ -327,19 +316,16 @@ def _too_few_live(stage: Stage, evidence: Evidence) -> list[_Hold]:
     if stage.mode != "live" or done >= stage.min_live:
         return []
     live_share = done / facts.total() if done else stage.percent * (100 - stage.review_percent) / 100**2
-    reason = f"{done:,} of its grants have come back done, and {stage.name} asks for {stage.min_live:,}"
-    return [_Hold(reason, math.ceil((stage.min_live - done) / live_share) if live_share else None)]
+    ground = Why.TOO_FEW_LIVE(done=done, stage=stage.name, wanted=stage.min_live)
+    return [_Hold([ground], math.ceil((stage.min_live - done) / live_share) if live_share else None)]
 
 
 def _one_subject(stage: Stage, evidence: Evidence) -> list[_Hold]:
+    limit, top = stage.max_subject_share, evidence.top_subject
     judged = sum(tasks for facts, tasks in evidence.facts.items() if is_judged(facts))
-    if not judged or evidence.top_subject / judged <= stage.max_subject_share:
+    if not judged or top / judged <= limit:
         return []
-    reason = (
-        f"one subject accounts for {evidence.top_subject:,} of the {judged:,} tasks judged,"
-        f" and the limit is {percent(stage.max_subject_share)}"
-    )
-    return [_Hold(reason, max(1, math.ceil(evidence.top_subject / stage.max_subject_share) - judged))]
+    return [_Hold([Why.ONE_SUBJECT(tasks=top, of=judged, limit=limit)], max(1, math.ceil(top / limit) - judged))]
 
 
 def _one_subject_read(attempt: Attempt, evidence: Evidence) -> list[_Hold]:
@@ -350,7 +336,5 @@ def _one_subject_read(attempt: Attempt, evidence: Evidence) -> list[_Hold]:
     if gate is None or not top or top / known <= limit:
         return []
     unread, more = evidence.cuts(attempt.standard.watch(gate)).unread.tolist(), max(1, math.ceil(top / limit) - known)
-    reason = (
-        f"one subject accounts for {top:,} of the {known:,} tasks that are known, and the limit is {percent(limit)}"
-    )
-    return [_Hold(reason, 0, readings=Readings(more, unread[:more])) if unread else _Hold(reason, more)]
+    grounds = [Why.ONE_SUBJECT(tasks=top, of=known, limit=limit)]
+    return [_Hold(grounds, 0, readings=Readings(more, unread[:more])) if unread else _Hold(grounds, more)]

@@ -1,8 +1,9 @@
 """Noticing that the database has gone back in time.
 
-Each turn has a serial. Whoever has seen one that the database lacks has proof of a restore: this process, a folder
-beside a SQLite file, or the commits of the Kafka group. Where nobody has, the seal shows that the database is a copy.
-Serials start from the time in microseconds, and jump to it after a restore, so those of all rollouts can be compared.
+Each transaction has a serial. Whoever has seen one that the database lacks has proof of a restore: this process, a
+folder beside a SQLite file, or the commits of the Kafka group. Where nobody has, the seal shows that the database is
+a copy. Serials start from the time in microseconds, and jump to it after a restore, so those of all rollouts can be
+compared.
 """
 
 import ctypes
@@ -13,73 +14,198 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
+from sqlalchemy import ColumnElement, bindparam, func, literal_column, select
+
+from rollout.state.halts import IS_HALT_WAITING, HaltRequest, share_like, waiting_halts
+from rollout.state.tables import SEALS, SERIALS
 from shadow.hashing import digest
 from shadow.store.database import Database
-from shadow.store.sql import Connection, Row
+from shadow.store.sql import ROLLOUT, Connection, Prepared, Row, overwrite
+from shadow.store.tables import ROLLOUTS
 from shadow.times import DAY
 
 log = logging.getLogger(__name__)
 
+_BEHIND = "the database lacks changes that were made to it, so it has been restored or has lost commits"
+_COPIED = "the database has been loaded from a dump or a copy"
+_ELSEWHERE = "another rollout of this database shows that it has been restored"
+
 _STATX = getattr(ctypes.CDLL(None), "statx", None)
 _AT_FDCWD, _STATX_BTIME, _STATX_BYTES, _BTIME_OFFSET = -100, 0x800, 256, 80
 
+#: Where PostgreSQL keeps the seals: the numbers of their table and of its database.
+_PLACE = "concat(' ', 'seals'::regclass::oid, ' ', (SELECT oid FROM pg_database WHERE datname = current_database()))"
 
-class Seals(Protocol):
-    #: SQL for what `is_intact` takes, given the rollout's id.
-    query: str
-    #: What to tell a person when the seal is gone.
-    gone: str
-
-    def is_intact(self, stored: str) -> bool | None:
-        """`None` if there is nothing left to hold it against."""
-
-    def renew(self, db: Connection, rollout: int) -> None: ...
-
-    def noted(self) -> dict[str, int]:
-        """The highest serial that is kept outside the database, by the key of each rollout."""
-
-    def note(self, key: str, serial: int) -> None: ...
+_ID = Prepared(select(ROLLOUTS.c.id).where(ROLLOUTS.c.name == bindparam("name")))
+_SUBJECT_KEY = Prepared(select(ROLLOUTS.c.subject_key).where(ROLLOUTS.c.name == bindparam("name")))
+_ANY = SERIALS.alias()
+#: A restore that has been dealt with skips nothing, and so leaves its serial in both columns.
+_LAST_RESTORE = select(func.coalesce(func.max(_ANY.c.skipped_to), 0)).where(_ANY.c.skipped_from == _ANY.c.skipped_to)
+_ALL = Prepared(
+    select(ROLLOUTS.c.subject_key, *SERIALS.c["serial", "skipped_from", "skipped_to"]).join_from(
+        SERIALS, ROLLOUTS, ROLLOUTS.c.id == SERIALS.c.rollout
+    )
+)
 
 
-def seals_of(database: Database) -> Seals:
-    return FolderSeals(str(database)) if database.is_sqlite else PostgresSeals()
+class _Stored(NamedTuple):
+    serial: int = 0
+    skipped_from: int = 0
+    skipped_to: int = 0
+    #: Whether the seal is, or `None` if it is gone.
+    is_intact: bool | None = None
+    #: The serial of the last restore that any rollout has noticed.
+    last_restore: int = 0
+
+    def lacks(self, serial: int) -> bool:
+        return serial > self.serial or self.skipped_from < serial < self.skipped_to
+
+    @property
+    def has_missed_a_restore(self) -> bool:
+        """A rollout that is first served soon after one may have been made in its gap."""
+        return self.last_restore > (self.skipped_to or _microseconds() - DAY * 10**6)
+
+
+class _Known(NamedTuple):
+    """The serials that exist outside the database: seen by this process, noted on disk, or heard from Kafka."""
+
+    key: str
+    seen: int
+    noted: dict[str, int]
+    heard: frozenset[tuple[int, bool]]
+
+
+class Witness:
+    """What one process knows of one rollout's serials, by which it notices a restore."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        #: The latest serial that this process has seen committed.
+        self.serial = 0
+        #: What showed a restore at the last look, until a transaction has dealt with it.
+        self.sign: str | None = None
+        self._database, self._name = database, name
+        self._seals = FolderSeals(str(database)) if database.is_sqlite else PostgresSeals()
+        self._heard: set[tuple[int, bool]] = set()
+        self._key = ""
+
+    def hear(self, serial: int, *, is_lost: bool = False) -> None:
+        """Learn of a serial that Kafka has kept. With `is_lost`, offsets show it lost even if its number is in use."""
+        self._heard.add((serial, is_lost))
+
+    def begin_transaction(self, db: Connection, rollout: int, *, serves: bool) -> tuple[str | None, list[HaltRequest]]:
+        """Take the next serial, and give what must be dealt with first: the sign of a restore, and the waiting halts.
+
+        Call it once the rollout is locked. On PostgreSQL both looks share one round trip.
+        """
+        known = self._known(db)
+        rows = db.rows(self._seals.advance, rollout=rollout, name=self._name)
+        cause = self._take_serial(db, rollout, self._stored(db, rows, serves), known, serves)
+        is_clear = rows and not rows[0][-1] and not db.is_sqlite
+        return cause, [] if is_clear else waiting_halts(self._database, db, self._name)
+
+    def begin_turn(self, db: Connection, rollout: int, *, serves: bool) -> str | None:  # MOVING
+        return self.begin_transaction(db, rollout, serves=serves)[0]
+
+    def look(self) -> bool:
+        """Keep up with other processes, without the lock. Says whether a transaction has something to deal with."""
+        # Before the snapshot is taken, or a transaction that commits meanwhile would seem to be lost.
+        with self._database.read() as db:
+            known = self._known(db)
+        with self._database.read() as db:
+            rollout = db.value(_ID, name=self._name) or 0
+            stored = self._stored(db, db.rows(self._seals.read, rollout=rollout), serves=False)
+            self.sign = self._why_restored(db, stored, known)
+        if self.sign or (stored.serial and not stored.is_intact):
+            return True
+        self.serial = max(self.serial, stored.serial)
+        return False
+
+    def _take_serial(self, db: Connection, rollout: int, stored: _Stored, known: _Known, serves: bool) -> str | None:
+        cause, serial = self._why_restored(db, stored, known), stored.serial + 1
+        if not (stored.serial or cause or serves):
+            return None  # The history of a replay grants nothing, and may be copied about.
+        if cause or not stored.is_intact:
+            # Past every serial that may be lost. Unless they are dealt with now, their witnesses can still speak up.
+            witnessed = (known.seen, *known.noted.values(), *(each for each, _ in known.heard))
+            serial = 1 + max(serial, _microseconds(), stored.last_restore, *witnessed)
+            # A restore that is known already keeps its serial, or the other rollouts would take it for a new one.
+            restore = stored.last_restore if stored.has_missed_a_restore else serial
+            skipped = (restore, restore) if cause else (stored.serial, serial)
+            db.insert(SERIALS, "rollout, serial, skipped_from, skipped_to", [(rollout, serial, *skipped)], overwrite)
+            db.run(SEALS.delete().where(SEALS.c.rollout == rollout))
+            db.run(SEALS.insert().values(rollout=rollout, seal=self._seals.new_seal()))
+
+        def committed() -> None:
+            self.serial, self.sign, self._key = serial, None, known.key
+            self._heard -= known.heard
+            self._seals.note(known.key, serial)
+
+        db.after_commit.append(committed)
+        return cause
+
+    def _known(self, db: Connection) -> _Known:
+        key = self._key or _key_of(db.value(_SUBJECT_KEY, name=self._name) or "")
+        return _Known(key, self.serial, self._seals.noted(), frozenset(self._heard))
+
+    def _stored(self, db: Connection, rows: list[Row], serves: bool) -> _Stored:
+        for serial, skipped_from, skipped_to, seal, last_restore, *_ in rows:
+            is_intact = None if seal is None else self._seals.is_intact(seal)
+            return _Stored(serial, skipped_from, skipped_to, is_intact, last_restore)
+        return _Stored(last_restore=db.value(_LAST_RESTORE) if serves else 0)
+
+    def _why_restored(self, db: Connection, stored: _Stored, known: _Known) -> str | None:
+        is_behind = any(stored.lacks(n) or (is_lost and n > stored.skipped_from) for n, is_lost in known.heard)
+        if is_behind or stored.lacks(known.seen) or stored.lacks(known.noted.get(known.key, 0)):
+            return _BEHIND
+        if stored.is_intact is False:
+            return _COPIED
+        if stored.has_missed_a_restore or _is_another_behind(db, stored, known):
+            return _ELSEWHERE
+        # A process that has been running finds all that it has seen, and so vouches for a failover.
+        return self._seals.gone if stored.serial and not stored.is_intact and not known.seen else None
+
+
+def _serial_statements(seal: ColumnElement[Any]) -> tuple[Prepared, Prepared]:
+    """One that reads what `_Stored` is made of, and one that also takes the next serial and looks for a halt."""
+    its_seal = select(seal).select_from(SEALS).where(SEALS.c.rollout == ROLLOUT).scalar_subquery()
+    rest = (SERIALS.c.skipped_from, SERIALS.c.skipped_to, its_seal, _LAST_RESTORE.scalar_subquery())
+    serial, is_its = SERIALS.c.serial, SERIALS.c.rollout == ROLLOUT
+    advance = SERIALS.update().where(is_its).values(serial=serial + 1).returning(serial - 1, *rest, IS_HALT_WAITING)
+    return Prepared(select(serial, *rest).where(is_its)), Prepared(advance)
 
 
 class PostgresSeals:
-    """A row that names its own transaction, table and database. Loading a dump changes those.
+    """The seal is a row that names its own transaction, table and database. Loading a dump changes those.
 
     Its table is unlogged, so a base backup, a standby and a snapshot of a running server come up without it.
     """
 
-    _PLACE = (
-        "concat(' ', 'seals'::regclass::oid, ' ', (SELECT oid FROM pg_database WHERE datname = current_database()))"
-    )
-    query = f"SELECT (seal = xmin::text || {_PLACE})::text FROM seals WHERE rollout = ?"
+    read, advance = _serial_statements(literal_column(f"seal = xmin::text || {_PLACE}"))
+    #: What to tell a person when the seal is gone.
     gone = "PostgreSQL has come up from a backup, a standby or a crash, and no replica ran that could vouch for it"
 
-    def is_intact(self, stored: str) -> bool:
-        return stored == "true"
+    def is_intact(self, found: object) -> bool:
+        return found is True
 
-    def renew(self, db: Connection, rollout: int) -> None:
-        db.run("DELETE FROM seals WHERE rollout = ?", rollout)
-        db.run(f"INSERT INTO seals VALUES (?, (txid_current() % 4294967296)::text || {self._PLACE})", rollout)
+    def new_seal(self) -> ColumnElement[str]:
+        return literal_column(f"mod(txid_current(), 4294967296)::text || {_PLACE}")
 
     def noted(self) -> dict[str, int]:
         return {}
 
     def note(self, key: str, serial: int) -> None:
-        """A replica may have no disk."""
+        """Nothing is kept outside the database, since a replica may have no disk."""
 
 
 class FolderSeals:
-    """A hidden folder beside the SQLite file. The seal is the time at which it was made, which no copy keeps.
+    """The seal is the time at which a hidden folder beside the SQLite file was made, which no copy keeps.
 
     Serials are the names of empty files, so an old folder that is copied over it does not take them back.
     """
 
-    query = "SELECT seal FROM seals WHERE rollout = ?"
+    read, advance = _serial_statements(SEALS.c.seal)
 
     def __init__(self, database: str) -> None:
         file = Path(database).resolve()
@@ -87,28 +213,27 @@ class FolderSeals:
         self._folder, self._database = str(self._path), file
         self.gone = f"the database is a copy, or was moved without {self._path.name}"
 
-    def is_intact(self, stored: str) -> bool | None:
-        return None if (born := _birth(self._folder)) is None else stored == born
+    def is_intact(self, found: object) -> bool | None:
+        """Whether the stored seal is the folder's, or `None` if the folder is gone."""
+        return None if (born := _birth(self._folder)) is None else found == born
 
-    def renew(self, db: Connection, rollout: int) -> None:
+    def new_seal(self) -> str:
         with suppress(OSError):  # A halt must not fail on it, and `note` tells of it.
             self._path.mkdir()
-            like = self._database.stat()
-            self._path.chmod(like.st_mode & 0o666 | (like.st_mode & 0o444) >> 2)
-            os.chown(self._path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
-        db.run("DELETE FROM seals WHERE rollout = ?", rollout)
-        db.run("INSERT INTO seals VALUES (?, ?)", rollout, _birth(self._folder) or "")
+            share_like(self._path, self._database.stat())
+        return _birth(self._folder) or ""
 
     def noted(self) -> dict[str, int]:
+        """The highest serial in the folder, by the key of each rollout."""
         return dict(sorted(self._serials()))
 
     def note(self, key: str, serial: int) -> None:
-        """Another process may be noting an earlier or a later one."""
+        """Keep a serial that has been committed. Another process may be noting an earlier or a later one."""
         name, is_noted = f"{self._folder}/{key}.", False
         try:
             for earlier in (each for whose, each in self._serials() if whose == key and each < serial):
                 with suppress(FileNotFoundError):
-                    os.rename(f"{name}{earlier}", f"{name}{serial}")  # noqa: PTH104 (pathlib is slow for every turn)
+                    os.rename(f"{name}{earlier}", f"{name}{serial}")  # noqa: PTH104 (pathlib is too slow)
                     is_noted = True
             if not is_noted:
                 Path(f"{name}{serial}").touch()
@@ -124,7 +249,7 @@ class FolderSeals:
 
 
 def _birth(path: str) -> str | None:
-    """`None` if it is not there, and empty where the system does not say. Python's `stat` lacks it on Linux."""
+    """When a folder was made: `None` if it is gone, and empty if the system does not say. Linux's `stat` lacks it."""
     found = ctypes.create_string_buffer(_STATX_BYTES)
     if _STATX and _STATX(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found) == 0:
         is_known = struct.unpack_from("I", found)[0] & _STATX_BTIME
@@ -133,122 +258,6 @@ def _birth(path: str) -> str | None:
         return str(getattr(Path(path).stat(), "st_birthtime", ""))
     except OSError:
         return None
-
-
-_BEHIND = "the database lacks changes that were made to it, so it has been restored or has lost commits"
-_COPIED = "the database has been loaded from a dump or a copy"
-_ELSEWHERE = "another rollout of this database shows that it has been restored"
-
-#: A restore that has been dealt with skips nothing, and so leaves its serial in both columns.
-_LAST_RESTORE = "SELECT coalesce(max(skipped_to), 0) FROM serials WHERE skipped_from = skipped_to"
-_ALL = "SELECT subject_key, serial, skipped_from, skipped_to FROM serials JOIN rollouts ON id = rollout"
-
-
-class _Stored(NamedTuple):
-    serial: int = 0
-    skipped_from: int = 0
-    skipped_to: int = 0
-    #: Of the seal. `None` if that is gone.
-    is_intact: bool | None = None
-    #: The serial of the last restore that any rollout has noticed.
-    last_restore: int = 0
-
-    def lacks(self, serial: int) -> bool:
-        return serial > self.serial or self.skipped_from < serial < self.skipped_to
-
-    @property
-    def has_missed_a_restore(self) -> bool:
-        """A rollout that is first served soon after one may have been made in its gap."""
-        return self.last_restore > (self.skipped_to or _microseconds() - DAY * 10**6)
-
-
-class _Known(NamedTuple):
-    key: str
-    seen: int
-    noted: dict[str, int]
-    heard: frozenset[tuple[int, bool]]
-
-
-class Witness:
-    """One rollout's, in one process."""
-
-    def __init__(self, database: Database, name: str) -> None:
-        #: The latest serial that this process has seen committed.
-        self.serial = 0
-        #: What showed a restore at the last look, until a turn has dealt with it.
-        self.sign: str | None = None
-        self._database, self._name, self._seals = database, name, seals_of(database)
-        self._heard: set[tuple[int, bool]] = set()
-        self._key = ""
-
-    def hear(self, serial: int, *, is_lost: bool = False) -> None:
-        """Of a serial that Kafka has kept. `is_lost`: offsets show it, whatever turn has taken that number since."""
-        self._heard.add((serial, is_lost))
-
-    def begin_turn(self, db: Connection, rollout: int, *, serves: bool) -> str | None:
-        """Call it with the rollout locked. Gives what shows a restore, which the turn must then deal with."""
-        known = self._known(db)
-        sql = f"""UPDATE serials SET serial = serial + 1 WHERE rollout = ?
-                  RETURNING serial - 1, skipped_from, skipped_to, ({self._seals.query}), ({_LAST_RESTORE})"""
-        stored = self._stored(db, db.rows(sql, rollout, rollout), serves)
-        cause, serial = self._why_restored(db, stored, known), stored.serial + 1
-        if not (stored.serial or cause or serves):
-            return None  # The history of a replay grants nothing, and may be copied about.
-        if cause or not stored.is_intact:
-            # Past every serial that may be lost. Unless they are dealt with now, their witnesses can still speak up.
-            witnessed = (known.seen, *known.noted.values(), *(each for each, _ in known.heard))
-            serial = 1 + max(serial, _microseconds(), stored.last_restore, *witnessed)
-            # A restore that is known already keeps its serial, or the other rollouts would take it for a new one.
-            restore = stored.last_restore if stored.has_missed_a_restore else serial
-            db.run("DELETE FROM serials WHERE rollout = ?", rollout)
-            sql = "INSERT INTO serials (rollout, serial, skipped_from, skipped_to) VALUES (?, ?, ?, ?)"
-            db.run(sql, rollout, serial, *((restore, restore) if cause else (stored.serial, serial)))
-            self._seals.renew(db, rollout)
-
-        def committed() -> None:
-            self.serial, self.sign, self._key = serial, None, known.key
-            self._heard -= known.heard
-            self._seals.note(known.key, serial)
-
-        db.after_commit.append(committed)
-        return cause
-
-    def look(self) -> bool:
-        """Keep up with the turns of other processes, without the lock. Says whether a turn has something to settle."""
-        # Before the snapshot is taken, or a turn that commits meanwhile would seem to be lost.
-        with self._database.read() as db:
-            known = self._known(db)
-        with self._database.read() as db:
-            rollout = db.value("SELECT id FROM rollouts WHERE name = ?", self._name) or 0
-            sql = f"""SELECT serial, skipped_from, skipped_to, ({self._seals.query}), ({_LAST_RESTORE})
-                      FROM serials WHERE rollout = ?"""
-            stored = self._stored(db, db.rows(sql, rollout, rollout), serves=False)
-            self.sign = self._why_restored(db, stored, known)
-        if self.sign or (stored.serial and not stored.is_intact):
-            return True
-        self.serial = max(self.serial, stored.serial)
-        return False
-
-    def _known(self, db: Connection) -> _Known:
-        key = self._key or _key_of(db.value("SELECT subject_key FROM rollouts WHERE name = ?", self._name) or "")
-        return _Known(key, self.serial, self._seals.noted(), frozenset(self._heard))
-
-    def _stored(self, db: Connection, rows: list[Row], serves: bool) -> _Stored:
-        for serial, skipped_from, skipped_to, seal, last_restore in rows:
-            is_intact = None if seal is None else self._seals.is_intact(seal)
-            return _Stored(serial, skipped_from, skipped_to, is_intact, last_restore)
-        return _Stored(last_restore=db.value(_LAST_RESTORE) if serves else 0)
-
-    def _why_restored(self, db: Connection, stored: _Stored, known: _Known) -> str | None:
-        is_behind = any(stored.lacks(n) or (is_lost and n > stored.skipped_from) for n, is_lost in known.heard)
-        if is_behind or stored.lacks(known.seen) or stored.lacks(known.noted.get(known.key, 0)):
-            return _BEHIND
-        if stored.is_intact is False:
-            return _COPIED
-        if stored.has_missed_a_restore or _is_another_behind(db, stored, known):
-            return _ELSEWHERE
-        # A process that has been running finds all that it has seen, and so vouches for a failover.
-        return self._seals.gone if stored.serial and not stored.is_intact and not known.seen else None
 
 
 def _is_another_behind(db: Connection, stored: _Stored, known: _Known) -> bool:

@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
-from typing import Self
+from typing import Any, Self
 
-from sqlmodel import col, select
+from sqlalchemy import bindparam, or_
+from sqlmodel import select
 
 from comparators.comparison import Rules
 from rollout.contract.loader import contract_from_document
@@ -14,12 +15,18 @@ from rollout.contract.model import Contract
 from rollout.policy.ladder import Ladder, Rung, Scope, Segment, entry_rung
 from rollout.policy.terms import held
 from rollout.state.tables import (
+    APPROVALS,
+    ATTEMPTS,
+    INCIDENTS,
+    LADDERS,
+    REVISIONS,
+    SEGMENTS,
+    VERSIONS,
+    WIDENINGS,
     ApprovalRow,
     AttemptRow,
     IncidentRow,
     LadderRow,
-    RevisionRow,
-    SegmentRow,
     VersionRow,
     WideningRow,
 )
@@ -27,13 +34,34 @@ from shadow.errors import NotFound
 from shadow.records import Decision
 from shadow.settings import AgentSettings
 from shadow.store.gaps import Gap, load_gaps
-from shadow.store.sql import Connection
-from shadow.store.tables import RolloutRow
+from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, among
+from shadow.store.tables import ROLLOUTS
 from shadow.wording import folded, unknown_name
+
+#: The pool of all segments of a version that is on trial. No contract can use the name.
+TRIAL = "(upgrade)"
+
+# Rows that a transaction may change are loaded as objects. Each statement is built once.
+_LADDER = select(LadderRow, ROLLOUTS.c.epoch, ROLLOUTS.c.subject_key, ROLLOUTS.c.has_erased).where(
+    LADDERS.c.rollout == ROLLOUT, ROLLOUTS.c.id == LADDERS.c.rollout
+)
+_VERSIONS = select(VersionRow).where(VERSIONS.c.rollout == ROLLOUT).order_by(VERSIONS.c.id)
+_ATTEMPTS = select(AttemptRow).where(ATTEMPTS.c.rollout == ROLLOUT, ATTEMPTS.c.ended_at.is_(None))
+_INCIDENTS = select(IncidentRow).where(INCIDENTS.c.rollout == ROLLOUT, INCIDENTS.c.cleared_at.is_(None))
+_APPROVALS = select(ApprovalRow).where(APPROVALS.c.rollout == ROLLOUT)
+_WIDENINGS = select(WideningRow).where(WIDENINGS.c.rollout == ROLLOUT)
+_SEGMENTS = Prepared(select(SEGMENTS.c.id, SEGMENTS.c.language, SEGMENTS.c.cohort).where(SEGMENTS.c.rollout == ROLLOUT))
+_REVISIONS = Prepared(
+    select(REVISIONS.c.number, REVISIONS.c.document).where(
+        REVISIONS.c.rollout == ROLLOUT, or_(REVISIONS.c.number >= bindparam("since"), among(REVISIONS.c.number, IDS))
+    )
+)
 
 
 @dataclass(slots=True)
 class State:
+    """All that a rollout is, but for its records and evidence. A process keeps it until the `epoch` changes."""
+
     id: int
     epoch: int
     subject_key: str
@@ -66,35 +94,31 @@ class State:
 
     @classmethod
     def load(cls, db: Connection, rollout: int) -> Self:
-        session = db.session
-        row, ladder = session.get_one(RolloutRow, rollout), session.get_one(LadderRow, rollout)
-        versions = select(VersionRow).where(VersionRow.rollout == rollout).order_by(col(VersionRow.id))
-        segments = select(SegmentRow).where(SegmentRow.rollout == rollout)
-        attempts = select(AttemptRow).where(AttemptRow.rollout == rollout, col(AttemptRow.ended_at).is_(None))
-        incidents = select(IncidentRow).where(IncidentRow.rollout == rollout, col(IncidentRow.cleared_at).is_(None))
-        present = list(session.exec(attempts))
-        widenings = list(session.exec(select(WideningRow).where(WideningRow.rollout == rollout)))
+        def objects(statement: Any) -> list[Any]:
+            return list(db.session.exec(statement, params={"rollout": rollout}))
 
-        def contract(revision: int) -> Contract:
-            return stored_contract(session.get_one(RevisionRow, (rollout, revision)).document)
-
+        [(ladder, epoch, subject_key, has_erased)] = objects(_LADDER)
+        present, widenings = objects(_ATTEMPTS), objects(_WIDENINGS)
+        since, widened = ladder.loosened_since or ladder.revision, [each.revision for each in widenings]
+        rows = db.rows(_REVISIONS, rollout=rollout, since=since, ids=widened)
+        contracts = {number: stored_contract(document) for number, document in rows}
         return cls(
-            rollout,
-            row.epoch,
-            row.subject_key,
-            bool(row.has_erased),
-            ladder,
-            reduce(held, map(contract, range(ladder.loosened_since or ladder.revision, ladder.revision + 1))),
-            contract(ladder.revision),
-            {each.label: each for each in session.exec(versions)},
-            {each.id: Segment(each.language, each.cohort) for each in session.exec(segments)},
-            {(each.version, each.segment): each for each in present if each.pool is None},
-            {each.version: each for each in session.exec(incidents)},
-            list(session.exec(select(ApprovalRow).where(ApprovalRow.rollout == rollout))),
-            {each.id: each for each in present if each.pool},
-            widenings,
-            {each.revision: contract(each.revision) for each in widenings},
-            load_gaps(db, rollout),
+            id=rollout,
+            epoch=epoch,
+            subject_key=subject_key,
+            has_erased=bool(has_erased),
+            ladder=ladder,
+            contract=reduce(held, (contracts[number] for number in range(since, ladder.revision + 1))),
+            stated=contracts[ladder.revision],
+            versions={each.label: each for each in objects(_VERSIONS)},
+            segments={id: Segment(*names) for id, *names in db.rows(_SEGMENTS, rollout=rollout)},
+            attempts={(each.version, each.segment): each for each in present if each.pool is None},
+            incidents={each.version: each for each in objects(_INCIDENTS)},
+            approvals=objects(_APPROVALS),
+            pools={each.id: each for each in present if each.pool},
+            widenings=widenings,
+            earlier={number: contracts[number] for number in widened},
+            gaps=load_gaps(db, rollout),
         )
 
     @property
@@ -109,14 +133,17 @@ class State:
 
     @property
     def rules(self) -> Rules:
+        """What the comparison of a task needs to know of the contract and the versions."""
         return self._derive()[2]
 
     @property
     def families(self) -> Mapping[str | None, str]:
+        """For each version that a change of model has made, the version that it came from."""
         return self.rules.families
 
     @property
     def serving(self) -> list[VersionRow]:
+        """The versions whose decisions can be shown as drafts or go live. A candidate's never are."""
         return [version for version in self.versions.values() if version.role in ("agent", "former")]
 
     @property
@@ -141,10 +168,12 @@ class State:
         return self.versions[label]
 
     def attempts_of(self, version: VersionRow) -> list[AttemptRow]:
+        """A version's present attempts, in the order of their segments."""
         attempts = [attempt for attempt in self.attempts.values() if attempt.version == version.label]
         return sorted(attempts, key=lambda attempt: self.segments[attempt.segment])
 
     def rung(self, stage: str | None) -> int:
+        """A stage's position on the ladder. `None` stands for the first."""
         return self.contract.rung_of(stage) if stage else 0
 
     def ladder_of(self, version: VersionRow) -> Ladder:
@@ -155,7 +184,8 @@ class State:
         return self.ladder_of(version).highest(segment, self.entry_within(version, Scope(*segment)))
 
     def entry_within(self, version: VersionRow, scope: Scope) -> int:
-        """A stage that a rollback named, and that is gone since, stands for the first."""
+        """The highest rung on which a new segment of that scope starts, given the rollbacks so far."""
+        # A stage that a rollback named, and that is gone since, stands for the first.
         rungs = {stage.name: rung for rung, stage in enumerate(self.contract.stages)}
         lowered = [(Scope(*names), rungs.get(stage, 0)) for *names, stage in json.loads(version.lowered or "[]")]
         return entry_rung(self.rung(version.entry), lowered, scope)
@@ -231,11 +261,12 @@ class State:
 
 @lru_cache(maxsize=64)
 def stored_contract(document: str) -> Contract:
+    """The contract of a stored revision. Equal documents give the same object."""
     return contract_from_document(json.loads(document))
 
 
 def settings_of(state: State, version: VersionRow) -> AgentSettings | None:
-    """A version under another model has those of the one that it came from."""
+    """The agent's settings for a version. One under another model has those of the version that it came from."""
     stated = state.versions[version.family or version.label].settings
     return _settings(stated) if stated else None
 
@@ -249,10 +280,6 @@ def called_agent(version: VersionRow) -> AgentSettings | None:
 @lru_cache(maxsize=64)
 def _settings(document: str) -> AgentSettings:
     return AgentSettings.model_validate_json(document)
-
-
-#: The pool of all segments of a version that takes the short way. No contract can use the name.
-TRIAL = "(upgrade)"
 
 
 def label_for(state: State, decision: Decision) -> str:

@@ -135,7 +135,7 @@ def test_a_resume_that_waited_does_not_end_a_later_halt(driver, elsewhere, monke
         return driver.rollout.transaction()
 
     driver.command("pause")
-    monkeypatch.setattr(driver.rollout, "turn", be_halted_while_waiting)
+    monkeypatch.setattr(driver.rollout, "transaction", be_halted_while_waiting)
 
     with pytest.raises(Refused, match="dana has halted the rollout since"):
         driver.command("resume")
