@@ -1,7 +1,7 @@
 """`greenroom drift`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -34,8 +34,8 @@ def drift(
     as_json: Json = False,
 ) -> None:
     """Compare two versions, models, prompts, knowledge bases or periods."""
+    from rollout.drift.formats import drift_html, drift_markdown
     from rollout.drift.report import build_drift
-    from rollout.reports.jinja import drift_html, drift_markdown
 
     with stored_rollout(db, which) as rollout, rollout.view() as view:
         sides = (_side(view, "--baseline", baseline), _side(view, "--candidate", candidate))
@@ -87,34 +87,21 @@ def _print(report: "DriftReport") -> None:
     for sentence in report.summary:
         console.print(Text(printable(sentence)))
     figures = [Column(name, justify="right") for name in ("Before", "Now", "Corr. p")]
-    table = Table(
-        "Metric",
-        "Segment",
-        *figures,
-        "Finding",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+    look: dict[str, Any] = {"box": box.SIMPLE_HEAD, "show_edge": False, "pad_edge": False, "collapse_padding": True}
+    table = Table("Metric", "Segment", *figures, "Finding", **look)
+
+    def add(metric: str, where: str, *rest: str | Text) -> None:
+        table.add_row(Text(printable(metric)), Text(printable(where)), *rest)
+
     for change in report.changes:
         counts = map(_counted, (change.baseline, change.candidate))
         finding = Text(change.finding.replace("_", " "), {"better": "green", "worse": "red"}.get(change.finding, "dim"))
         if change.more_readings:
             finding = Text(f"needs about {change.more_readings:,} readings", "yellow")
-        table.add_row(
-            Text(printable(change.label)),
-            Text(printable(report.place_of(change))),
-            *counts,
-            p_value(change.adjusted_p),
-            finding,
-        )
+        add(change.label, report.place_of(change), *counts, p_value(change.adjusted_p), finding)
     for row in report.untested:
-        now = _counted(row.candidate)
-        table.add_row(
-            Text(printable(row.metric)), Text(printable(row.where)), "–", now, "–", Text("in no test", "yellow")
-        )
+        add(row.metric, row.where, "–", _counted(row.candidate), "–", Text("not compared", "yellow"))
     if table.row_count:
         console.print()
         console.print(table)
-    console.print(Text(f"\nBy the {report.conditions['method']}. --html FILE writes the whole report.", "dim"))
+    console.print(Text("\nAdd --html FILE for the whole report, with people's commonest edits and the method.", "dim"))

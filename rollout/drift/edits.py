@@ -1,4 +1,4 @@
-"""The commonest edits, grouped."""
+"""What people most often changed in the agent's drafts."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,11 +11,12 @@ from comparators.comparison import what_was_done
 from comparators.text.comparison import readable_pair
 from comparators.text.diff import Span, diff_words
 from rollout.drift.model import EditGroup, Example
-from rollout.drift.sides import Seen
+from rollout.drift.sides import SideTask
 from rollout.state.transaction import View
 from shadow.records import Decision, Outcome
 from shadow.redaction import Redactor
 from shadow.store.records import erased_in, load_task_records
+from shadow.store.sql import in_pages
 
 _MOST_READ, _MOST_GROUPS, _EXAMPLES = 1000, 10, 2
 _LONGEST_TEXT, _LONGEST_PHRASE, _CONTEXT = 5000, 60, 60
@@ -24,32 +25,29 @@ _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _Key = tuple[Literal["text", "action"], str]
 
 
-def commonest_edits(view: View, sample: Sequence[Seen]) -> tuple[list[EditGroup], int]:
-    """The groups, and how many edited or discarded tasks were read for them."""
+def commonest_edits(view: View, sample: Sequence[SideTask]) -> tuple[list[EditGroup], int]:
+    """Group what people changed in these tasks, and say how many edited or discarded ones were looked at."""
     changed = sorted((each for each in sample if each.facts.kind in ("edited", "discarded")), key=lambda each: each.lot)
-    changed, rules = changed[:_MOST_READ], view.state.rules
+    erased = erased_in(view.db, view.state.id, "outcomes", [each.task_id for each in changed[:_MOST_READ]])
+    changed, rules = [each for each in changed[:_MOST_READ] if each.task_id not in erased], view.state.rules
     tasks: Counter[_Key] = Counter()
     examples: defaultdict[_Key, list[Example]] = defaultdict(list)
-    unread = 0
-    for start in range(0, len(changed), 100):
-        page = changed[start : start + 100]
+    for page in in_pages(changed, 100):
         records = load_task_records(view.db, view.state.id, [each.task_id for each in page])
-        erased = erased_in(view.db, view.state.id, "outcomes", list(records))
-        unread += sum(each.task_id in erased for each in page)
-        for seen in (each for each in page if each.task_id not in erased):
-            task = records[seen.task_id]
+        for each in page:
+            task = records[each.task_id]
             outcome = what_was_done(task, rules.outcomes, rules.window, rules.watched).outcome
-            if outcome and (decision := task.decisions.get(seen.version)):
-                for key, spans in dict(_edits(view, decision, outcome, seen.facts.kind == "edited")).items():
+            if outcome and (decision := task.decisions.get(each.version)):
+                for key, spans in dict(_edits(view, decision, outcome, each.facts.kind == "edited")).items():
                     tasks[key] += 1
                     if len(examples[key]) < _EXAMPLES:
-                        examples[key].append(Example(task_id=seen.task_id, spans=list(spans)))
+                        examples[key].append(Example(task_id=task.id, spans=list(spans)))
     groups = [
         EditGroup(kind=key[0], description=key[1], tasks=count, examples=examples[key])
         for key, count in tasks.most_common(_MOST_GROUPS)
         if count > 1
     ]
-    return groups, len(changed) - unread
+    return groups, len(changed)
 
 
 def _edits(view: View, decision: Decision, outcome: Outcome, was_kept: bool) -> Iterator[tuple[_Key, list[Span]]]:
@@ -60,9 +58,9 @@ def _edits(view: View, decision: Decision, outcome: Outcome, was_kept: bool) -> 
     if outcome.actions is not None:
         for proposed, done, differing in diff_actions(decision.actions or [], outcome.actions, contract.tools):
             if proposed and done:
-                yield from (
-                    (("action", f"changed the {redactor.text(path)} of {proposed.tool}"), []) for path in differing
-                )
+                for path in differing:
+                    # `store.erase_quotes` knows this wording.
+                    yield ("action", f"changed the {redactor.text(path)} of {proposed.tool}"), []
             elif action := proposed or done:
                 yield ("action", f"{'left out' if proposed else 'added'} {action.tool}"), []
     if was_kept and outcome.text is not None:
@@ -78,21 +76,20 @@ def _text_edits(spans: list[Span]) -> Iterator[tuple[_Key, list[Span]]]:
         )
         if not (removed or added):
             continue
-        if removed == added:
-            what = "the figure in" if "#" in removed else "the case of"
-            description = "changed a figure" if removed == "#" else f"changed {what} “{removed}”"
-        else:
-            description = (
-                f"“{removed}” became “{added}”"
-                if removed and added
-                else f"{'removed' if removed else 'added'} “{removed or added}”"
-            )
         before = [Span("same", _clip(span.text, keep_end=True)) for span in (runs[index - 1] if index else [])]
         after = [Span("same", _clip(span.text)) for each in runs[index + 1 : index + 2] for span in each]
-        yield (
-            ("text", description),
-            [*before, *(Span(span.kind, _clip(span.text, 4 * _CONTEXT)) for span in run), *after],
-        )
+        edited = [Span(span.kind, _clip(span.text, 4 * _CONTEXT)) for span in run]
+        yield ("text", _describe(removed, added)), [*before, *edited, *after]
+
+
+def _describe(removed: str, added: str) -> str:
+    if removed == added == "#":
+        return "changed a figure"
+    if removed == added:
+        return f"changed {'the figure in' if '#' in removed else 'the case of'} “{removed}”"
+    if removed and added:
+        return f"“{removed}” became “{added}”"
+    return f"removed “{removed}”" if removed else f"added “{added}”"
 
 
 def _phrase(text: str) -> str:

@@ -44,12 +44,18 @@ class Change(BaseModel):
 
     @property
     def is_telling(self) -> bool:
+        """Whether there was data enough for a change of ordinary size to show."""
         return self.smallest_change is not None and self.smallest_change <= COARSEST
 
     @property
     def is_bounded(self) -> bool:
         """Whether uncertain tasks leave the difference open, so that it is the least that there can be."""
         return bool(self.baseline.uncertain or self.candidate.uncertain)
+
+    @property
+    def in_points(self) -> str:
+        """The difference as a table shows it."""
+        return "not known" if self.is_bounded and not self.difference else f"{self.difference * 100:+z.1f}"
 
     @property
     def where(self) -> str:
@@ -132,7 +138,7 @@ class Contrast(BaseModel):
     length_p: float | None
 
     def place_of(self, change: Change) -> str:
-        return "all tested tasks" if change.language is None and self.untested else change.where
+        return "all compared tasks" if change.language is None and self.untested else change.where
 
 
 class Example(BaseModel):
@@ -183,6 +189,6 @@ class DriftReport(Contrast):
 
     @property
     def telling_tools(self) -> list[str]:
-        """Those whose use has changed most."""
+        """The tools whose use has changed most."""
         before, after = self.baseline.tools, self.candidate.tools
         return sorted(after | before, key=lambda name: -abs(after.get(name, 0) - before.get(name, 0)))[:_MOST_TOOLS]

@@ -1,4 +1,4 @@
-"""Reading one side's tasks from the store, a page at a time."""
+"""One side of a drift report, read from the store a page at a time."""
 
 import json
 from collections import Counter, defaultdict
@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sqlalchemy import exists, func, select, tuple_
+
 from comparators.facts import Facts, load_facts
+from comparators.tables import COMPARISONS
 from rollout.contract.sides import Side
 from rollout.drift.threads import Threads
+from rollout.policy.ladder import Segment
 from rollout.state.transaction import View
+from shadow.store.sql import rows_of
+from shadow.store.tables import DECISIONS, TASKS
 from shadow.times import LATEST
 
 _PAGE = 5000
@@ -17,13 +23,13 @@ _PAGE = 5000
 _SAMPLE = 5000
 
 
-class Seen(NamedTuple):
+class SideTask(NamedTuple):
     """One task, as one version decided it."""
 
     at: float
     task_id: str
     lot: int
-    segment: int
+    segment: Segment
     thread: str | None
     version: str
     #: Whether its draft was, or could have been, shown. That alone changes how often it is sent unchanged.
@@ -31,79 +37,79 @@ class Seen(NamedTuple):
     facts: Facts
 
 
-class Decided(NamedTuple):
+class SampledDecision(NamedTuple):
     task_id: str
+    version: str
     length: int | None
     cost: float | None
     latency_ms: float | None
+    model: str | None
+    prompt: str | None
+    knowledge: str | None
     tools: list[str]
 
 
 @dataclass(slots=True)
-class Observed:
+class SideTotals:
     """All that a report needs of one side. Its size does not grow with the tasks."""
 
-    side: Side
-    tasks: Counter[tuple[int, bool, Facts]] = field(default_factory=Counter)
-    threads: defaultdict[int, Threads] = field(default_factory=lambda: defaultdict(Threads))
+    tasks: Counter[tuple[Segment, bool, Facts]] = field(default_factory=Counter)
+    threads: defaultdict[Segment, Threads] = field(default_factory=lambda: defaultdict(Threads))
     versions: Counter[str] = field(default_factory=Counter)
     #: Tasks of both sides on which people could see only this side's draft.
     shown_alone: int = 0
-    first_at: float | None = None
-    last_at: float | None = None
-    last_version: str | None = None
-    sample: list[Seen] = field(default_factory=list)
+    first: SideTask | None = None
+    last: SideTask | None = None
+    sample: list[SideTask] = field(default_factory=list)
 
-    def add(self, seen: Seen) -> None:
-        self.tasks[seen.segment, seen.shown, seen.facts] += 1
-        self.threads[seen.segment].add(seen.thread, seen.facts)
-        self.versions[seen.version] += 1
-        self.first_at, self.last_at = seen.at if self.first_at is None else self.first_at, seen.at
-        self.last_version = seen.version
-        self.sample.append(seen)
+    def add(self, task: SideTask) -> None:
+        """Count a task. They must come in the order of time."""
+        self.tasks[task.segment, task.shown, task.facts] += 1
+        self.threads[task.segment].add(task.thread, task.facts)
+        self.versions[task.version] += 1
+        self.first, self.last = self.first or task, task
+        self.sample.append(task)
         if len(self.sample) >= 2 * _SAMPLE:
             self.sample = sorted(self.sample, key=lambda each: each.lot)[:_SAMPLE]
 
 
-def read_side(view: View, side: Side) -> Iterator[Seen]:
-    """In the order of time, and of the lot within one time. A task comes once, for its newest version that fits."""
-    state = view.state
-    column, value = side.made_with or ("model", None)
-    made_with = f"""AND EXISTS (SELECT 1 FROM decisions d WHERE d.rollout = c.rollout AND d.task_id = c.task_id
-                                AND d.version = c.version AND d.{column} = ?)"""
-    page = """SELECT at, id, lot, segment, thread, version FROM tasks
-              WHERE rollout = ? AND (at, lot) > (?, ?) AND at < ? ORDER BY at, lot LIMIT ?"""
-    compared = f"""SELECT task_id, version, mode, facts FROM comparisons c
-                   WHERE rollout = ? AND task_id IN ? AND facts IS NOT NULL {made_with if value else ""}"""
-    after = (side.since, -(2**63))
-    while tasks := view.db.rows(page, state.id, *after, min(side.until, LATEST), _PAGE):
-        named = {id: version for _, id, *_, version in tasks}
+def read_side(view: View, side: Side) -> Iterator[SideTask]:
+    """Give a side's tasks in the order of time and then of lot. Each comes once, for its newest version that fits."""
+    state, order = view.state, TASKS.c["at", "lot"]
+    page = select(TASKS.c["at", "lot", "id", "segment", "thread", "version"]).order_by(*order).limit(_PAGE)
+    page = page.where(rows_of(TASKS, state.id), TASKS.c.at < min(side.until, LATEST))
+    compared = select(COMPARISONS.c["task_id", "version", "mode", "facts"]).where(COMPARISONS.c.facts.is_not(None))
+    if side.made_with:
+        column, value = side.made_with
+        its_decision = (DECISIONS.c[key] == COMPARISONS.c[key] for key in ("rollout", "task_id", "version"))
+        compared = compared.where(exists().where(*its_decision, DECISIONS.c[column] == value))
+    after: tuple[float, ...] = (side.since, -(2**63))
+    while tasks := view.db.rows(page.where(tuple_(*order) > after)):
+        named = {id: version for _, _, id, _, _, version in tasks}
         found: dict[str, tuple[str, bool, Facts]] = {}
-        rows = view.db.rows(compared, state.id, list(named), *([value] if value else []))
+        rows = view.db.rows(compared.where(rows_of(COMPARISONS, state.id, task_id=list(named))))
         for id, version, mode, stored in sorted(rows, key=lambda row: state.versions[row[1]].id):
-            fits = value or (
+            fits = side.made_with or (
                 version == side.version if side.version else state.families.get(version, version) == named[id]
             )
             if fits and not (facts := load_facts(stored)).void:
                 found[id] = (version, mode != "shadow", facts)
-        yield from (
-            Seen(at, id, lot, segment, thread, *found[id]) for at, id, lot, segment, thread, _ in tasks if id in found
-        )
-        after = (tasks[-1][0], tasks[-1][2])
+        for at, lot, id, segment, thread, _ in tasks:
+            if id in found:
+                yield SideTask(at, id, lot, state.segments[segment], thread, *found[id])
+        after = tasks[-1][:2]
 
 
-def read_decisions(view: View, sample: list[Seen]) -> tuple[list[Decided], dict[str, list[str]]]:
-    """The sample's decisions, and the models, prompts and knowledge that they name, the commonest first."""
-    sql = """SELECT task_id, version, length(text), cost, latency_ms, actions, model, prompt, knowledge
-             FROM decisions WHERE rollout = ? AND task_id IN ?"""
+def read_decisions(view: View, sample: list[SideTask]) -> list[SampledDecision]:
+    """Give the decisions on these tasks, without their text."""
     wanted = {(each.task_id, each.version) for each in sample}
-    rows = [row for row in view.db.rows(sql, view.state.id, [id for id, _ in wanted]) if row[:2] in wanted]
-    decided = [
-        Decided(id, length, cost, latency, [action["tool"] for action in json.loads(actions or "[]")])
-        for id, _, length, cost, latency, actions, *_ in rows
+    query = select(
+        *DECISIONS.c["task_id", "version"],
+        func.length(DECISIONS.c.text),
+        *DECISIONS.c["cost", "latency_ms", "model", "prompt", "knowledge", "actions"],
+    ).where(rows_of(DECISIONS, view.state.id, task_id=[id for id, _ in wanted]))
+    return [
+        SampledDecision._make([*row, [action["tool"] for action in json.loads(actions or "[]")]])
+        for *row, actions in view.db.rows(query)
+        if (row[0], row[1]) in wanted
     ]
-    named = {
-        name: [value for value, _ in Counter(row[column] for row in rows if row[column]).most_common(10)]
-        for column, name in enumerate(("models", "prompts", "knowledge"), 6)
-    }
-    return decided, named

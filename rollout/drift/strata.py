@@ -10,7 +10,9 @@ from rollout.reports.estimates import FEWEST_READINGS, Part, Parts
 
 #: What an uncertain task is taken to be worth in the baseline, and in the candidate.
 Guess = tuple[float, float]
-AGAINST_CANDIDATE, EVEN, FOR_CANDIDATE = (1.0, 0.0), (0.5, 0.5), (0.0, 1.0)
+EVEN = (0.5, 0.5)
+#: All against the candidate, and all for it.
+EXTREMES = ((1.0, 0.0), (0.0, 1.0))
 
 _READINGS_TRIED = (FEWEST_READINGS, 10, 20, 30, 50, 100, 200, 500, 1000)
 
@@ -24,7 +26,7 @@ class Group(NamedTuple):
     turns_read: float = 1
 
     def with_readings(self, readings: int, same: float) -> "Group":
-        """As it would be with at least that many, of which this share means the same."""
+        """Give the group as it would be with at least so many readings, of which the share `same` says yes."""
         parts = self.parts
         more = min(max(readings - parts.read, 0), parts.unread)
         good = round(more * same)
@@ -35,6 +37,8 @@ class Group(NamedTuple):
 
 
 class Alike(NamedTuple):
+    """The tasks of both sides that may be compared with each other."""
+
     baseline: Group
     candidate: Group
 
@@ -45,7 +49,7 @@ class Alike(NamedTuple):
         return sum(side.parts.same for side in self) / read if read else 0.5
 
     def stratum(self, guess: Guess) -> Stratum:
-        """The sizes come from what both sides have in common, or a side's luck would decide its own weight."""
+        """Weigh both sides as independent tasks, by their common rate: or a side's luck would decide its weight."""
         rates = [side.parts.rate(worth) for side, worth in zip(self, guess, strict=True)]
         of = [side.parts.of for side in self]
         rate = (rates[0] * of[0] + rates[1] * of[1]) / sum(of)
@@ -69,7 +73,7 @@ class Discordant(NamedTuple):
         return max(1, self.variance / (self.lost + self.won)) if self.lost + self.won else 1
 
     def independent(self) -> tuple[int, int]:
-        """The fewer and the more of the two, as such pairs. They are rounded towards each other."""
+        """Give `lost` and `won` as independent pairs, the smaller first. They are rounded towards each other."""
         fewer, more = sorted(round(each / self.inflation, 9) for each in (self.lost, self.won))
         return math.ceil(fewer), max(math.ceil(fewer), math.floor(more))
 
@@ -91,16 +95,14 @@ class Paired(NamedTuple):
         return Discordant(lost, won, (lost + won) * max(side.turns for side in self.sides) + estimating)
 
 
-def left_open(groups: Sequence[Alike]) -> float:
-    """How wide a range of differences the uncertain tasks leave open."""
+def widened(change: float | None, groups: Sequence[Alike]) -> float | None:
+    """Add to the smallest change that shows the range of differences that the uncertain tasks leave open."""
+    if change is None:
+        return None
     weights = [1 / (1 / each.baseline_of + 1 / each.candidate_of) for each in (g.stratum(EVEN) for g in groups)]
     widths = [sum(side.parts.uncertain / side.parts.of for side in each) for each in groups]
-    return sum(weight * width for weight, width in zip(weights, widths, strict=True)) / sum(weights)
-
-
-def widened(change: float | None, groups: Sequence[Alike]) -> float | None:
-    """A change shows only if it does so whichever way the uncertain tasks turn out."""
-    return None if change is None or (wider := change + left_open(groups)) > 1 else wider
+    wider = change + sum(weight * width for weight, width in zip(weights, widths, strict=True)) / sum(weights)
+    return None if wider > 1 else wider
 
 
 def smallest_unpaired_change(groups: Sequence[Alike], alpha: float) -> float | None:
@@ -108,7 +110,7 @@ def smallest_unpaired_change(groups: Sequence[Alike], alpha: float) -> float | N
 
 
 def readings_to_show(change: float, groups: Sequence[Alike], alpha: float) -> int | None:
-    """About how many more readings would show a change of this size. `None` if it takes more tasks."""
+    """Estimate how many more readings would show a change of this size. `None` if it takes more tasks."""
     unread = sum(side.parts.unread for each in groups for side in each)
     for readings in _READINGS_TRIED if unread else ():
         read = [Alike(*(side.with_readings(readings, each.same) for side in each)) for each in groups]

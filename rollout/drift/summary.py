@@ -14,7 +14,7 @@ _FEWEST_MENTIONED = 10
 
 
 def summarise(report: DriftReport) -> None:
-    """Fill in the finding and the sentences."""
+    """Fill in the report's `finding` and `summary` from its tests."""
     contrasts = [report, *filter(None, [report.pinned])]
     found = [
         (change, contrast)
@@ -32,7 +32,7 @@ def summarise(report: DriftReport) -> None:
             report.summary.append(f"The tables show {len(found) - _MOST_NAMED} more.")
     elif wanting := _wanting_readings(report):
         report.finding = "too_little_data"
-        report.summary.append(f"Too few rewordings were read to tell whether {wanting[0].metric} has changed.")
+        report.summary.append(f"Too few reworded drafts were read to tell whether {wanting[0].metric} has changed.")
     elif any(change.is_telling for change in report.changes):
         report.finding = "no_change_shown"
         report.summary.append(_no_change(report))
@@ -43,12 +43,13 @@ def summarise(report: DriftReport) -> None:
     report.summary += _unread(report)
     report.summary += [*_mix(report), *_anchoring(report), *_unknown(report.baseline, report.candidate)]
     if report.pinned and not report.pinned.baseline.tasks:
-        report.summary.append(f"The pinned baseline, {report.pinned.baseline.name}, has no earlier tasks.")
+        report.summary.append(f"The fixed baseline, {report.pinned.baseline.name}, has no earlier tasks to compare.")
     if report.unauthorised_actions:
         report.summary.insert(0, f"Actions that went out without authority: {report.unauthorised_actions:,}.")
 
 
 def points(share: float) -> str:
+    """Word the size of a change in percentage points."""
     amount = abs(share) * 100
     return f"{amount:.0f} points" if amount >= 2 else f"{amount:.1f} points"
 
@@ -68,7 +69,7 @@ def _weigh_untested(report: DriftReport, deciding: Contrast) -> None:
     left, settled = _most_untested(deciding)
     if deciding.changes and report.finding != "worse" and left > _MOST_UNTESTED * settled:
         report.finding = "too_little_data"
-        report.summary.insert(0, f"Too few tasks could be compared to speak for the whole. {_untested(deciding)}")
+        report.summary.insert(0, f"There is too little data for an overall finding. {_untested(deciding)}")
         if deciding is report:
             return
     if report.changes and _most_untested(report)[0] >= _FEWEST_MENTIONED:
@@ -89,22 +90,21 @@ def _untested(contrast: Contrast) -> str:
     left, settled = _most_untested(contrast)
     named = [f"{r.metric} is {r.candidate.stated} of {r.candidate.of:,} in {r.where}" for r in contrast.untested[:3]]
     return (
-        f"{left:,} of {settled:,} settled tasks are in no test, since {contrast.baseline.name} has none of the same"
+        f"{left:,} of {settled:,} tasks could not be compared, since {contrast.baseline.name} has none of the same"
         f" segment{'' if contrast.paired else ' and mode'}. Among them, {'; '.join(named)}."
     )
 
 
 def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
-    p = p_value(change.adjusted_p)
     place = f"{'in' if change.language else 'over'} {contrast.place_of(change)}"
-    baseline = contrast.baseline.name + ", the pinned baseline" * is_pinned
-    alike = " among tasks that are alike" if change.is_confounded else ""
+    baseline = contrast.baseline.name + ", the fixed baseline" * is_pinned
+    alike = " within the same segment and mode" if change.is_confounded else ""
     amount = f"{'at least ' * change.is_bounded}{points(change.difference)}{alike}"
-    why = " “At best” takes every rewording to mean the same, so this rests on no reading." * change.at_best
+    why = " “At best” means that this holds even if every reworded draft meant the same." * change.at_best
     return (
         f"{change.label} is {change.finding} {place}, by {amount}:"
         f" {change.candidate.stated} of {change.candidate.of:,}, against {change.baseline.stated}"
-        f" of {change.baseline.of:,} for {baseline} (corrected p {p if '<' in p else f'= {p}'}).{why}"
+        f" of {change.baseline.of:,} for {baseline}.{why}"
     )
 
 
@@ -129,21 +129,17 @@ def _unread(report: DriftReport) -> Iterator[str]:
             readings = counted(change.more_readings, "more reading")
             yield f"{sentence} The comparison needs about {readings}, and no more tasks."
         elif before.is_vague or after.is_vague:
-            yield f"{sentence} Where too few were read, a change counts only if it holds whichever way they turn out."
+            yield f"{sentence} So few were read that a change is reported only if no reading could undo it."
         else:
-            yield f"{sentence} The tests allow for that, so reading more or less is not taken for a change."
+            yield f"{sentence} They are estimated from the ones that were read, so the figures can still be compared."
 
 
 def _no_change(report: DriftReport) -> str:
     overall = [change for change in report.changes if change.language is None]
     reach = [f"{points(each.smallest_change)} in {each.metric}" for each in overall if each.smallest_change]
-    sentence = "No change is shown."
-    return (
-        f"{sentence} Over {report.place_of(overall[0])}, this much data would have shown a change of about"
-        f" {', or '.join(reach)}."
-        if reach
-        else sentence
-    )
+    if not reach:
+        return "No change is shown."
+    return f"No change is shown. This many tasks would have shown a change of about {', or '.join(reach)}."
 
 
 def _too_little(report: DriftReport) -> str:
@@ -151,10 +147,10 @@ def _too_little(report: DriftReport) -> str:
         f"{side.name} has {counted(side.tasks, 'task')}" for side in (report.candidate, report.baseline)
     )
     if report.paired:
-        return f"There is too little data to tell: {sizes}, and too few are settled for both."
+        return f"There is too little data to tell: {sizes}, but too few have a result on both sides."
     return (
-        f"There is too little data to tell: {sizes}. Only tasks whose window has closed count,"
-        " and only against tasks of the same segment and mode."
+        f"There is too little data to tell: {sizes}. A task is compared only once its outcome window has closed,"
+        " and only with tasks of the same segment and mode."
     )
 
 
@@ -164,7 +160,7 @@ def _mix(report: DriftReport) -> Iterator[str]:
     most = max(report.mix.segments, key=lambda row: abs(row.candidate - row.baseline))
     yield (
         f"The mix of traffic has shifted: {most.language} × {most.cohort} went from {most.baseline:.0%} to"
-        f" {most.candidate:.0%} of the tasks. That is not the agent's doing, and the tests leave it out."
+        f" {most.candidate:.0%} of the tasks. That is not held for or against the agent."
     )
     for change in report.changes:
         is_vague = change.baseline.is_vague or change.candidate.is_vague
@@ -180,7 +176,7 @@ def _anchoring(report: DriftReport) -> Iterator[str]:
         if report.paired and side.shown_alone:
             yield (
                 f"On {side.shown_alone:,} of the tasks people could see only the draft of {side.name}."
-                " They tend to keep what they see, which favours it."
+                " People tend to keep what they see, so that side has an advantage."
             )
 
 
@@ -191,4 +187,4 @@ def _unknown(baseline: DriftProfile, candidate: DriftProfile) -> Iterator[str]:
         for side in (baseline, candidate)
     )
     if max(was, now) >= 0.1:
-        yield f"{now:.0%} of the tasks have no outcome, against {was:.0%} before. They are in no test, and may differ."
+        yield f"{now:.0%} of the tasks have no outcome, against {was:.0%} before. These were not compared."

@@ -23,5 +23,4 @@ class DriftRow(SQLModel, table=True):
     body: str | None = customer_text()
 
 
-_TABLES = SQLModel.metadata.tables
-DRIFT_REPORTS = _TABLES["drift_reports"]
+DRIFT_REPORTS = SQLModel.metadata.tables["drift_reports"]

@@ -11,7 +11,7 @@ _SAMPLE = 1000
 
 
 class Threads:
-    """Those of one segment on one side. Its size does not grow with their number."""
+    """The threads of one segment on one side. Its size does not grow with their number."""
 
     def __init__(self) -> None:
         self._alone: Counter[Facts] = Counter()
@@ -31,7 +31,7 @@ class Threads:
             self._sample = {lot: turns for lot, turns in self._sample.items() if lot < self._below}
 
     def turns(self, counts: Callable[[Facts], bool]) -> float:
-        """Among the tasks that count, the size of the average one's thread.
+        """Give the size of the average task's thread, among the tasks that count.
 
         If threads are good or bad as a whole, it takes that many tasks to say as much as an independent one.
         """

@@ -1,26 +1,21 @@
-"""Templates, for the drift report's files and for the console. Whatever goes into one stays text."""
+"""The template engine, with the filters that the console and a drift report share."""
 
 import re
-from functools import cache
 from importlib.resources import files
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
 from comparators.metrics import CATALOGUE
-from rollout.drift.model import DriftReport
-from rollout.drift.summary import p_value, points
 from rollout.reports.behaviour_lines import conditions, findings, measured
 from rollout.reports.estimates import Count
 from shadow.times import format_duration, format_time
 
-_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|#!&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 _MOST_DIGITS = 6
 
 
 def environment(*packages: str) -> Environment:
-    """With the templates of these packages, and of this one."""
+    """Load the templates of these packages and of this one. Whatever goes into an HTML template stays text."""
     loader = ChoiceLoader([PackageLoader(package) for package in (*packages, "rollout.reports")])
     templates = Environment(
         loader=loader, autoescape=select_autoescape(), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -29,8 +24,6 @@ def environment(*packages: str) -> Environment:
         "number": _number,
         "percent": _percent,
         "rate": _rate,
-        "points": points,
-        "p_value": p_value,
         "when": _when,
         "duration": format_duration,
         "words": lambda name: name.replace("_", " "),
@@ -47,25 +40,9 @@ def stylesheet() -> str:
     return files("rollout.reports").joinpath("templates", "style.css").read_text(encoding="utf-8")
 
 
-def drift_html(report: DriftReport) -> str:
-    """One file that loads nothing."""
-    return _templates().get_template("drift_file.html").render(report=report, stylesheet=stylesheet())
-
-
-def drift_markdown(report: DriftReport) -> str:
-    return _markdown_templates().get_template("drift.md").render(report=report)
-
-
-@cache
-def _templates() -> Environment:
-    return environment()
-
-
-@cache
-def _markdown_templates() -> Environment:
-    templates = environment()
-    templates.finalize = lambda value: _MARKDOWN_SIGNS.sub(r"\\\g<0>", _CONTROLS.sub(" ", str(value)))
-    return templates
+def __getattr__(name):  # MOVED
+    from importlib import import_module  # MOVED
+    return getattr(import_module("rollout.drift.formats"), name) if name.startswith("drift_") else object.x  # MOVED
 
 
 def _number(value: float | None) -> str:

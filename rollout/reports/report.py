@@ -91,6 +91,9 @@ def report_on(view: View, assessment: Assessment, only: Collection[Segment] | No
     )
 
 
+list_incidents = live.incidents
+
+
 def _counts(tasks: Counter[Facts]) -> dict[str, int]:
     counts = {"tasks": tasks.total()} | {str(kind): 0 for kind in CLASSES}
     for facts, count in tasks.items():

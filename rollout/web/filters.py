@@ -6,6 +6,7 @@ from typing import Any
 
 from comparators.facts import Facts
 from comparators.suites.results import Figure, RunChanges
+from rollout.drift import formats
 from rollout.drift.events import describe_budget
 from rollout.policy.gates import percent
 from rollout.reports.model import MetricReport, SegmentReport
@@ -55,6 +56,7 @@ def changed(changes: RunChanges) -> list[tuple[str, str]]:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
+    **formats.FILTERS,
     "sentence": sentence,
     "counted": counted,
     "interval": interval,

@@ -173,7 +173,7 @@ async def show_error(request: Request, error: Exception) -> Response:
 
 @cache
 def _templates() -> Environment:
-    templates = environment("rollout.web")
+    templates = environment("rollout.web", "rollout.drift")
     templates.globals["link"] = link
     templates.filters |= FILTERS
     return templates

@@ -1,8 +1,8 @@
 import pytest
 
 from rollout.contract.sides import parse_side
+from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.report import build_drift
-from rollout.reports.jinja import drift_html, drift_markdown
 from shadow.times import DAY
 from tests.driving import DRAFT, LIVE, REWORDED, live_stages, refund
 
@@ -40,7 +40,7 @@ def test_tasks_that_are_in_no_test_are_named_and_many_of_them_forbid_good_news(d
     report = compare(desk)
     assert report.finding == finding
     assert [(each.language, each.candidate.of, each.bad) for each in report.untested] == [("fr", french, french * 0.9)]
-    assert f"{french} of {60 + french} settled tasks are in no test" in " ".join(report.summary)
+    assert f"{french} of {60 + french} tasks could not be compared" in " ".join(report.summary)
     assert all(f"unchanged is 10% of {french} in fr" in render(report) for render in (drift_html, drift_markdown))
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from rollout.contract.sides import DriftSettings
 from rollout.drift import occasions
-from rollout.drift.occasions import list_reports, load_report, make_due_reports
+from rollout.drift.occasions import make_due_reports
+from rollout.drift.store import list_reports, load_report
 from shadow.times import DAY, HOUR, MINUTE, format_time, parse_time
 
 #: For tests whose queries the others run on both databases.

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.model import DriftReport
-from rollout.reports.jinja import drift_html, drift_markdown
 from tests.driving import DRAFT, REWRITTEN
 from tests.rollout.drift.test_building import compare, on_sqlite
 
