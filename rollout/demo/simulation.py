@@ -24,7 +24,7 @@ from rollout.reports.model import Report
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout
 from rollout.state.audit import read_entries
-from shadow.network.client import Address
+from shadow.network.address import Address
 from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
