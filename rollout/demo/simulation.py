@@ -14,7 +14,8 @@ from rollout.contract.loader import ContractFile
 from rollout.demo.desk import Desk
 from rollout.demo.traffic import DeskEvent, HelpDesk, SimulatedAgent, Staffing, Stream, Truth
 from rollout.drift.model import DriftReport
-from rollout.drift.occasions import list_reports, load_report, make_due_reports
+from rollout.drift.occasions import make_due_reports
+from rollout.drift.store import list_reports, load_report
 from rollout.grants.grants import load_grants
 from rollout.ladder.commands import Order
 from rollout.policy.ladder import Segment
