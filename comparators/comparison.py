@@ -257,13 +257,13 @@ class Live(NamedTuple):
 
 def compare(
     task: TaskRecords,
-    stamp: Comparison,
+    row: Comparison,
     rules: Rules,
     now: float,
     unchecked: str | None = None,
     live: Live | None = None,
 ) -> Compared:
-    version, family = stamp.version, rules.families.get(stamp.version, stamp.version)
+    version, family = row.version, rules.families.get(row.version, row.version)
     decision = task.decisions.get(version)
     if decision is None and any(rules.families.get(other, other) == family for other in task.decisions):
         return VOID, None
@@ -283,10 +283,10 @@ def compare(
     if kind or decision is None or outcome is None:
         parts = Agreement(kind or "no_outcome")
     else:
-        was_offered = stamp.mode != "shadow" or (rules.starts_with_drafts and task.shown in ours)
+        was_offered = row.mode != "shadow" or (rules.starts_with_drafts and task.shown in ours)
         was_seen = outcome.saw in ours if outcome.saw else was_offered and _could_see(decision, stated, task, rules)
         parts = compare_parts(decision, outcome, actions, stated, was_seen, rules.compare)
-        unseen = not was_seen and (stamp.mode == "draft" or (rules.starts_with_drafts and not stamp.aside))
+        unseen = not was_seen and (row.mode == "draft" or (rules.starts_with_drafts and not row.aside))
     kind = parts.kind
 
     due = (settles_at if is_settling and decision else closes_at) if kind == "pending" else None
@@ -311,12 +311,12 @@ def compare(
     facts = _facts(
         kind, did, expected, parts.edit, findings, parts.conflict, unchecked, parts.needs_reading, wrote, reading
     )
-    if stamp.drawn or unseen:
-        facts = facts._replace(drawn=bool(stamp.drawn), unseen=unseen)
+    if row.drawn or unseen:
+        facts = facts._replace(drawn=bool(row.drawn), unseen=unseen)
     if in_gap:
         facts = facts._replace(in_gap=True)
-    if stamp.aside or went:
-        facts = facts._replace(aside=bool(stamp.aside), audited=bool(stamp.audited), went=went)
+    if row.aside or went:
+        facts = facts._replace(aside=bool(row.aside), audited=bool(row.audited), went=went)
     if task.signals or task.receipts:
         facts = _with_aftermath(facts, task)
     if is_open and _is_waiting(facts, outcome, rules):

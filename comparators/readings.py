@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from comparators.comparison import Rules, what_was_done
 from shadow.hashing import digest
 from shadow.records import SAME_MEANING
-from shadow.store.records import TaskRecords, Writer
+from shadow.store.records import TaskRecords, Writer, note_read_texts
 
 
 def sent_text(task: TaskRecords, rules: Rules) -> str | None:
@@ -24,5 +24,5 @@ def bind_readings(writer: Writer, rules: Rules, tasks: Iterable[TaskRecords]) ->
         times = [each.at or 0 for each in task.reviews if SAME_MEANING in (each.checks or ())]
         if times and task.outcomes and (present := text_digest(sent_text(task, rules))) != task.read_text:
             task.read_after = None if task.read_text is None else max(times)
-            changed.append((present, task.read_after, writer.rollout, task.id))
-    writer.db.run_many("UPDATE tasks SET read_text = ?, read_after = ? WHERE rollout = ? AND id = ?", changed)
+            changed.append((writer.rollout, task.id, present, task.read_after))
+    note_read_texts(writer.db, changed)

@@ -1,4 +1,4 @@
-"""A stored rollout, and the two ways to it: a view to read, and a turn to change."""
+"""A stored rollout, and the two ways to it: a view to read, and a transaction to change."""
 
 import threading
 import time
@@ -7,13 +7,15 @@ from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any, Self, TypeVar
 
+from sqlalchemy import bindparam, func, select
+
 from comparators.evidence.counters import due_tasks
 from consumers.batches import Batch
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.grants.answers import Admission, answer
 from rollout.grants.gaps import halt_after_restore
-from rollout.grants.grants import expire_grants, redeem
+from rollout.grants.grants import expire_grants, has_expired_grants, redeem
 from rollout.grants.incidents import raise_veto
 from rollout.ladder.assessment import assess
 from rollout.ladder.commands import COMMANDS, Order, takes
@@ -29,20 +31,26 @@ from rollout.state.audit import GREENROOM, Verification, verify_chain
 from rollout.state.halts import PATIENCE, HaltRequest, Overtaken, halt_at_once, strike_off, waiting_halts
 from rollout.state.restores import Witness
 from rollout.state.state import State, stored_contract
-from rollout.state.transaction import Transaction, View
-from shadow.errors import InputError, NotFound, Refused, Unavailable
+from rollout.state.tables import AUDIT, LADDERS, REVISIONS
+from rollout.state.transaction import Transaction, View, find_rollout, rollout_names
+from shadow.errors import InputError, Refused, Unavailable
 from shadow.records import Decision, Record, Task
 from shadow.store.database import Database, holding
-from shadow.store.sql import Connection
+from shadow.store.sql import Connection, Prepared, rows_of
+from shadow.store.tables import ROLLOUTS
 from shadow.telemetry.conventions import Origin
 from shadow.times import Clock
-from shadow.wording import unknown_name
 
 T = TypeVar("T")
 
-
-def rollout_names(db: Connection) -> list[str]:
-    return [name for (name,) in db.rows("SELECT name FROM rollouts ORDER BY name")]
+_IN_FORCE = Prepared(
+    select(*REVISIONS.c["number", "document"])
+    .join_from(ROLLOUTS, LADDERS, LADDERS.c.rollout == ROLLOUTS.c.id)
+    .join(REVISIONS, REVISIONS.c.rollout == ROLLOUTS.c.id)
+    .where(ROLLOUTS.c.name == bindparam("name"))
+    .where(REVISIONS.c.number >= func.coalesce(LADDERS.c.loosened_since, LADDERS.c.revision))
+    .order_by(REVISIONS.c.number)
+)
 
 
 def heed_all_halts(database: Database, clock: Clock) -> None:
@@ -54,7 +62,7 @@ def heed_all_halts(database: Database, clock: Clock) -> None:
 
 
 def _halts_logged(db: Connection, rollout: int) -> int:
-    return int(db.value("SELECT count(*) FROM audit WHERE rollout = ? AND event = 'halted'", rollout))
+    return db.count(AUDIT, rows_of(AUDIT, rollout, event="halted"))
 
 
 class Rollout:
@@ -94,18 +102,15 @@ class Rollout:
 
     def in_force(self) -> tuple[int, Contract]:
         """The revision and the state's `contract`, for less than a view costs."""
-        sql = """SELECT number, document FROM rollouts r JOIN ladders l ON l.rollout = r.id
-                 JOIN revisions v ON v.rollout = r.id AND v.number >= coalesce(l.loosened_since, l.revision)
-                 WHERE r.name = ? ORDER BY number"""
         with self.database.read() as db:
-            rows = db.rows(sql, self.name)
+            rows = db.rows(_IN_FORCE, name=self.name)
         return rows[-1][0], reduce(held, (stored_contract(document) for _, document in rows))
 
     @contextmanager
     def view(self) -> Iterator[View]:
         with self.database.read() as db:
             halts = waiting_halts(self.database, db, self.name)
-            state = State.load(db, self._find(db, "")[0])
+            state = State.load(db, find_rollout(db, self.name)[0])
             view = View(db, state, self.clock())
             by, because = (halts[-1].actor, halts[-1].reason) if halts else (GREENROOM, self.witness.sign)
             if because:
@@ -124,12 +129,12 @@ class Rollout:
         """
         with holding(self._lock, patience):
             while True:
-                # Kept for the next turn only if this one commits.
+                # Kept for the next transaction only if this one commits.
                 state, self._state = self._state, None
                 with self.database.write(patience) as db:
                     if create:
                         create_rollout(db, create, self.clock())
-                    rollout, epoch = self._find(db, " FOR UPDATE")
+                    rollout, epoch = find_rollout(db, self.name, lock=True)
                     restored = self.witness.begin_turn(db, rollout, serves=bool(create) and not is_quiet)
                     if restored or state is None or state.epoch != epoch:
                         state = State.load(db, rollout)
@@ -164,8 +169,7 @@ class Rollout:
 
         def admit(tx: Transaction) -> list[Admission]:
             records: list[tuple[Record, float | None]] = [(record, None) for pair in asked for record in pair]
-            ingest(tx, Batch(records, origins=origins or {}))
-            return answer(tx, asked)
+            return answer(tx, asked, ingest(tx, Batch(records, origins=origins or {})))
 
         return self._retrying(admit)
 
@@ -181,7 +185,7 @@ class Rollout:
         if stray := order.model_dump(exclude_defaults=True).keys() - {"reason", *takes(name)}:
             raise InputError(f"{name} takes no {' or '.join(sorted(stray))}")
         with self.database.read() as db:
-            halts = len(waiting_halts(self.database, db, self.name)) + _halts_logged(db, self._find(db, "")[0])
+            halts = len(waiting_halts(self.database, db, self.name)) + _halts_logged(db, find_rollout(db, self.name)[0])
         if name == "halt":
             return halt_at_once(self.database, self.name, self.clock(), actor, order.reason, self.heed_halts)
 
@@ -227,7 +231,7 @@ class Rollout:
             with self.transaction() as tx:
                 expire_grants(tx)
                 settle(tx, due_tasks(tx.db, tx.state.id, tx.now, PAGE))
-                tx.db.run("UPDATE rollouts SET clock = ? WHERE id = ?", tx.now, tx.state.id)
+                tx.set_clock(tx.now)
         with self.view() as view:
             assessments = [assess(view, each) for each in view.state.active]
             is_step_due, outlines = has_work(view, assessments), changed_outlines(view, assessments)
@@ -261,12 +265,5 @@ class Rollout:
         with self.database.read() as db:
             if waiting_halts(self.database, db, self.name):
                 return True
-            now, (rollout, _) = self.clock(), self._find(db, "")
-            windows = "SELECT 1 FROM comparisons WHERE rollout = ? AND due <= ? LIMIT 1"
-            grants = "SELECT 1 FROM grants WHERE rollout = ? AND state = 'open' AND expires_at <= ? LIMIT 1"
-            return any(db.value(sql, rollout, now) for sql in (windows, grants))
-
-    def _find(self, db: Connection, locking: str) -> tuple[int, int]:
-        for rollout, epoch in db.rows(f"SELECT id, epoch FROM rollouts WHERE name = ?{locking}", self.name):
-            return rollout, epoch
-        raise NotFound(unknown_name("rollout", self.name, rollout_names(db)))
+            now, (rollout, _) = self.clock(), find_rollout(db, self.name)
+            return bool(due_tasks(db, rollout, now, 1)) or has_expired_grants(db, rollout, now)

@@ -11,15 +11,19 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from sqlalchemy import bindparam, select
 
 from comparators.evidence.evidence import Account, Evidence, EvidenceGap, Summary
 from comparators.evidence.observations import STRETCH, Excerpt, Watch
 from comparators.facts import dump_facts, load_facts
 from comparators.statistics.sequential import Alarm, Effect
-from shadow.store.bulk import insert
-from shadow.store.sql import Connection
+from comparators.tables import SUMMARIES
+from shadow.store.sql import Connection, Prepared, among, overwrite
 
 _BRANCHES, _LEVELS = 4, 8
+_THESE = (SUMMARIES.c.attempt == bindparam("attempt")) & among(SUMMARIES.c.node, bindparam("nodes"))
+_LOAD = Prepared(select(*SUMMARIES.c["node", "summary"]).where(_THESE))
+_FORGET = Prepared(SUMMARIES.delete().where(_THESE))
 
 
 class Node(NamedTuple):
@@ -54,8 +58,8 @@ def load_summaries(db: Connection, attempt: int, start: int, size: int, watches:
     """The longest that are stored from `start` on, in the tape's order. One that lacks a watch is of no use."""
     wanted, found = list(_longest(size)), {}
     while wanted:
-        sql = "SELECT node, summary FROM summaries WHERE attempt = ? AND node IN ?"
-        stored = {id: json.loads(text) for id, text in db.rows(sql, attempt, [node.id for node in wanted])}
+        rows = db.rows(_LOAD, attempt=attempt, nodes=[node.id for node in wanted])
+        stored = {id: json.loads(summary) for id, summary in rows}
         for node in wanted:
             is_whole = node.id in stored and node.start >= start
             if is_whole and all(watch.key in stored[node.id]["accounts"] for watch in watches):
@@ -83,14 +87,14 @@ def new_summaries(evidence: Evidence, watches: Sequence[Watch]) -> Iterator[Summ
 def save_summaries(db: Connection, attempt: int, evidence: Evidence, watches: Sequence[Watch]) -> None:
     """Spare later looks the tasks that wait for no outcome. Call it with the rollout locked."""
     rows = [(attempt, Node.of(each).id, _dump(each)) for each in new_summaries(evidence, watches)]
-    insert(db, "summaries", "attempt, node, summary", rows, "(attempt, node) DO UPDATE SET summary = excluded.summary")
+    db.insert(SUMMARIES, "attempt, node, summary", rows, overwrite)
 
 
 def forget_summaries(db: Connection, attempt: int, positions: Iterable[int]) -> None:
     """Delete those that span any of the positions."""
     stretches = {position // STRETCH for position in positions}
     nodes = {Node(level, stretch // _BRANCHES**level).id for stretch in stretches for level in range(_LEVELS)}
-    db.run("DELETE FROM summaries WHERE attempt = ? AND node IN ?", attempt, sorted(nodes))
+    db.run(_FORGET, attempt=attempt, nodes=sorted(nodes))
 
 
 def _longest(size: int) -> Iterator[Node]:

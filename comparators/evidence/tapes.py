@@ -1,19 +1,65 @@
 """Evidence in the store: handing out positions, joining the turns of threads, and reading a tape."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, bindparam, func, select
 
-from comparators.evidence.counters import BUCKET, READ_SLOTS
 from comparators.evidence.evidence import Evidence, Summary, unread_stretches
 from comparators.evidence.observations import STRETCH, Excerpt, Positions, Watch
-from comparators.evidence.summaries import load_summaries
+from comparators.evidence.summaries import forget_summaries, load_summaries
 from comparators.facts import Facts, load_facts
-from shadow.store.bulk import insert
-from shadow.store.sql import Connection
+from comparators.tables import BUCKETS, COMPARISONS, SUBJECTS, SUMMARIES, TAPE_DAYS, TAPES, TURNS
+from shadow.store.sql import Connection, Prepared, among, indexed_by, rows_of
+from shadow.store.tables import TASKS
+from shadow.store.threads import on_threads
+
+#: Positions in one bucket: a mask of them fits a signed 64-bit integer, with room for the sums.
+BUCKET = 60
+#: From this slot on, the subjects are counted once more, by their tasks that a reading has found good.
+READ_SLOTS = 16**3
+
+_ATTEMPT, _START, _END = (bindparam(name, type_=BigInteger) for name in ("attempt", "start", "end"))
+
+
+def _highest(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
+    """The highest value of a column on the tape that is being selected."""
+    return select(func.max(column)).where(column.table.c.attempt == TAPES.c.attempt, *conditions).scalar_subquery()
+
+
+_THE_TAPE = TAPES.c.attempt == bindparam("tape")
+_EXTEND = Prepared(
+    TAPES.update().where(_THE_TAPE).values(size=TAPES.c.size + bindparam("tasks")).returning(TAPES.c.size)
+)
+_HEAR = Prepared(TAPES.update().where(_THE_TAPE, TAPES.c.heard_at < bindparam("at")).values(heard_at=bindparam("at")))
+_HEAD = Prepared(
+    select(
+        *TAPES.c["size", "heard_at", "watched_from"],
+        _highest(SUBJECTS.c.tasks),
+        _highest(SUBJECTS.c.tasks, SUBJECTS.c.slot >= READ_SLOTS),
+        _highest(TURNS.c.position),
+    ).where(_THE_TAPE)
+)
+_SUMMARISED = Prepared(
+    select(TAPES.c.attempt, _highest(TURNS.c.position)).where(
+        among(TAPES.c.attempt, bindparam("tapes")), _highest(SUMMARIES.c.node) >= 0
+    )
+)
+_FILLED = select(*BUCKETS.c["bucket", "facts", "positions"]).where(
+    BUCKETS.c.attempt == _ATTEMPT, BUCKETS.c.positions > 0
+)
+_BUCKETS_BETWEEN = Prepared(_FILLED.where(BUCKETS.c.bucket.between(_START, _END)))
+_BUCKETS_AMONG = Prepared(_FILLED.where(among(BUCKETS.c.bucket, bindparam("buckets"))))
+_TURNS = select(*TURNS.c["position", "lead"]).where(TURNS.c.attempt == _ATTEMPT)
+_TURNS_BETWEEN = Prepared(
+    _TURNS.where(TURNS.c.position.between(_START, _END)).union(
+        indexed_by(_TURNS.where(TURNS.c.lead.between(_START, _END)), TURNS, "turns_by_lead")
+    )
+)
+_THREADS = on_threads(TASKS, "id", "thread")
 
 
 class Day(NamedTuple):
@@ -25,50 +71,66 @@ class Day(NamedTuple):
 
 
 def start_tape(db: Connection, attempt: int) -> None:
-    db.run("INSERT INTO tapes (attempt, size, heard_at) VALUES (?, 0, 0)", attempt)
+    db.insert(TAPES, "attempt, size, heard_at", [(attempt, 0, 0.0)])
+
+
+def watch_from_now(db: Connection, attempts: list[int]) -> None:
+    """What is on these tapes so far raises no alarm."""
+    db.run(TAPES.update().where(among(TAPES.c.attempt, attempts)).values(watched_from=TAPES.c.size))
+
+
+def note_heard(db: Connection, times: Mapping[int, float]) -> None:
+    """By attempt, the time of an outcome or review, which keeps its evidence fresh."""
+    db.run_many(_HEAR, [{"tape": attempt, "at": at} for attempt, at in times.items()])
+
+
+def outdate_summaries(db: Connection, changed: Mapping[int, Collection[int]]) -> None:
+    """By attempt, the buckets that have changed. A later turn also changes the summary of its thread's first."""
+    for attempt, last_turn in db.rows(_SUMMARISED, tapes=list(changed)) if changed else ():
+        positions = [bucket * BUCKET for bucket in changed[attempt]]
+        if last_turn is not None:
+            turns = [start + offset for start in positions for offset in range(BUCKET)]
+            positions += db.column(
+                select(TURNS.c.lead).where(TURNS.c.attempt == attempt, among(TURNS.c.position, turns))
+            )
+        forget_summaries(db, attempt, positions)
 
 
 def extend_tape(db: Connection, attempt: int, tasks: int) -> int:
     """Reserve positions for some tasks, and give the first."""
-    size: int = db.value("UPDATE tapes SET size = size + ? WHERE attempt = ? RETURNING size", tasks, attempt)
+    size: int = db.value(_EXTEND, tape=attempt, tasks=tasks)
     return size - tasks
 
 
 def join_turns(db: Connection, rollout: int, threads: list[str]) -> None:
     """On each tape, tie the tasks of these threads to the first of their thread. Call it before they are counted."""
-    members = "SELECT id, thread FROM tasks INDEXED BY tasks_by_thread WHERE rollout = ? AND thread IN ?"
-    thread_of: dict[str, str] = dict(db.rows(members, rollout, threads))
+    thread_of: dict[str, str] = dict(db.rows(_THREADS, rollout=rollout, ids=threads))
     if len(thread_of) <= len(threads):
         return
-    stamps = (
-        "SELECT task_id, attempt, position, pool, pool_position FROM comparisons WHERE rollout = ? AND task_id IN ?"
-    )
+    placed = select(*COMPARISONS.c["task_id", "attempt", "position", "pool", "pool_position"])
     places = [
         (tape, position, thread_of[id])
-        for id, *stamp in db.rows(stamps, rollout, list(thread_of))
-        for tape, position in (stamp[:2], stamp[2:])
+        for id, *on in db.rows(placed.where(rows_of(COMPARISONS, rollout, task_id=set(thread_of))))
+        for tape, position in (on[:2], on[2:])
         if tape is not None
     ]
     leads: dict[tuple[int, str], int] = {}
     turns = [(tape, position, leads.setdefault((tape, thread), position)) for tape, position, thread in sorted(places)]
-    insert(db, "turns", "attempt, position, lead", [each for each in turns if each[1] != each[2]])
+    db.insert(TURNS, "attempt, position, lead", [each for each in turns if each[1] != each[2]])
 
 
 def load_days(db: Connection, attempts: list[int]) -> defaultdict[int, list[Day]]:
     """By attempt, from the oldest."""
     days = defaultdict[int, list[Day]](list)
-    sql = "SELECT attempt, day, tasks, last_position FROM tape_days WHERE attempt IN ? ORDER BY attempt, day"
-    for attempt, *day in db.rows(sql, attempts) if attempts else ():
+    query = select(*TAPE_DAYS.c["attempt", *Day._fields]).where(among(TAPE_DAYS.c.attempt, attempts))
+    for attempt, *day in db.rows(query.order_by("attempt", "day")) if attempts else ():
         days[attempt].append(Day(*day))
     return days
 
 
 def load_evidence(db: Connection, attempt: int, watches: Sequence[Watch], stale: Sequence[Day] = ()) -> Evidence:
     """The whole tape, or what follows the last task of the `stale` days."""
-    sql = """SELECT size, heard_at, watched_from, (SELECT max(tasks) FROM subjects WHERE attempt = tapes.attempt),
-                    (SELECT max(tasks) FROM subjects WHERE attempt = tapes.attempt AND slot >= ?),
-                    (SELECT max(position) FROM turns WHERE attempt = tapes.attempt) FROM tapes WHERE attempt = ?"""
-    [(size, heard_at, watched_from, top_subject, top_read, last_turn)] = db.rows(sql, READ_SLOTS, attempt)
+    [(size, heard_at, watched_from, top_subject, top_read, last_turn)] = db.rows(_HEAD, tape=attempt)
     tape = _Tape(db, attempt, last_turn is not None, watched_from or 0)
     parts: list[Summary | Excerpt] = []
     reached = max((each.last_position + 1 for each in stale), default=0)
@@ -97,10 +159,9 @@ class _Tape:
             positions = np.union1d(positions, turns[:, 0])
             leads = positions.copy()
             leads[np.searchsorted(positions, turns[:, 0])] = turns[:, 1]
-        sql = "SELECT bucket, facts, positions FROM buckets WHERE attempt = ? AND positions > 0 AND bucket"
-        rows = self.db.rows(f"{sql} BETWEEN ? AND ?", self.attempt, start // BUCKET, (end - 1) // BUCKET)
+        rows = self.db.rows(_BUCKETS_BETWEEN, attempt=self.attempt, start=start // BUCKET, end=(end - 1) // BUCKET)
         if later := np.unique(positions[end - start :] // BUCKET).tolist():
-            rows += self.db.rows(f"{sql} IN ?", self.attempt, later)
+            rows += self.db.rows(_BUCKETS_AMONG, attempt=self.attempt, buckets=later)
         palette, tasks = {Facts("pending"): 0}, np.zeros(len(positions), np.intp)
         if rows:
             buckets, facts, masks = zip(*rows, strict=True)
@@ -115,7 +176,4 @@ class _Tape:
 
     def _turns(self, start: int, end: int) -> Positions:
         """The position and the lead of each later turn that lies there, or whose thread begins there."""
-        sql = """SELECT position, lead FROM turns WHERE attempt = ? AND position >= ? AND position < ?
-                 UNION SELECT position, lead FROM turns INDEXED BY turns_by_lead
-                 WHERE attempt = ? AND lead >= ? AND lead < ?"""
-        return np.array(self.db.rows(sql, *(self.attempt, start, end) * 2), np.intp)
+        return np.array(self.db.rows(_TURNS_BETWEEN, attempt=self.attempt, start=start, end=end - 1), np.intp)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from rollout.api.access import Caller, Permission, authorise, needs
 from rollout.api.requests import Limit, Offset, documented, read_body
 from rollout.api.served import Named, served
-from rollout.grants.answers import AlreadyTaken
+from rollout.grants.grants import owners_of
 from rollout.reports import listings
 from shadow.errors import InputError, NotFound
 from shadow.json_values import dump_json, storable
@@ -17,7 +17,6 @@ from shadow.records import Decision, Task
 
 router = APIRouter()
 
-_ROLLOUT_OF_GRANT = "SELECT name FROM grants JOIN rollouts ON rollouts.id = grants.rollout WHERE grants.id = ?"
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 
 
@@ -33,7 +32,9 @@ async def admit(request: Request) -> Response:
     answer = await asked.admitting.submit((await read_body(request), asked.origin_of(request)))
     if isinstance(answer, InputError):
         raise answer
-    body = answer._asdict() | ({"taken": True} if isinstance(answer, AlreadyTaken) else {})
+    body: dict[str, object] = {"mode": answer.mode, "code": answer.code, "reason": answer.reason, "grant": answer.grant}
+    if answer.is_taken:
+        body["taken"] = True
     return Response(dump_json(body), media_type="application/json")
 
 
@@ -49,7 +50,7 @@ def grants(
 async def redeem(request: Request, id: str, actor: Caller) -> Response:
     def name_of_its_rollout() -> Any:
         with request.app.state.database.read() as db:
-            return db.value(_ROLLOUT_OF_GRANT, storable(id))
+            return next((name for _, name in owners_of(db, [storable(id)]).values()), None)
 
     if (name := await asyncio.to_thread(name_of_its_rollout)) not in request.app.state.served:
         raise NotFound("there is no such grant in the rollouts that are served here")

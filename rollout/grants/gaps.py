@@ -1,43 +1,54 @@
-"""What a gap keeps from going live, for as long as what happened in it can matter."""
+"""A gap is a time whose records are lost, to a restore or to Kafka's retention. This is what it keeps from going live."""
 
 import logging
 import secrets
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+from sqlalchemy import func, select
+
+from comparators.evidence.counters import compare_between
 from consumers.batches import Batch
-from rollout.grants.grants import end_grants, grant_id_of, load_grants
+from consumers.tables import INTAKE, OFFSETS
+from rollout.grants.grants import end_grants, grant_id_of, open_grants
 from rollout.grants.obstacles import Doubt, load_doubts, note_doubts
 from rollout.policy.admission import MOST_SKEW, Forgotten
-from rollout.policy.guardrails import once_rules
+from rollout.policy.guardrails import limits_repeats, once_rules
 from rollout.state.audit import GREENROOM
 from rollout.state.signal_stream import with_heard
+from rollout.state.tables import AUDIT
 from rollout.state.transaction import Transaction, View
 from shadow.records import KINDS, Receipt, Task
-from shadow.store.gaps import Gap, add_gap, compare_again
+from shadow.store.gaps import Gap, add_gap, waive_all, writes_lost_until
+from shadow.store.sql import rows_of
+from shadow.store.tables import TASKS
 from shadow.times import format_time
 
+log = logging.getLogger(__name__)
+
+_FORGOTTEN = "Before you resume, repeat the halts, vetoes, rollbacks, erasures and token changes of that time."
+#: A veto, or word that a live task went wrong, comes as one of these.
+_MAY_STOP = frozenset({"reviews", "receipts"})
 MAY_BE_DONE = "it may have been done already, in the time that the database has lost; look in the target system first"
 _WAIVING = "`greenroom resume --force`, for each rollout that has a gap, ends that at your own risk."
 
 
 def why_not_after_gap(view: View, task: Task) -> str | None:
-    gaps = [gap for gap in view.state.gaps if (task.at or 0) <= gap.ended and bars_grants(gap)]
+    """Why a task from before a gap's end stays with a person."""
+    gaps = [gap for gap in view.state.gaps if (task.at or 0) <= gap.ended and _bars_grants(gap)]
     if any(gap.is_restore for gap in gaps) or _is_resent(view, task.id):
         return MAY_BE_DONE
     return f"{_kinds(gaps[-1])} of its time were lost, and may have said that it is not the agent's" if gaps else None
 
 
-def bars_grants(gap: Gap) -> bool:
+def _bars_grants(gap: Gap) -> bool:
     return gap.is_restore or gap.kinds != {"signals"}
 
 
 def forgotten(view: View) -> Forgotten:
-    """The memory of `once_per` is shared, so a gap of any rollout leaves a hole in it."""
+    """What gaps have made unknown. The memory of `once_per` is shared, so a gap of any rollout leaves a hole in it."""
     spending = max((gap.ended for gap in view.state.gaps if gap.is_restore and not gap.is_waived), default=None)
-    is_asked = any(once_rules(contract, tool) for contract in view.state.binding for tool in contract.tools)
-    sql = "SELECT max(ended) FROM gaps WHERE NOT is_waived AND (is_restore OR kinds LIKE ?)"
-    return Forgotten(spending, view.db.value(sql, "%outcomes%") if is_asked else None)
+    return Forgotten(spending, writes_lost_until(view.db) if limits_repeats(view.state.binding) else None)
 
 
 def doubt_resent(tx: Transaction, batch: Batch) -> None:
@@ -65,7 +76,7 @@ def was_granted_in_gap(view: View, receipt: Receipt) -> bool:
         return False
     if receipt.grant == grant_id_of(view, receipt.task_id):
         return True
-    at = view.db.value("SELECT at FROM tasks WHERE rollout = ? AND id = ?", view.state.id, receipt.task_id)
+    at = view.db.value(select(TASKS.c.at).where(rows_of(TASKS, view.state.id, id=receipt.task_id)))
     return any(
         gap.began <= (receipt.at or 0) <= gap.ended + view.state.contract.grant_ttl
         and (at is None or at <= gap.ended or _is_resent(view, receipt.task_id))
@@ -73,7 +84,7 @@ def was_granted_in_gap(view: View, receipt: Receipt) -> bool:
     )
 
 
-def describe_gap(gap: Gap) -> str:
+def _describe(gap: Gap) -> str:
     what = "Changes" if gap.is_restore else _kinds(gap).capitalize()
     return f"{what} from {format_time(gap.began)} to {format_time(gap.ended)} are lost: {gap.cause}."
 
@@ -82,7 +93,7 @@ def notes_on_gaps(view: View) -> Iterator[str]:
     """Each gap while a window that it touches is open, and what it still keeps from going live."""
     contract, lost = view.state.contract, forgotten(view)
     longest = view.state.rules.longest_window
-    yield from (describe_gap(gap) for gap in view.state.gaps if view.now <= gap.ended + longest)
+    yield from (_describe(gap) for gap in view.state.gaps if view.now <= gap.ended + longest)
     heard = with_heard(view.db, view.state.id, view.state.rules).heard
     for (_, since), (until, _) in chain.from_iterable(map(pairwise, heard.streams if heard else ())):
         if view.now <= until + longest:
@@ -109,49 +120,42 @@ def _kinds(gap: Gap) -> str:
     return " and ".join(sorted(gap.kinds))
 
 
-log = logging.getLogger(__name__)
-
-_LAST_TIMES = (
-    "SELECT max(last_at) FROM intake WHERE rollout = ?",
-    "SELECT at FROM audit WHERE rollout = ? ORDER BY number DESC LIMIT 1",
-)
-_FORGOTTEN = "Before you resume, repeat the halts, vetoes, rollbacks, erasures and token changes of that time."
-#: A veto, or word that a live task went wrong, comes as one of these.
-_MAY_STOP = frozenset({"reviews", "receipts"})
-
-
 def halt_after_restore(tx: Transaction, cause: str) -> None:
+    """Halt the rollout, and end the grants that were open in the backup."""
     db, state = tx.db, tx.state
     # Other replicas hold states of the lost time, under the very numbers that would come next.
     state.epoch = secrets.randbelow(2**30)
-    began = min(tx.now, max(db.value(sql, state.id) or 0 for sql in _LAST_TIMES))
+    last_stored = select(func.max(INTAKE.c.last_at)).where(rows_of(INTAKE, state.id))
+    last_logged = select(AUDIT.c.at).where(rows_of(AUDIT, state.id)).order_by(AUDIT.c.number.desc()).limit(1)
+    began = min(tx.now, max(db.value(last_stored) or 0, db.value(last_logged) or 0))
     inputs = state.contract.inputs
-    has_read = db.value("SELECT 1 FROM offsets WHERE rollout = ? LIMIT 1", state.id)
+    has_read = db.exists(OFFSETS, rows_of(OFFSETS, state.id))
     on_topics = {kind for kind in inputs if has_read and all(each.topic for each in inputs[kind])}
     gap = Gap(frozenset(KINDS) - on_topics, began, tx.now, cause, is_restore=True)
     _keep(tx, gap, "restored")
-    dated_ahead = db.rows("SELECT id FROM tasks WHERE rollout = ? AND at > ?", state.id, tx.now)
-    note_doubts(tx, [(id, Doubt.RESENT) for (id,) in dated_ahead])
-    reason = _stop(tx, "halted", f"{describe_gap(gap)} {_FORGOTTEN}")
-    end_grants(tx, load_grants(tx, "state = 'open'"), "halted", MAY_BE_DONE)
+    dated_ahead = db.column(select(TASKS.c.id).where(rows_of(TASKS, state.id), TASKS.c.at > tx.now))
+    note_doubts(tx, [(id, Doubt.RESENT) for id in dated_ahead])
+    reason = _stop(tx, "halted", f"{_describe(gap)} {_FORGOTTEN}")
+    end_grants(tx, open_grants(tx), "halted", MAY_BE_DONE)
     tx.notify("halted", f"{GREENROOM} halted the rollout: {reason}", by=GREENROOM)
 
 
 def note_lost_records(tx: Transaction, gap: Gap) -> None:
+    """Kafka has deleted records unread. Revoke the grants, or pause, where those may have stopped something."""
     _keep(tx, gap, "records_lost")
-    text = f"{describe_gap(gap)} What they leave unknown counts for no gate."
-    if bars_grants(gap):
-        end_grants(tx, load_grants(tx, "state = 'open'"), "revoked", "records were lost that may have ended it")
+    text = f"{_describe(gap)} What they leave unknown counts for no gate."
+    if _bars_grants(gap):
+        end_grants(tx, open_grants(tx), "revoked", "records were lost that may have ended it")
     if gap.kinds & _MAY_STOP and not tx.state.ladder.stopped:
-        _stop(tx, "paused", f"{describe_gap(gap)} One may have raised a veto. Send them again before you resume.")
+        _stop(tx, "paused", f"{_describe(gap)} One may have raised a veto. Send them again before you resume.")
         text += " One may have raised a veto, so the rollout is paused."
     tx.notify("records_lost", text, kinds=sorted(gap.kinds))
 
 
 def waive_gaps(tx: Transaction, actor: str, reason: str) -> None:
-    """A person answers for what was spent and written in them."""
+    """Let grants go on, since a person answers for what was spent and written in the gaps."""
     state = tx.state
-    tx.db.run("UPDATE gaps SET is_waived = TRUE WHERE rollout = ?", state.id)
+    waive_all(tx.db, state.id)
     state.gaps = [gap._replace(is_waived=True) for gap in state.gaps]
     tx.save(state.ladder)
     tx.record("gaps_waived", actor, reason=reason)
@@ -165,9 +169,9 @@ def _keep(tx: Transaction, gap: Gap, event: str) -> None:
     tx.record(
         event, kinds=sorted(gap.kinds), began=format_time(gap.began), ended=format_time(gap.ended), cause=gap.cause
     )
-    tx.db.after_commit.append(lambda: log.error("%s: %s", contract.name, describe_gap(gap)))
+    tx.db.after_commit.append(lambda: log.error("%s: %s", contract.name, _describe(gap)))
     # Their windows may have closed before this was known.
-    compare_again(tx.db, state.id, gap.began - state.rules.longest_window, gap.ended)
+    compare_between(tx.db, state.id, gap.began - state.rules.longest_window, gap.ended)
 
 
 def _stop(tx: Transaction, how: str, reason: str) -> str:

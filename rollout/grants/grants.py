@@ -1,23 +1,29 @@
-"""A grant's life after it is issued: redeemed once, or revoked, or expired."""
+"""The stored grants, and their life after admission: redeemed once, or revoked, or expired."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from hashlib import blake2b
 from itertools import starmap
+from operator import attrgetter
 from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, literal_column, select
 
 from comparators.actions import writes
 from comparators.facts import Went
 from consumers.outbox.queue import OutboxMessage
 from rollout.grants.obstacles import Obstacles
 from rollout.grants.once_per import was_made_since
-from rollout.policy.guardrails import is_after_hours
+from rollout.policy.guardrails import is_after_hours, limits_repeats
 from rollout.policy.receipts import GrantState
 from rollout.state.audit import GREENROOM
+from rollout.state.tables import GRANTS
 from rollout.state.transaction import Transaction, View
-from shadow.errors import NotFound
+from shadow.errors import NotFound, Refused
 from shadow.records import Decision
 from shadow.store.records import load_decisions
+from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, among, rows_of
+from shadow.store.tables import ROLLOUTS
 from shadow.times import format_time
 
 
@@ -46,17 +52,73 @@ class Grant:
         return "expired" if self.state == "open" and now >= self.expires_at else self.state
 
 
-COLUMNS = ", ".join(field.name for field in fields(Grant))
+ENDINGS: dict[GrantState, str] = {
+    "redeemed": "the grant has been used",
+    "expired": "the grant has expired",
+    "revoked": "the grant was revoked",
+    "halted": "the grant was revoked by a halt",
+}
+
+# As text, since SQLite matches a partial index only with the very words of its condition.
+IS_OPEN: ColumnElement[Any] = literal_column("(state = 'open')")
+IS_UNUSED: ColumnElement[Any] = literal_column("(state IN ('expired', 'revoked', 'halted'))")
+IS_UNDONE: ColumnElement[Any] = literal_column("(went IN ('failed', 'partial', 'undone'))")
+AWAITS_RECEIPT: ColumnElement[Any] = literal_column("(state = 'redeemed' AND went IS NULL)")
+
+_NAMES = tuple(field.name for field in fields(Grant))
+_ALL = select(*GRANTS.c[_NAMES])
+_OF_TASKS = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, task_id=IDS)))
+_BY_ID = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, id=bindparam("id"))))
+_EXPIRED = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT), IS_OPEN, GRANTS.c.expires_at <= bindparam("now")))
+_END = Prepared(GRANTS.update().where(among(GRANTS.c.id, IDS)).values(state=bindparam("to"), ended_at=bindparam("now")))
+_SET_WENT = Prepared(GRANTS.update().filter_by(id=bindparam("id")).values(went=bindparam("to")))
+_WHOSE = Prepared(
+    select(*GRANTS.c["id", "task_id"], ROLLOUTS.c.name)
+    .join_from(GRANTS, ROLLOUTS, ROLLOUTS.c.id == GRANTS.c.rollout)
+    .where(among(GRANTS.c.id, IDS))
+)
 
 
-def load_grants(view: View, where: str, *parameters: object) -> list[Grant]:
-    rows = view.db.rows(f"SELECT {COLUMNS} FROM grants WHERE rollout = ? AND {where}", view.state.id, *parameters)
-    return list(starmap(Grant, rows))
+def load_grants(
+    view: View, *conditions: ColumnElement[bool], order: Sequence[Any] = (), limit: int | None = None, offset: int = 0
+) -> list[Grant]:
+    """The rollout's grants that meet these conditions on `GRANTS`."""
+    if conditions and isinstance(conditions[0], str):  # OLD
+        old = f"SELECT {', '.join(_NAMES)} FROM grants WHERE rollout = ? AND {conditions[0]}"
+        return list(starmap(Grant, view.db.rows(old, view.state.id, *conditions[1:])))
+    query = _ALL.where(rows_of(GRANTS, view.state.id), *conditions).order_by(*order)
+    return list(starmap(Grant, view.db.rows(query.limit(limit).offset(offset or None))))
+
+
+def open_grants(view: View) -> list[Grant]:
+    """From the oldest. Some may have expired since the controller last looked."""
+    return load_grants(view, IS_OPEN, order=GRANTS.c["at", "task_id"].values())
+
+
+def has_expired_grants(db: Connection, rollout: int, now: float) -> bool:
+    return bool(db.rows(_EXPIRED, rollout=rollout, now=now))
+
+
+def owners_of(db: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
+    """For each of these grants that any rollout has made, its task and that rollout's name."""
+    return {id: (task_id, name) for id, task_id, name in db.rows(_WHOSE, ids=ids)} if ids else {}
+
+
+def add_grants(tx: Transaction, grants: Sequence[Grant]) -> None:
+    """Only `Admissions` calls it. Raises `Refused` for a task that has had one."""
+    rows = [(tx.state.id, *attrgetter(*_NAMES)(each)) for each in grants]
+    if tx.db.insert(GRANTS, ", ".join(["rollout", *_NAMES]), rows) < len(rows):
+        raise Refused("a task never gets a second grant")
+
+
+def set_went(tx: Transaction, grant: Grant, went: Went) -> None:
+    grant.went = went
+    tx.db.run(_SET_WENT, id=grant.id, to=went)
 
 
 def grants_of(view: View, ids: list[str]) -> list[Grant]:
     """The grants of these tasks, in any state."""
-    return load_grants(view, "task_id IN ?", ids)
+    return list(starmap(Grant, view.db.rows(_OF_TASKS, rollout=view.state.id, ids=ids))) if ids else []
 
 
 def decisions_of(view: View, grants: Sequence[Grant]) -> dict[str, Decision]:
@@ -99,8 +161,11 @@ def publish_draft(
 
 
 def redeem(tx: Transaction, grant_id: str, actor: str) -> dict[str, Any] | str:
-    """What to carry out, or why not. A refusal is no exception, since it has to be committed to the audit log."""
-    grants = load_grants(tx, "id = ?", grant_id)
+    """Use a grant up, and give what to carry out, or else why not.
+
+    A refusal is no exception, since it has to be committed to the audit log.
+    """
+    grants = list(starmap(Grant, tx.db.rows(_BY_ID, rollout=tx.state.id, id=grant_id)))
     if not grants:
         raise NotFound("there is no such grant")
     [grant] = grants
@@ -111,7 +176,7 @@ def redeem(tx: Transaction, grant_id: str, actor: str) -> dict[str, Any] | str:
         reason = ENDINGS[grant.state]
         tx.record("redemption_refused", actor, grant=grant.id, task_id=grant.task_id, reason=reason)
         return reason
-    tx.db.run("UPDATE grants SET state = 'redeemed', ended_at = ? WHERE id = ?", tx.now, grant.id)
+    tx.db.run(_END, ids=[grant.id], to="redeemed", now=tx.now)
     tx.record("redeemed", actor, grant=grant.id, task_id=grant.task_id)
     tx.unsettled.add(grant.task_id)
     return describe_grant(tx, grant, decision)
@@ -119,7 +184,7 @@ def redeem(tx: Transaction, grant_id: str, actor: str) -> dict[str, Any] | str:
 
 def look_again(tx: Transaction, ids: list[str]) -> None:
     """End those of these tasks' open grants that could no longer be redeemed."""
-    if grants := [each for each in load_grants(tx, "task_id IN ?", ids) if each.state == "open"]:
+    if grants := [each for each in grants_of(tx, ids) if each.state == "open"]:
         decisions, obstacles = decisions_of(tx, grants), Obstacles(tx, [each.task_id for each in grants])
         for grant in grants:
             _end_if_outdated(tx, grant, decisions[grant.task_id], obstacles)
@@ -131,31 +196,26 @@ def _end_if_outdated(tx: Transaction, grant: Grant, decision: Decision, obstacle
     if tx.now >= grant.expires_at:
         end_grants(tx, [grant], "expired", "its grant expired unused")
     elif obstacle := obstacles.before(decision, grant.replies):
-        end_grants(tx, [grant], "revoked", obstacle.reason, hand_back=not obstacle.is_moot)
-    elif was_made_since(tx, actions, grant.at, is_approved=bool(grant.approved_by)):
+        end_grants(tx, [grant], "revoked", obstacle.sentence, hand_back=obstacle.code != "answered")
+    elif limits_repeats(tx.state.binding) and was_made_since(
+        tx, actions, grant.at, is_approved=bool(grant.approved_by)
+    ):
         end_grants(tx, [grant], "revoked", "a write that once_per limits has been made since it was granted")
     elif not grant.approved_by and is_after_hours(contract, contract.stage(grant.stage), actions, tx.now):
         end_grants(tx, [grant], "revoked", "the hours of its tool have ended since it was granted")
 
 
-ENDINGS: dict[GrantState, str] = {
-    "redeemed": "the grant has been used",
-    "expired": "the grant has expired",
-    "revoked": "the grant was revoked",
-    "halted": "the grant was revoked by a halt",
-}
-
-
 def revoke(tx: Transaction, state: GrantState, reason: str, actor: str = GREENROOM, **match: object) -> int:
     """End the open grants whose columns have these values, and say how many."""
     expire_grants(tx)
-    grants = load_grants(tx, " AND ".join(["state = 'open'", *(f"{name} = ?" for name in match)]), *match.values())
+    grants = load_grants(tx, IS_OPEN, *(GRANTS.c[name] == value for name, value in match.items()))
     end_grants(tx, grants, state, reason, actor)
     return len(grants)
 
 
 def expire_grants(tx: Transaction) -> None:
-    end_grants(tx, load_grants(tx, "state = 'open' AND expires_at <= ?", tx.now), "expired", "its grant expired unused")
+    expired = starmap(Grant, tx.db.rows(_EXPIRED, rollout=tx.state.id, now=tx.now))
+    end_grants(tx, list(expired), "expired", "its grant expired unused")
 
 
 def end_grants(
@@ -167,10 +227,10 @@ def end_grants(
     *,
     hand_back: bool = True,
 ) -> None:
-    """An unused grant gives no budget back. Its task goes to a person, unless one has already moved on from it."""
+    """End unused grants, which gives no budget back. With `hand_back`, a person is told to do their tasks."""
     if not grants:
         return
-    tx.db.run("UPDATE grants SET state = ?, ended_at = ? WHERE id IN ?", state, tx.now, [g.id for g in grants])
+    tx.db.run(_END, ids=[each.id for each in grants], to=state, now=tx.now)
     for grant in grants:
         grant.state = state
         event = "expired" if state == "expired" else "revoked"

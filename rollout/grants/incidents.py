@@ -2,14 +2,29 @@
 
 from typing import Any
 
-from rollout.grants.grants import load_grants, revoke
+from sqlalchemy import bindparam, exists
+
+from rollout.grants.grants import AWAITS_RECEIPT, grants_of, revoke
 from rollout.policy.vetoes import Veto
 from rollout.state.audit import GREENROOM
-from rollout.state.tables import IncidentRow, VetoRow
+from rollout.state.tables import GRANTS, INCIDENTS, IncidentRow, VetoRow
 from rollout.state.transaction import Transaction
 from shadow.records import Review, VetoKind
 from shadow.store.records import load_decisions
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
 from shadow.wording import folded
+
+_UNDER_WAY = exists().where(
+    GRANTS.c.rollout == INCIDENTS.c.rollout,
+    GRANTS.c.version == INCIDENTS.c.version,
+    AWAITS_RECEIPT,
+    GRANTS.c.ended_at.between(INCIDENTS.c.opened_at - bindparam("grant_ttl"), INCIDENTS.c.opened_at),
+)
+_CONTAIN = Prepared(
+    INCIDENTS.update()
+    .where(rows_of(INCIDENTS, ROLLOUT, contained_at=None), ~_UNDER_WAY)
+    .values(contained_at=bindparam("now"))
+)
 
 
 def raise_veto(
@@ -22,7 +37,10 @@ def raise_veto(
     *,
     even_if_cleared: bool = False,
 ) -> None:
-    """Once for each task and kind. `even_if_cleared` is for what the person who cleared it cannot have known."""
+    """Halt a version, and revoke its open grants. A veto is raised once for each task and kind.
+
+    `even_if_cleared` is for what the person who cleared it cannot have known.
+    """
     state, veto = tx.state, Veto(veto.kind, tx.redacted(veto.reason, actor))
     if state.versions[version].role == "idle":
         # `V1` is most likely `v1` as some producer spells it, and halting only `V1` would stop nothing.
@@ -55,6 +73,7 @@ def raise_veto(
 
 
 def heed_veto(tx: Transaction, review: Review, kind: VetoKind) -> None:
+    """Raise a reviewer's veto on each version that it may be about."""
     reviewer = review.by or "a reviewer"
     decided_at = {each.version: each.at for each in load_decisions(tx.db, tx.state.id, [review.task_id])}
     for version in _vetoed_by(tx, review, [each for each in decided_at if each]):
@@ -68,7 +87,7 @@ def _vetoed_by(tx: Transaction, review: Review, deciders: list[str]) -> list[str
     named = review.version or state.contract.agent.version
     if review.version in deciders:
         return [named]
-    granted = [grant.version for grant in load_grants(tx, "task_id = ?", review.task_id)]
+    granted = [grant.version for grant in grants_of(tx, [review.task_id])]
     under_another_model = [each for each in deciders if families.get(each) == named]
     if named in deciders or under_another_model:
         meant = under_another_model
@@ -82,13 +101,7 @@ def _vetoed_by(tx: Transaction, review: Review, deciders: list[str]) -> list[str
 
 def note_containment(tx: Transaction) -> None:
     """An incident, open or cleared, is contained once nothing that was being carried out when it opened still is."""
-    tx.db.run(
-        """UPDATE incidents SET contained_at = ? WHERE rollout = ? AND contained_at IS NULL AND NOT EXISTS
-           (SELECT 1 FROM grants g WHERE g.rollout = incidents.rollout AND g.version = incidents.version
-            AND g.state = 'redeemed' AND g.went IS NULL
-            AND g.ended_at BETWEEN incidents.opened_at - ? AND incidents.opened_at)""",
-        *(tx.now, tx.state.id, tx.state.contract.grant_ttl),
-    )
+    tx.db.run(_CONTAIN, rollout=tx.state.id, now=tx.now, grant_ttl=tx.state.contract.grant_ttl)
 
 
 def _contain(tx: Transaction, incident: IncidentRow, veto: Veto) -> None:

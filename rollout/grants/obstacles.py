@@ -1,19 +1,23 @@
 """What keeps a task from the agent, whatever it proposes. It is asked before a grant, and again before its use."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from comparators.evidence.counters import Comparison
+from sqlalchemy import select, text
+
 from rollout.policy.admission import MOST_SKEW, content_of
+from rollout.policy.causes import RefusalCause
 from rollout.policy.receipts import status_of
+from rollout.state.tables import DOUBTS, VETOES
 from rollout.state.transaction import Transaction, View
 from shadow.records import Decision, Receipt
-from shadow.store.bulk import insert
 from shadow.store.records import load_decisions, load_receipts
-from shadow.store.threads import ThreadMember, load_members, threads_of
+from shadow.store.sql import IDS, ROLLOUT, Prepared, overwrite, rows_of
+from shadow.store.tables import OUTCOMES
+from shadow.store.threads import ThreadMember, load_members, on_threads, threads_of
 from shadow.times import MINUTE
 
 
@@ -33,42 +37,46 @@ class Doubt(StrEnum):
     RESENT = "resent"
 
 
+#: The clocks of two systems differ, so a reply that is dated this long before a task may be the answer to it.
+CLOCKS_DIFFER = MINUTE
+
+_BY_TASK = Prepared(
+    select(*OUTCOMES.c["task_id", "at", "own"]).where(rows_of(OUTCOMES, ROLLOUT, task_id=IDS, thread=None))
+)
+_VETOES = Prepared(
+    select(*VETOES.c["task_id", "version", "kind", "reason"]).where(rows_of(VETOES, ROLLOUT, task_id=IDS))
+)
+_DOUBTED = Prepared(select(*DOUBTS.c["about", "cause", "at"]).where(rows_of(DOUBTS, ROLLOUT, about=IDS)))
+# As text, so that SQLite finds its partial index.
+_ANY_OTHER_DECISION = Prepared(
+    select(DOUBTS.c.about).where(rows_of(DOUBTS, ROLLOUT), text("cause = 'other_decision'")).limit(1)
+)
+_BY_THREAD = on_threads(OUTCOMES, "thread", "task_id", "at", "own")
+
+
+_WRITTEN_ON_THREAD = RefusalCause("doubt", "something has come on its thread that may answer it or take it back")
+_DOUBTS = {
+    Doubt.UNREAD_OUTCOME: RefusalCause("answered", "an outcome has come for it that could not be read"),
+    Doubt.UNREAD_RECEIPT: RefusalCause("answered", "a receipt has come for it that could not be read"),
+    Doubt.UNREAD_REVIEW: RefusalCause("doubt", "a review has come for it that could not be read, and may be a veto"),
+    Doubt.OTHER_TASK: RefusalCause("doubt", "the task has come twice, and its copies differ"),
+    Doubt.DATED_AHEAD: RefusalCause("doubt", "the task is dated more than 30d ahead; check its `at`"),
+}
+
+
 def decision_key(task_id: str, version: str | None) -> str:
     return f"{version}\n{task_id}"
 
 
 def note_doubts(tx: Transaction, doubts: Iterable[tuple[str, Doubt]]) -> None:
     rows = [(tx.state.id, about, doubt.value, tx.now) for about, doubt in set(doubts)]
-    insert(tx.db, "doubts", "rollout, about, cause, at", rows, "(rollout, about, cause) DO UPDATE SET at = excluded.at")
+    tx.db.insert(DOUBTS, "rollout, about, cause, at", rows, overwrite)
 
 
 def load_doubts(view: View, about: list[str]) -> dict[tuple[str, Doubt], float]:
-    """When each last arose."""
-    rows = view.db.rows("SELECT about, cause, at FROM doubts WHERE rollout = ? AND about IN ?", view.state.id, about)
+    """The doubts about these tasks, threads or decisions, and when each last arose."""
+    rows = view.db.rows(_DOUBTED, rollout=view.state.id, ids=about)
     return {(id, Doubt(cause)): at for id, cause, at in rows}
-
-
-#: The clocks of two systems differ, so a reply that is dated this long before a task may be the answer to it.
-CLOCKS_DIFFER = MINUTE
-
-_BY_TASK = "SELECT task_id, at, own FROM outcomes WHERE rollout = ? AND task_id IN ? AND thread IS NULL"
-_BY_THREAD = """SELECT thread, task_id, at, own FROM outcomes INDEXED BY outcomes_by_thread
-                WHERE rollout = ? AND thread IN ?"""
-
-
-class Obstacle(NamedTuple):
-    reason: str
-    is_moot: bool = False
-
-
-_WRITTEN_ON_THREAD = Obstacle("something has come on its thread that may answer it or take it back")
-_DOUBTS = {
-    Doubt.UNREAD_OUTCOME: Obstacle("an outcome has come for it that could not be read", is_moot=True),
-    Doubt.UNREAD_RECEIPT: Obstacle("a receipt has come for it that could not be read", is_moot=True),
-    Doubt.UNREAD_REVIEW: Obstacle("a review has come for it that could not be read, and may be a veto"),
-    Doubt.OTHER_TASK: Obstacle("the task has come twice, and its copies differ"),
-    Doubt.DATED_AHEAD: Obstacle("the task is dated more than 30d ahead; check its `at`"),
-}
 
 
 class _Reply(NamedTuple):
@@ -77,7 +85,7 @@ class _Reply(NamedTuple):
 
 
 class Obstacles:
-    """Those of some tasks, as they stand when first asked for."""
+    """The obstacles of some tasks, as they stand when first asked for."""
 
     def __init__(self, view: View, ids: list[str]) -> None:
         self._view, self._ids = view, ids
@@ -87,11 +95,13 @@ class Obstacles:
         self._places = {each.id: (thread, each) for thread, members in self._threads.items() for each in members}
         self._answered: set[str] = set()
         self._replies: defaultdict[str, list[_Reply]] = defaultdict(list)
-        for id, at, own in db.rows(_BY_TASK, rollout, list({*ids, *self._places})):
+        for id, at, own in db.rows(_BY_TASK, rollout=rollout, ids=list({*ids, *self._places})):
             self._answered.add(id)
             if not own and id in self._places:
                 self._replies[self._places[id][0]].append(_Reply(at, True))
-        for thread, id, at, own in db.rows(_BY_THREAD, rollout, list(self._threads)) if self._threads else ():
+        for thread, id, at, own in (
+            db.rows(_BY_THREAD, rollout=rollout, ids=list(self._threads)) if self._threads else ()
+        ):
             self._answered.add(id)
             if not own:
                 self._replies[thread].append(_Reply(at, False))
@@ -102,21 +112,22 @@ class Obstacles:
 
     def is_moot(self, id: str) -> bool:
         """Whether a person or the customer has surely moved on from the task, so that nobody needs its draft."""
-        return any(each.is_moot for each in self._on_task(id, None))
+        return any(each.code == "answered" for each in self._on_task(id, None))
 
-    def before(self, decision: Decision, replies_then: int | None = None) -> Obstacle | None:
-        """`replies_then` is what `replies` gave when the decision was granted or held."""
+    def before(self, decision: Decision, replies_then: int | None = None) -> RefusalCause | None:
+        """Why this decision may not be carried out. `replies_then` is what `replies` gave when it was granted or held."""
         if obstacle := next(self._on_task(decision.task_id, replies_then), None):
             return obstacle
         if (decision_key(decision.task_id, decision.version), Doubt.OTHER_DECISION) in self._doubts:
-            return Obstacle("the decision has come twice, and its copies differ")
-        return Obstacle(f"it has earned the veto {veto}") if (veto := self._veto_on(decision)) else None
+            return RefusalCause("doubt", "the decision has come twice, and its copies differ")
+        return self._veto_on(decision)
 
-    def _on_task(self, id: str, replies_then: int | None) -> Iterator[Obstacle]:
+    def _on_task(self, id: str, replies_then: int | None) -> Iterator[RefusalCause]:
         if reason := self._overtaken(id):
-            yield Obstacle(reason, is_moot=True)
+            yield RefusalCause("answered", reason)
         if receipts := self._receipts.get(id):
-            yield Obstacle("a receipt has come for it", is_moot=any(status_of(each) != "failed" for each in receipts))
+            is_done = any(status_of(each) != "failed" for each in receipts)
+            yield RefusalCause("answered" if is_done else "doubt", "a receipt has come for it")
         if self._doubts:
             yield from (obstacle for doubt, obstacle in _DOUBTS.items() if (id, doubt) in self._doubts)
         if id in self._places and self._may_be_answered(*self._places[id], replies_then):
@@ -142,8 +153,8 @@ class Obstacles:
         came = self._doubts.get((task.id, Doubt.CAME_EARLY), task.at)
         return any(at >= came - CLOCKS_DIFFER for at in times)
 
-    def _veto_on(self, decision: Decision) -> str | None:
-        """Cleared or not. Only a veto that is plainly about another version's other decision is no obstacle."""
+    def _veto_on(self, decision: Decision) -> RefusalCause | None:
+        """A veto on its task, cleared or not. Only a veto that is plainly about another version's other decision is no obstacle."""
         view, families = self._view, self._view.state.families
         if not (vetoes := [each for each in self._vetoes if each[0] == decision.task_id]):
             return None
@@ -153,7 +164,10 @@ class Obstacles:
             for each in load_decisions(view.db, view.state.id, [decision.task_id])
             if families.get(each.version, each.version) != family and content_of(each) != content_of(decision)
         }
-        return next((f"{kind} ({reason})" for _, version, kind, reason in vetoes if version not in others), None)
+        for _, version, kind, reason in vetoes:
+            if version not in others:
+                return RefusalCause("veto", f"it has earned the veto {kind} ({reason})", kind)
+        return None
 
     @cached_property
     def _doubts(self) -> dict[tuple[str, Doubt], float]:
@@ -166,14 +180,12 @@ class Obstacles:
 
     @cached_property
     def _vetoes(self) -> list[tuple[str, str, str, str]]:
-        sql = "SELECT task_id, version, kind, reason FROM vetoes WHERE rollout = ? AND task_id IN ?"
-        return sorted(self._view.db.rows(sql, self._view.state.id, self._ids))
+        return sorted(self._view.db.rows(_VETOES, rollout=self._view.state.id, ids=self._ids))
 
 
-def with_unchecked_copy(view: View, cases: Sequence[tuple[Comparison, object]]) -> list[tuple[str, str]]:
+def with_unchecked_copy(view: View, decisions: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     """By task and version, the decisions of which a copy came before its task. What that would have earned is unknown."""
-    if not view.db.value("SELECT 1 FROM doubts WHERE rollout = ? AND cause = 'other_decision' LIMIT 1", view.state.id):
+    if not view.db.rows(_ANY_OTHER_DECISION, rollout=view.state.id):
         return []
-    decided = [(row.task_id, row.version) for row, _ in cases]
-    doubts = load_doubts(view, [decision_key(*each) for each in decided])
-    return [each for each in decided if (decision_key(*each), Doubt.OTHER_DECISION) in doubts]
+    keys = {decision_key(*each): each for each in decisions}
+    return [keys[key] for key, doubt in load_doubts(view, list(keys)) if doubt is Doubt.OTHER_DECISION]

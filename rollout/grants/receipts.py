@@ -3,23 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlalchemy import select
+
 from comparators.actions import writes
 from comparators.facts import Went
 from rollout.grants.gaps import was_granted_in_gap, was_redeemed_in_gap
-from rollout.grants.grants import Grant, decisions_of, load_grants, publish_draft
+from rollout.grants.grants import Grant, decisions_of, grants_of, publish_draft, set_went
 from rollout.grants.incidents import note_containment, raise_veto
 from rollout.grants.once_per import remember_ungranted
 from rollout.policy.receipts import how_it_went, status_of, veto_for
+from rollout.state.tables import GRANTS, UNAUTHORISED
 from rollout.state.transaction import Transaction
 from shadow.records import Decision, Receipt
-from shadow.store.bulk import insert
 from shadow.store.records import load_receipts
+from shadow.store.sql import IDS, ROLLOUT, Prepared, rows_of
+
+_ITS_GRANT = (GRANTS.c.rollout == UNAUTHORISED.c.rollout) & (GRANTS.c.task_id == UNAUTHORISED.c.task_id)
+_UNAUTHORISED = Prepared(
+    select(UNAUTHORISED.c.task_id, GRANTS.c.version)
+    .outerjoin_from(UNAUTHORISED, GRANTS, _ITS_GRANT)
+    .where(rows_of(UNAUTHORISED, ROLLOUT, task_id=IDS))
+)
 
 
 def heed_receipts(tx: Transaction, receipts: Sequence[Receipt]) -> None:
-    """Each task's receipts are read as a whole, so their order of arrival does not matter."""
+    """Settle their grants, and veto what none covers. A task's receipts are read as a whole, so any order will do."""
     ids, tools = list(dict.fromkeys(receipt.task_id for receipt in receipts)), tx.state.contract.tools
-    grants = {grant.task_id: grant for grant in load_grants(tx, "task_id IN ?", ids)}
+    grants = {grant.task_id: grant for grant in grants_of(tx, ids)}
     decisions, stored = decisions_of(tx, list(grants.values())), load_receipts(tx.db, tx.state.id, ids)
     for id in ids:
         stored[id] = [replace(each, actions=writes(each.actions or [], tools)) for each in stored[id]]
@@ -28,7 +38,7 @@ def heed_receipts(tx: Transaction, receipts: Sequence[Receipt]) -> None:
     for id, grant in grants.items():
         went = how_it_went([each for each in stored[id] if each.grant in (None, grant.id)])
         if grant.state == "redeemed" and went:
-            settle_grant(tx, grant, went, decisions[id])
+            _settle(tx, grant, went, decisions[id])
     note_containment(tx)
 
 
@@ -48,16 +58,15 @@ def _check_authority(tx: Transaction, receipt: Receipt, grant: Grant | None, dec
     if tx.has_told(condition := f"receipt {receipt.at} {receipt.status} {receipt.task_id}"):
         return
     tx.mark_told(condition)
-    is_first = insert(tx.db, "unauthorised", "rollout, task_id, at", [(state.id, receipt.task_id, tx.now)]) > 0
+    is_first = tx.db.insert(UNAUTHORISED, "rollout, task_id, at", [(state.id, receipt.task_id, tx.now)]) > 0
     for version in [grant.version] if grant else [each.label for each in state.serving]:
         raise_veto(tx, version, receipt.task_id, veto, receipt.at, even_if_cleared=is_first)
 
 
-def settle_grant(tx: Transaction, grant: Grant, went: Went, decision: Decision) -> None:
+def _settle(tx: Transaction, grant: Grant, went: Went, decision: Decision) -> None:
     if went == grant.went:
         return
-    grant.went = went
-    tx.db.run("UPDATE grants SET went = ? WHERE id = ?", went, grant.id)
+    set_went(tx, grant, went)
     tx.record("receipt", grant=grant.id, task_id=grant.task_id, status=went)
     if went != "done":
         reason = {"failed": "carrying it out failed", "partial": "it was carried out only in part"}.get(
@@ -70,13 +79,12 @@ def settle_grant(tx: Transaction, grant: Grant, went: Went, decision: Decision) 
 
 def confirm_by_echo(tx: Transaction, grant: Grant, decision: Decision) -> None:
     """The help desk has echoed the agent's reply, which confirms it as a receipt would."""
-    settle_grant(tx, grant, "done", decision)
+    _settle(tx, grant, "done", decision)
     note_containment(tx)
 
 
 def unauthorised_among(tx: Transaction, shown: dict[str, str]) -> set[tuple[str, str]]:
     """The tasks with an unauthorised action, each with the version that was granted it, or else the one `shown`."""
-    sql = """SELECT u.task_id, g.version FROM unauthorised u
-             LEFT JOIN grants g ON g.rollout = u.rollout AND g.task_id = u.task_id
-             WHERE u.rollout = ? AND u.task_id IN ?"""
-    return {(id, version or shown[id]) for id, version in tx.db.rows(sql, tx.state.id, list(shown))}
+    return {
+        (id, version or shown[id]) for id, version in tx.db.rows(_UNAUTHORISED, rollout=tx.state.id, ids=list(shown))
+    }

@@ -5,19 +5,20 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-from sqlalchemy import MetaData, inspect
+from sqlalchemy import Column, MetaData, String, Table, func, inspect, select
 
 from shadow.errors import InputError
 from shadow.store.database import Database
 from shadow.store.sql import Connection
 
 #: The newest migration. Knowing it spares most starts the import of Alembic.
-HEAD = "0003"
+HEAD = "0004"
 VERSION_TABLE = "greenroom_schema"
 
 #: Evidence from before this schema took every rewording for agreement.
 _BY_MEANING = "0002"
 _POSTGRES_LOCK = 0x677265656E
+_VERSION = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
 _TABLE_MODULES = (
     "shadow.store.tables",
     "comparators.tables",
@@ -57,7 +58,7 @@ def declared_schema() -> MetaData:
 def _schema(database: Database, db: Connection, may_be_older: bool) -> str | None:
     """The migration that the database stands at. Raises `InputError` if it is not for this release to use."""
     tables = set(inspect(db.connection).get_table_names())
-    schema: str | None = db.value(f"SELECT version_num FROM {VERSION_TABLE}") if VERSION_TABLE in tables else None
+    schema: str | None = db.value(select(_VERSION)) if VERSION_TABLE in tables else None
     if schema is None:
         # A file belongs to one program, while a server's database may hold the tables of its extensions.
         if foreign := tables if db.is_sqlite else tables.intersection(declared_schema().tables):
@@ -86,12 +87,12 @@ def migrate(db: Connection) -> None:
 def _upgrade(database: Database, may_be_older: bool) -> None:
     with database.write() as db:
         if not db.is_sqlite:
-            db.run("SELECT pg_advisory_xact_lock(?)", _POSTGRES_LOCK)  # Replicas start at the same time.
+            db.run(select(func.pg_advisory_xact_lock(_POSTGRES_LOCK)))  # Replicas start at the same time.
         if (schema := _schema(database, db, may_be_older)) is None:
             # A new database gets what the migrations add up to, in a fraction of their time.
             declared_schema().create_all(db.connection, checkfirst=False)
-            db.run(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-            db.run(f"INSERT INTO {VERSION_TABLE} (version_num) VALUES (?)", HEAD)
+            _VERSION.create(db.connection, checkfirst=True)
+            db.run(_VERSION.insert().values(version_num=HEAD))
         elif schema != HEAD:
             migrate(db)
             if schema < _BY_MEANING:
@@ -101,6 +102,7 @@ def _upgrade(database: Database, may_be_older: bool) -> None:
 def _recount(db: Connection) -> None:
     """It takes today's code, and so today's tables. That is why it follows the last migration, and is part of none."""
     from rollout.migrations.recount import recount
+    from shadow.store.tables import ROLLOUTS
 
-    for (rollout,) in db.rows("SELECT id FROM rollouts ORDER BY id FOR UPDATE"):
+    for rollout in db.column(select(ROLLOUTS.c.id).order_by(ROLLOUTS.c.id).with_for_update()):
         recount(db, rollout, time.time())

@@ -7,15 +7,14 @@ import math
 
 from comparators.comparison import Rules, compare, note_shown, reviewed
 from comparators.evidence.counters import Comparison, CounterChanges, load_comparisons
-from comparators.evidence.tapes import join_turns
+from comparators.evidence.tapes import join_turns, watch_from_now
 from comparators.facts import Facts
 from rollout.ladder.assessment import assess
 from rollout.ladder.controller import summarise
 from rollout.pipeline.ingest import PAGE
-from rollout.pipeline.replay import all_tasks
 from rollout.state.state import State
 from rollout.state.transaction import Transaction
-from shadow.store.records import TaskRecords, erased_among, load_task_records
+from shadow.store.records import TaskRecords, all_tasks, erased_among, load_task_records
 from shadow.store.sql import Connection
 from shadow.store.threads import all_threads
 
@@ -27,12 +26,12 @@ def recount(db: Connection, rollout: int, now: float) -> None:
     for threads in all_threads(db, rollout, PAGE):
         join_turns(db, rollout, threads)
     changes = CounterChanges(rollout, now)
-    for ids in all_tasks(db, rollout):
+    for ids in all_tasks(db, rollout, PAGE):
         tasks, (_, erased) = load_task_records(db, rollout, ids), erased_among(db, rollout, ids)
         cases = [(each, tasks[each.task_id]) for each in load_comparisons(db, rollout, ids) if each.facts]
         note_shown(cases, state.rules)
-        for stamp, task in cases:
-            changes.update(task, stamp, _recounted(stamp, task, state.rules, task.id in erased), stamp.due)
+        for row, task in cases:
+            changes.update(task, row, _recounted(row, task, state.rules, task.id in erased), row.due)
         changes.write_comparisons(db)
         if changes.is_full:
             changes.write_counters(db)
@@ -40,21 +39,21 @@ def recount(db: Connection, rollout: int, now: float) -> None:
     # A segment keeps its rung, so what the new rule finds in its past raises no alarm.
     attempts = [*state.attempts.values(), *state.pools.values()]
     climbed = [each.id for each in attempts if state.rung(each.stage)]
-    db.run("UPDATE tapes SET watched_from = size WHERE attempt IN ?", climbed)
+    watch_from_now(db, climbed)
     tx = Transaction(db, state, now, is_quiet=True)
     for version in state.active:
         summarise(tx, assess(tx, version))
 
 
-def _recounted(stamp: Comparison, task: TaskRecords, rules: Rules, is_erased: bool) -> Facts:
-    old, ours = stamp.known, (stamp.version, rules.families.get(stamp.version))
+def _recounted(row: Comparison, task: TaskRecords, rules: Rules, is_erased: bool) -> Facts:
+    old, ours = row.known, (row.version, rules.families.get(row.version))
     if task.reviews and not old.void:
         found = dict(old.findings) | reviewed(each for each in task.reviews if each.version in ours)
         old = old._replace(findings=tuple(sorted(found.items())))
     if old.kind not in (*_COMPARED, "pending", "no_outcome", "agent_errors"):
         return old
     task.silent = old.kind in _COMPARED and all(each.own for each in task.outcomes)
-    new, _ = compare(task, stamp, rules, -math.inf if old.kind == "pending" else math.inf)
+    new, _ = compare(task, row, rules, -math.inf if old.kind == "pending" else math.inf)
     old = old._replace(writes=new.writes)
     if old.kind not in _COMPARED:
         return old

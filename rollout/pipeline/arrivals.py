@@ -1,5 +1,6 @@
 """Storing a batch, and what follows from its records whether or not their tasks have come."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,14 +12,9 @@ from rapidfuzz import fuzz
 from consumers.batches import Batch, Rejection
 from consumers.dead_letters import record_intake
 from rollout.grants.gaps import doubt_resent
-from rollout.grants.grants import decisions_of, load_grants, look_again
+from rollout.grants.grants import decisions_of, grants_of, look_again, owners_of
 from rollout.grants.incidents import heed_veto, raise_veto
-from rollout.grants.obstacles import (
-    CLOCKS_DIFFER,
-    Doubt,
-    decision_key,
-    note_doubts,
-)
+from rollout.grants.obstacles import CLOCKS_DIFFER, Doubt, decision_key, note_doubts
 from rollout.grants.once_per import remember_rejected, remember_ungranted
 from rollout.grants.receipts import heed_receipts
 from rollout.ladder.versions import add_version, learn_model, version_for_model
@@ -33,7 +29,7 @@ from shadow import limits
 from shadow.json_values import dump_json
 from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Task
 from shadow.store.calls import finish_calls
-from shadow.store.records import Writer, known_tasks, load_tasks
+from shadow.store.records import TaskRecords, Timed, Writer, known_tasks, load_tasks, match_waiting
 from shadow.store.silence import record_beats
 from shadow.store.threads import link_threads, load_members, threads_of
 from shadow.telemetry.task_traces import begin_traces
@@ -43,9 +39,6 @@ from shadow.wording import folded
 #: A task dated further ahead counts from its arrival, or its window would never close and it would stay pending.
 _FURTHEST_AHEAD = 30 * DAY
 _UNREAD = {"outcomes": Doubt.UNREAD_OUTCOME, "reviews": Doubt.UNREAD_REVIEW, "receipts": Doubt.UNREAD_RECEIPT}
-_TASKS_OF_GRANTS = (
-    "SELECT g.id, g.task_id, r.id, r.name FROM grants g JOIN rollouts r ON r.id = g.rollout WHERE g.id IN ?"
-)
 
 
 class Stored(NamedTuple):
@@ -54,6 +47,8 @@ class Stored(NamedTuple):
     new_tasks: list[tuple[Task, int]]
     #: Silent tasks, outside the batch, that it may have news for.
     woken: list[str]
+    #: New tasks that nothing else is stored for. They need not be loaded back.
+    at_hand: dict[str, TaskRecords]
 
 
 def store(tx: Transaction, batch: Batch) -> Stored:
@@ -65,7 +60,7 @@ def store(tx: Transaction, batch: Batch) -> Stored:
     segment_of = cache(lambda *tags: tx.segment_id(segment_for(state.contract, state.segment_ids, *tags)))
     new_tasks = [] if tx.replay else [(task, segment_of(task.language, task.cohort)) for task in _new_tasks(tx, batch)]
     new: dict[Kind, int] = {
-        "tasks": writer.tasks(timed[Task], lambda task: segment_of(task.language, task.cohort)),
+        "tasks": writer.tasks(timed[Task], segment_of),
         "decisions": writer.decisions(timed[Decision]),
         "outcomes": writer.outcomes(timed[Outcome]),
         "reviews": writer.reviews(timed[Review]),
@@ -73,7 +68,7 @@ def store(tx: Transaction, batch: Batch) -> Stored:
         "receipts": writer.receipts(timed[Receipt]),
     }
     record_intake(writer, new, screened.rejections)
-    if tx.has_erased:
+    if state.has_erased:
         erase_arrivals(writer, screened)
     _heed(tx, screened, writer)
     if state.rules.signal_windows:
@@ -82,15 +77,10 @@ def store(tx: Transaction, batch: Batch) -> Stored:
         begin_traces(
             db, state.id, {task.id: batch.origins[task.id] for task, _ in new_tasks if task.id in batch.origins}
         )
-    if not tx.replay:
+    if state.rules.called and not tx.replay:
         finish_calls(db, state.id, [each for each, _ in batch.records if isinstance(each, Decision)], writer.version)
-    if state.rules.outcomes.on_silence == "unknown":
-        return Stored(batch, new_tasks, [])
-    beats = [writer.time_of(outcome.at, time) for outcome, time in timed[Outcome] if not outcome.own]
-    if not tx.replay:
-        # A time in the future must not pass for outcomes that flow until then.
-        beats = [min(each, tx.now) for each in beats]
-    return Stored(batch, new_tasks, record_beats(db, state.id, beats, state.rules.window))
+    woken = _note_beats(tx, timed[Outcome]) if state.rules.outcomes.on_silence == "did_nothing" else []
+    return Stored(batch, new_tasks, woken, _at_hand(tx, screened, writer, [task for task, _ in new_tasks]))
 
 
 def link(tx: Transaction, stored: Stored) -> list[str]:
@@ -113,7 +103,8 @@ def screen(tx: Transaction, batch: Batch) -> Batch:
     watches_models = not tx.replay
     stated = watches_models and tx.state.states_another_model
     soon = tx.now + CLOCKS_DIFFER
-    misaddressed = _misaddressed(tx, [record for record, _ in batch.records if type(record) is Receipt])
+    receipts = [record for record, _ in batch.records if type(record) is Receipt]
+    misaddressed = _misaddressed(tx, receipts) if receipts else {}
     for entry in batch.records:
         record, rejection = entry[0], None
         if isinstance(record, Decision):
@@ -151,6 +142,22 @@ def _new_tasks(tx: Transaction, batch: Batch) -> list[Task]:
             tasks.setdefault(record.id, record)
     known = known_tasks(tx.db, tx.state.id, list(tasks))
     return [task for task in tasks.values() if task.id not in known]
+
+
+def _at_hand(tx: Transaction, batch: Batch, writer: Writer, new: list[Task]) -> dict[str, TaskRecords]:
+    """A task on a thread may yet be matched with replies, and after an erasure any may have lost its text."""
+    awaited = match_waiting(tx.db, tx.state.id, [task.id for task in new])
+    if not new or tx.state.has_erased:
+        return {}
+    with_more = {record.task_id for record, _ in batch.records if not isinstance(record, (Task, Decision))}
+    return writer.just_written({task.id for task in new if not task.thread} - awaited - with_more)
+
+
+def _note_beats(tx: Transaction, outcomes: Sequence[Timed[Outcome]]) -> list[str]:
+    # A time in the future must not pass for outcomes that flow until then.
+    writer, latest = tx.writer, math.inf if tx.replay else tx.now
+    beats = [min(writer.time_of(outcome.at, time), latest) for outcome, time in outcomes if not outcome.own]
+    return record_beats(tx.db, tx.state.id, beats, tx.state.rules.window)
 
 
 def _heed(tx: Transaction, batch: Batch, writer: Writer) -> None:
@@ -241,12 +248,12 @@ def _misspelt_tool(view: View, outcome: Outcome) -> Rejection | None:
 
 def _misaddressed(view: View, receipts: Sequence[Receipt]) -> dict[int, Rejection]:
     """By `id()`, the receipts that name a real grant and not its task. Stored, they would show an unauthorised act."""
-    named = [each.grant for each in receipts if each.grant]
-    grants = {grant: rest for grant, *rest in view.db.rows(_TASKS_OF_GRANTS, named)} if named else {}
+    grants = owners_of(view.db, [each.grant for each in receipts if each.grant])
     rejections = {}
     for receipt in (each for each in receipts if each.grant in grants):
-        task_id, rollout, name = grants[receipt.grant]
-        if rollout != view.state.id:
+        task_id: str | None
+        task_id, name = grants[receipt.grant or ""]
+        if name != view.state.contract.name:
             cause, task_id = f'its grant is for task "{task_id}" of the rollout {name}', None
         elif task_id != receipt.task_id:
             cause = f'task_id is "{receipt.task_id}", but its grant is for task "{task_id}"'
@@ -260,7 +267,7 @@ def _misaddressed(view: View, receipts: Sequence[Receipt]) -> dict[int, Rejectio
 def _with_its_task(tx: Transaction, echo: Outcome, at: float) -> Outcome:
     """An echo is of a grant that was redeemed before it, and not of whichever task came last on its thread."""
     ids = [each.id for each in load_members(tx.db, tx.state.id, [echo.thread or ""])[echo.thread or ""]]
-    grants = load_grants(tx, "task_id IN ?", ids) if len(ids) > 1 else []
+    grants = grants_of(tx, ids) if len(ids) > 1 else []
     if not (
         used := [each for each in grants if each.state == "redeemed" and (each.ended_at or 0) <= at + CLOCKS_DIFFER]
     ):
@@ -282,7 +289,7 @@ def _meant_version(view: View, label: str) -> str:
 def _heed_task_copies(tx: Transaction, copies: list[tuple[Task, Task]]) -> None:
     """Nobody can say which copy a decision is about, so none is granted from now on. An earlier grant stands."""
     ids = {stored.id for stored, copy in copies if is_another_task(stored, copy)}
-    ids -= {grant.task_id for grant in load_grants(tx, "task_id IN ?", list(ids))}
+    ids -= {grant.task_id for grant in grants_of(tx, list(ids))}
     note_doubts(tx, [(id, Doubt.OTHER_TASK) for id in ids])
 
 

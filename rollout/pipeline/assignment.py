@@ -1,29 +1,28 @@
-"""Giving new tasks their modes and their places in each version's evidence."""
+"""Who does a new task, and whose evidence it is."""
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 
 from comparators.evidence.counters import Comparison, add_comparisons
 from comparators.evidence.tapes import extend_tape, join_turns
 from rollout.ladder.attempts import place_of
-from rollout.pipeline.arrivals import Stored
 from rollout.policy.routing import Contender, Sample, route, sample_of
 from rollout.policy.verdicts import trial_stage
 from rollout.state.state import State, called_agent, settings_of
 from rollout.state.tables import AttemptRow, VersionRow
 from rollout.state.transaction import Transaction
+from shadow.records import Task
 from shadow.store.calls import owe_calls
 
 
-def assign(tx: Transaction, stored: Stored) -> None:
-    """Give each new task its mode and its place in each version's evidence, and queue its agent calls."""
-    state, tasks = tx.state, stored.new_tasks
-    if not tasks:
-        return
+def assign(tx: Transaction, tasks: Sequence[tuple[Task, int]]) -> list[Comparison]:
+    """Give new tasks, which come with their segments, a mode and a place in each version's evidence. Queues their calls."""
+    state = tx.state
     contests = {segment: _contest(tx, segment) for segment in dict.fromkeys(segment for _, segment in tasks)}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
     samples = {attempt.id: _sample(state, attempt) for contest in contests.values() for _, attempt in contest}
-    stamps = []
+    rows = []
     for task, segment in tasks:
         contest = contests[segment]
         if is_sampling:
@@ -31,20 +30,21 @@ def assign(tx: Transaction, stored: Stored) -> None:
         contenders = [me for me, _ in contest]
         for me, attempt in contest:
             mode, aside, audited = route(state.contract, task, me, contenders)
-            stamp = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
+            row = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
             if mode == "live":
-                stamp.audited, stamp.revision = audited or None, state.ladder.revision
+                row.audited, row.revision = audited or None, state.ladder.revision
             if not aside and (sample := samples[attempt.id]):
-                stamp.drawn = sample.draws(task) or None
-            stamps.append(stamp)
-    _number(tx, stamps)
-    add_comparisons(tx.db, state.id, stamps)
+                row.drawn = sample.draws(task) or None
+            rows.append(row)
+    _number(tx, rows)
+    add_comparisons(tx.db, state.id, rows)
     if threads := {task.thread for task, _ in tasks if task.thread}:
         join_turns(tx.db, state.id, list(threads))
     for version in filter(called_agent, state.versions.values()):
-        owed = {each.task_id for each in stamps if state.families.get(each.version, each.version) == version.label}
+        owed = {each.task_id for each in rows if state.families.get(each.version, each.version) == version.label}
         if owed:
             owe_calls(tx.db, state.id, version.label, list(owed), time.time())
+    return rows
 
 
 def by_precedence(state: State) -> list[VersionRow]:
@@ -64,7 +64,10 @@ def sampled(state: State, label: str, task_id: str) -> bool:
 
 def _contest(tx: Transaction, segment: int) -> list[tuple[Contender, AttemptRow]]:
     state = tx.state
-    placed = [(version, place_of(tx, version, segment)) for version in by_precedence(state)]
+    placed = [
+        (version, state.attempts.get((version.label, segment)) or place_of(tx, version, segment))
+        for version in by_precedence(state)
+    ]
     return [(contender(state, version, state.rung(attempt.stage)), attempt) for version, attempt in placed if attempt]
 
 
@@ -75,14 +78,14 @@ def _sample(state: State, attempt: AttemptRow) -> Sample | None:
     return sample_of(state.contract, state.rungs[state.rung(attempt.stage)].stages)
 
 
-def _number(tx: Transaction, stamps: list[Comparison]) -> None:
+def _number(tx: Transaction, rows: list[Comparison]) -> None:
     """Positions follow the order of arrival."""
     own, shared = defaultdict(list), defaultdict(list)
-    for stamp in stamps:
-        own[stamp.attempt].append(stamp)
-        shared[stamp.pool].append(stamp)
+    for row in rows:
+        own[row.attempt].append(row)
+        shared[row.pool].append(row)
     for column, tapes in (("position", own), ("pool_position", shared)):
         for attempt, members in tapes.items():
             if attempt is not None:
-                for position, stamp in enumerate(members, extend_tape(tx.db, attempt, len(members))):
-                    setattr(stamp, column, position)
+                for position, row in enumerate(members, extend_tape(tx.db, attempt, len(members))):
+                    setattr(row, column, position)

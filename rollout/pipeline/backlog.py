@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import select, tuple_
+
+from comparators.evidence.counters import load_comparisons
 from rollout.state.transaction import View
 from shadow.records import Task
-from shadow.store.records import load_tasks
+from shadow.store.records import load_outcomes, load_tasks
+from shadow.store.sql import rows_of
+from shadow.store.tables import TASKS
 from shadow.store.threads import load_history
 from shadow.times import LATEST
 
@@ -22,17 +27,17 @@ class Backlog:
     def take(self, view: View) -> list[Task]:
         """The next few. It may give none although `before` says that more are to come."""
         db, state = view.db, view.state
-        page = """SELECT at, lot, id FROM tasks WHERE rollout = ? AND (at, lot) < (?, ?) AND at >= ?
-                  ORDER BY at DESC, lot DESC LIMIT ?"""
-        rows = db.rows(page, state.id, *self.before or (0, 0), self.since, _PAGE)
+        at, lot = self.before or (0, 0)
+        older = tuple_(TASKS.c.at, TASKS.c.lot) < (at, lot)
+        page = select(*TASKS.c["at", "lot", "id"]).where(rows_of(TASKS, state.id), older, TASKS.c.at >= self.since)
+        rows = db.rows(page.order_by(TASKS.c.at.desc(), TASKS.c.lot.desc()).limit(_PAGE))
         self.before = rows[-1][:2] if rows else None
         ids = [id for _, _, id in rows]
         labels = [self.version, *(label for label, family in state.families.items() if family == self.version)]
-        answered = "SELECT task_id FROM outcomes WHERE rollout = ? AND task_id IN ? AND own IS NOT TRUE"
-        taken = "SELECT task_id FROM comparisons WHERE rollout = ? AND task_id IN ? AND version IN ?"
-        wanted = set(db.rows(answered, state.id, ids)) - set(db.rows(taken, state.id, ids, labels))
+        answered = {each.task_id or "" for each in load_outcomes(db, state.id, ids) if not each.own}
+        wanted = answered - {each.task_id for each in load_comparisons(db, state.id, ids) if each.version in labels}
         # An erased task has nothing left to decide.
-        tasks = [task for task in load_tasks(db, state.id, [id for (id,) in wanted]) if task.input is not None]
+        tasks = [task for task in load_tasks(db, state.id, list(wanted)) if task.input is not None]
         for task in tasks:
             task.history = load_history(db, state.id, task)
         return sorted(tasks, key=lambda task: task.at or 0, reverse=True)

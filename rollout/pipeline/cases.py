@@ -1,9 +1,11 @@
 """A page of cases, and the steps that `settle` takes on it. A case is one version's comparison on one task."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from comparators import comparison
 from comparators.comparison import NO_VETO, Live, Rules, note_shown
+from comparators.erased import compare_erased
 from comparators.evidence.counters import Comparison, CounterChanges, add_comparisons, load_comparisons
 from comparators.judges.model_readings import ModelReadings
 from comparators.judges.samples import JudgedSamples
@@ -14,7 +16,6 @@ from rollout.grants.grants import grants_of, publish_draft
 from rollout.grants.incidents import raise_veto
 from rollout.grants.obstacles import with_unchecked_copy
 from rollout.grants.receipts import confirm_by_echo, unauthorised_among
-from rollout.pipeline.erased import compare_erased
 from rollout.pipeline.erasure import erase_records
 from rollout.policy.admission import Refusal
 from rollout.policy.guardrails import has_overreached
@@ -42,29 +43,37 @@ class Cases:
     #: The tasks that have lost any text, and those of them whose input or decision is gone.
     erased: set[str]
     unreadable: set[str]
+    #: Whether anything was stored about any of them before this batch.
+    has_a_past: bool
     #: What `veto` found: the rules that could not be evaluated, and whether each decision that it looked at overreached.
     unchecked: dict[Key, str] = field(default_factory=dict)
     overreach: dict[Key, bool] = field(default_factory=dict)
     proposals: dict[Key, Proposal] = field(default_factory=dict)
 
 
-def load_cases(tx: Transaction, ids: list[str]) -> Cases:
-    """All that is stored about those of these tasks that have come."""
+def load_cases(
+    tx: Transaction, ids: list[str], at_hand: Mapping[str, TaskRecords] = {}, assigned: Sequence[Comparison] = ()
+) -> Cases:
+    """All that is stored about those of these tasks that have come. What is `at_hand` is not loaded back."""
     db, rollout, rules = tx.db, tx.state.id, tx.state.rules
     if rules.signal_windows:
         rules = with_heard(db, rollout, rules)
-    unreadable, erased = erased_among(db, rollout, ids) if tx.has_erased else (set(), set())
+    unreadable, erased = erased_among(db, rollout, ids) if tx.state.has_erased else (set(), set())
     if erased:  # A reply that names only its thread is not known to be theirs until it has been linked.
         erase_records(tx.writer, erased_in(db, rollout, "tasks", list(erased)))
-    tasks = load_task_records(db, rollout, ids)
+    fresh = {id: at_hand[id] for id in ids if id in at_hand} if at_hand else {}
+    tasks = load_task_records(db, rollout, others := [id for id in ids if id not in fresh] if fresh else ids)
+    rows = load_comparisons(db, rollout, others if len(others) == len(tasks) else list(tasks))
+    rows += [row for row in assigned if row.task_id in fresh]
+    tasks |= fresh
     if rules.outcomes.on_silence == "did_nothing":
         mark_silent(db, rollout, tasks.values(), rules.window, tx.now)
-    cases = [(row, tasks[row.task_id]) for row in _comparisons(tx, ids, tasks)]
+    cases = [(row, tasks[row.task_id]) for row in rows + _unasked(tx, rows, tasks)]
     note_shown(cases, rules)
     if reviewed := [task for task in tasks.values() if task.reviews and task.id not in erased]:
         bind_readings(tx.writer, rules, reviewed)
     decided = [(row, task) for row, task in cases if row.version in task.decisions and task.id not in unreadable]
-    return Cases(rules, tasks, cases, decided, erased, unreadable)
+    return Cases(rules, tasks, cases, decided, erased, unreadable, bool(others))
 
 
 def veto(tx: Transaction, cases: Cases) -> None:
@@ -76,7 +85,9 @@ def veto(tx: Transaction, cases: Cases) -> None:
         if could_be_vetoed(contract, task.decisions[row.version])
         and (row.known.did is None or _was_unchecked(row) or 0 < tx.replay == task.replay)
     ]
-    cases.unchecked = dict.fromkeys(with_unchecked_copy(tx, cases.all), "on a second decision")
+    if cases.has_a_past:
+        keys = ((task.id, row.version) for row, task in cases.all)
+        cases.unchecked = dict.fromkeys(with_unchecked_copy(tx, keys), "on a second decision")
     for (id, version), proposal in _proposals(tx, cases, due).items():
         found = proposal.inspection
         for each in found.vetoes:
@@ -146,9 +157,8 @@ def compare(tx: Transaction, cases: Cases, changes: CounterChanges) -> None:
         add_to_traces(tx.db, tx.state.id, traced)
 
 
-def _comparisons(tx: Transaction, ids: list[str], tasks: dict[str, TaskRecords]) -> list[Comparison]:
-    """The tasks' comparisons. A decision that nobody waited for gets one too, which is no evidence."""
-    rows = load_comparisons(tx.db, tx.state.id, ids if len(ids) == len(tasks) else list(tasks))
+def _unasked(tx: Transaction, rows: list[Comparison], tasks: dict[str, TaskRecords]) -> list[Comparison]:
+    """A decision that nobody waited for gets a comparison too, which is no evidence."""
     assigned = {(each.task_id, each.version) for each in rows}
     unasked = [
         Comparison(task.id, version)
@@ -157,7 +167,7 @@ def _comparisons(tx: Transaction, ids: list[str], tasks: dict[str, TaskRecords])
         if version and (task.id, version) not in assigned
     ]
     add_comparisons(tx.db, tx.state.id, unasked)
-    return rows + unasked
+    return unasked
 
 
 def _proposals(tx: Transaction, cases: Cases, due: list[Case]) -> dict[Key, Proposal]:

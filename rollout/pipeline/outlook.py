@@ -20,14 +20,14 @@ class Outlook(NamedTuple):
     mode: Mode
     version: str
     stage: str
-    #: Why a task that the hashes picked would not go live.
+    #: Why a task that was picked would not go live.
     obstacle: str | None = None
 
 
 def outlook_of(view: View, task: Task) -> Outlook:
-    """That of the version which would serve it."""
+    """The mode under the version that would serve the task."""
     state = view.state
-    ids = {each: id for id, each in state.segments.items()}
+    ids = state.segment_ids
     segment = segment_for(state.contract, ids, task.language, task.cohort)
     if segment not in ids and len(ids) >= limits.SEGMENTS:
         segment = OTHER

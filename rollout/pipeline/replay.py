@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from comparators.evidence.counters import CounterChanges
+from sqlalchemy import ColumnElement, case, exists, func, literal, select
+
+from comparators.evidence.counters import CounterChanges, add_comparisons_from
 from comparators.evidence.tapes import extend_tape, join_turns
+from comparators.tables import COMPARISONS, TAPES, TOTALS
 from consumers.batches import Batch
 from rollout.contract.loader import ContractFile
 from rollout.ladder.assessment import assess
@@ -15,26 +18,23 @@ from rollout.ladder.attempts import begin_attempt
 from rollout.ladder.controller import summarise
 from rollout.ladder.revisions import is_revised, revise
 from rollout.pipeline.arrivals import store
-from rollout.pipeline.ingest import PAGE, settle
+from rollout.pipeline.cases import load_cases
+from rollout.pipeline.ingest import PAGE, settle_cases
 from rollout.pipeline.replay_dates import Dates, Misdated
 from rollout.policy.routing import LOTS
-from rollout.state.signal_stream import note_heard
+from rollout.state.signal_stream import note_covered
 from rollout.state.state import TRIAL, called_agent, settings_of
-from rollout.state.tables import VersionRow
+from rollout.state.tables import ATTEMPTS, GRANTS, VersionRow
 from rollout.state.transaction import Transaction
 from shadow.errors import Refused
 from shadow.records import RECORD_TYPES, Decision, Outcome, Review, Signal, Task
-from shadow.store.bulk import IdRange, analyse
 from shadow.store.calls import owe_calls
-from shadow.store.records import any_stray_between, find_strays
-from shadow.store.sql import Connection
+from shadow.store.records import TABLES, all_tasks, find_unmatched, redate
+from shadow.store.silence import forget_beats
+from shadow.store.sql import among, indexed_by, rows_of
+from shadow.store.tables import ROLLOUTS, TASKS
 from shadow.store.threads import all_threads, link_threads
 from shadow.times import DAY
-
-_STAMP = "SELECT 1 FROM comparisons c WHERE c.rollout = t.rollout AND c.task_id = t.id AND c.version = ?"
-_ITS_TASKS_TIME = "coalesce((SELECT at FROM tasks t WHERE t.rollout = {0}.rollout AND t.id = {0}.task_id), ?)"
-_ITS_THREADS_TIME = """(SELECT max(at) FROM tasks INDEXED BY tasks_by_thread
-                        WHERE tasks.rollout = signals.rollout AND tasks.thread = signals.thread)"""
 
 
 class Replayed(NamedTuple):
@@ -48,7 +48,7 @@ class Replayed(NamedTuple):
 def replay_history(
     tx: Transaction, file: ContractFile, batches: Iterable[Batch], on_compared: Callable[[int], object]
 ) -> Replayed:
-    """All in one transaction, so a file that turns out bad leaves nothing behind."""
+    """Store history and compare it. All is one transaction, so a file that turns out bad leaves nothing behind."""
     state = tx.state
     if is_revised(tx, file) and any(state.rung(attempt.stage) for attempt in state.attempts.values()):
         raise Refused(
@@ -65,34 +65,26 @@ def replay_history(
     listed = {version.label for version in state.active if version.role != "former"}
     versions = [state.versions[label] for label in sorted(listed | deciding)]
     for version in versions:
-        _stamp(tx, version, since)
-    analyse(tx.db, "comparisons", *RECORD_TYPES)
+        _assign(tx, version, since)
+    tx.db.analyse(COMPARISONS, *TABLES.values())
     for threads in all_threads(tx.db, state.id, PAGE):
         link_threads(tx.db, state.id, threads)
         join_turns(tx.db, state.id, threads)
-    find_strays(tx.db, state.id)
+    find_unmatched(tx.db, state.id)
     called = [agent for version in versions if version.label in listed and (agent := called_agent(version))]
     changes = CounterChanges(state.id, as_of)
-    for ids in all_tasks(tx.db, state.id):
-        tasks = settle(tx, ids, changes)
+    for ids in all_tasks(tx.db, state.id, PAGE):
+        settle_cases(tx, cases := load_cases(tx, ids), changes)
         if changes.is_full:
             changes.write_counters(tx.db)
         for agent in called:
-            owed = [id for id, each in tasks.items() if each.replay == state.ladder.replays and agent.samples(id)]
+            owed = [id for id, each in cases.tasks.items() if each.replay == state.ladder.replays and agent.samples(id)]
             owe_calls(tx.db, state.id, agent.version, owed, 0)
         on_compared(len(ids))
     changes.write_counters(tx.db)
     for version in versions:
         summarise(tx, assess(tx, version))
     return replayed
-
-
-def all_tasks(db: Connection, rollout: int) -> Iterator[list[str]]:
-    """Their ids, by pages. A range with strays in it could hold any number of records, so that page is no run."""
-    sql, after = "SELECT id FROM tasks WHERE rollout = ? AND id > ? ORDER BY id LIMIT ?", ""
-    while ids := [id for (id,) in db.rows(sql, rollout, after, PAGE)]:
-        yield ids if any_stray_between(db, rollout, ids[0], ids[-1]) else IdRange(ids)
-        after = ids[-1]
 
 
 def _store(tx: Transaction, batches: Iterable[Batch], deciding: set[str]) -> Replayed:
@@ -119,95 +111,106 @@ def _store(tx: Transaction, batches: Iterable[Batch], deciding: set[str]) -> Rep
             }
     has_signals, has_news = rows.pop(Signal, 0) > 0, bool(rows)
     rows_of_a_task = max(len(rows), math.ceil(rows.total() / rows[Task]) if rows[Task] else 1)
-    past = db.value("SELECT count(*) FROM tasks WHERE rollout = ? AND at <= ?", rollout, tx.now)
+    past = db.count(TASKS, rows_of(TASKS, rollout) & (TASKS.c.at <= tx.now))
     period = dates.period(tx.now, tx.state.contract.stale_after, past, rows_of_a_task)
     misdated = list(dates.misdated(db, rollout, period))
     # A window that has closed stays closed.
-    clock: float = db.value("SELECT clock FROM rollouts WHERE id = ?", rollout)
+    clock: float = db.value(select(ROLLOUTS.c.clock).filter_by(id=rollout))
     stands_still = (not has_news or period.until < math.inf) and tx.state.version().entry is None
     newest = period.newest or (stands_still and clock) or tx.now
     if period.until < math.inf:
         # A late row may be true, and keeps its date. One from the future cannot be, and counts as undated.
         future = max(period.until, tx.now + DAY)
-        _date(tx, (Task, Decision, Outcome, Review), "at >= ?", future, newest)
-        db.run("DELETE FROM beats WHERE rollout = ? AND at >= ?", rollout, future)
+        _date(tx, (Task, Decision, Outcome, Review), lambda at: at >= future, newest)
+        forget_beats(db, rollout, future)
     if period.newest is not None or Signal in untimed:
-        _date(tx, untimed - {Review}, "at = ?", tx.now, newest)
+        _date(tx, untimed - {Review}, lambda at: at == tx.now, newest)
     as_of = max(newest, clock)
-    db.run("UPDATE rollouts SET clock = ? WHERE id = ?", min(as_of, tx.now), rollout)
+    tx.set_clock(min(as_of, tx.now))
     if has_signals:
         _hear(tx, as_of)
     return Replayed(as_of, period.since, misdated)
 
 
-def _date(tx: Transaction, types: Collection[type], condition: str, value: float, newest: float) -> None:
+def _date(tx: Transaction, types: Collection[type], is_misdated: Callable[[Any], Any], newest: float) -> None:
     # On a draft stage, a decision with the newest time would seem to have come after the person's answer. A signal
     # would seem to have come too late to count.
     with_its_task = (Signal, Decision) if tx.state.rules.starts_with_drafts else (Signal,)
-    for table, record_type in RECORD_TYPES.items():
-        if record_type in types:
-            time = _ITS_TASKS_TIME.format(table) if record_type in with_its_task else "?"
-            if record_type is Signal:  # One that names only its thread belongs to the newest task there.
-                time = f"coalesce({_ITS_THREADS_TIME}, {time})"
-            sql = f"UPDATE {table} SET at = {time} WHERE rollout = ? AND {condition}"
-            tx.db.run(sql, newest, tx.state.id, value)
+    for kind, table in TABLES.items():
+        if (record_type := RECORD_TYPES[kind]) not in types:
+            continue
+        times, same_rollout = [], TASKS.c.rollout == table.c.rollout
+        if record_type is Signal:  # One that names only its thread belongs to the newest task there.
+            on_its_thread = select(func.max(TASKS.c.at)).where(same_rollout, TASKS.c.thread == table.c.thread)
+            times.append(indexed_by(on_its_thread, TASKS, "tasks_by_thread").scalar_subquery())
+        if record_type in with_its_task:
+            times.append(select(TASKS.c.at).where(same_rollout, TASKS.c.id == table.c.task_id).scalar_subquery())
+        redate(tx.db, tx.state.id, table, is_misdated(table.c.at), func.coalesce(*times, newest) if times else newest)
 
 
 def _hear(tx: Transaction, as_of: float) -> None:
     """A file of signals covers the tasks that it came with, or else all history. It vouches for no live task."""
-    first = "SELECT min(at) FROM tasks WHERE rollout = ? AND replay >= ?"
+    first = select(func.min(TASKS.c.at)).where(rows_of(TASKS, tx.state.id))
     for replay in (tx.state.ladder.replays, 1):
-        if (since := tx.db.value(first, tx.state.id, replay)) is not None:
-            live_since = tx.db.value("SELECT min(at) FROM grants WHERE rollout = ?", tx.state.id)
+        if (since := tx.db.value(first.where(TASKS.c.replay >= replay))) is not None:
+            live_since = tx.db.value(select(func.min(GRANTS.c.at)).where(rows_of(GRANTS, tx.state.id)))
             if since < (until := min(as_of, live_since or as_of)):
-                note_heard(tx.db, tx.state.id, since, until)
+                note_covered(tx.db, tx.state.id, since, until)
             return
 
 
-def _stamp(tx: Transaction, version: VersionRow, since: float) -> None:
+def _assign(tx: Transaction, version: VersionRow, since: float) -> None:
     """History is evidence for the first rung only. Exports come sorted by anything, so time gives the order."""
-    state, db = tx.state, tx.db
-    unstamped = "t.rollout = ? AND t.replay = ?"
-    parameters: list[object] = [state.id, state.ladder.replays]
+    state, db, task, label = tx.state, tx.db, TASKS.c, version.label
+    unassigned = rows_of(TASKS, state.id, replay=tx.replay)
     if (settings := settings_of(state, version)) and settings.sample < 1:
-        unstamped, parameters = f"{unstamped} AND t.lot <= ?", [*parameters, settings.last_lot]
-    if db.value("SELECT 1 FROM totals WHERE rollout = ? AND version = ? LIMIT 1", state.id, version.label):
-        unstamped, parameters = f"{unstamped} AND NOT EXISTS ({_STAMP})", [*parameters, version.label]
+        unassigned &= task.lot <= settings.last_lot
+    if db.exists(TOTALS, rows_of(TOTALS, state.id, version=label)):
+        its_own = (COMPARISONS.c.rollout == task.rollout) & (COMPARISONS.c.task_id == task.id)
+        unassigned &= ~exists().where(its_own, COMPARISONS.c.version == label)
     # One misdated task must not pass for a segment that has stood on its stage for years.
-    began = f"coalesce(min(CASE WHEN at >= {max(0, since)} THEN at END), {tx.now})"
-    sizes = f"SELECT segment, count(*), {began} FROM tasks t WHERE {unstamped} GROUP BY segment"
-    starts = []
-    pooled: Counter[int] = Counter()
-    pool_of: dict[int, int] = {}
-    for segment, tasks, earliest in db.rows(sizes, *parameters):
-        attempt = state.attempts.get((version.label, segment))
+    began = func.min(case((task.at >= max(0, since), task.at)))
+    attempts, pools = [], []
+    for segment, tasks, earliest in db.rows(
+        select(task.segment, func.count(), began).where(unassigned).group_by(task.segment)
+    ):
+        attempt = state.attempts.get((label, segment))
         if attempt is None and version.role != "former":
-            attempt = begin_attempt(tx, version.label, segment, 0, began_at=earliest)
+            attempt = begin_attempt(tx, label, segment, 0, began_at=tx.now if earliest is None else earliest)
         if attempt and state.rung(attempt.stage) == 0:
-            starts.append(f"({segment}, {attempt.id}, {extend_tape(db, attempt.id, tasks)})")
+            attempts.append(attempt.id)
+            extend_tape(db, attempt.id, tasks)
             # A trial is judged on the drafts that it shows, and history has none.
             if attempt.pooled_in and state.pools[attempt.pooled_in].pool != TRIAL:
-                pool_of[segment] = attempt.pooled_in
-                pooled[attempt.pooled_in] += tasks
-    pool, pool_position = _pool_columns(pool_of, {id: extend_tape(db, id, tasks) for id, tasks in pooled.items()})
-    first = state.contract.stages[0]
-    lots = first.read_percent / 100 * LOTS if state.contract.draws_a_sample(first) else 0
-    db.run(
-        f"""INSERT INTO comparisons (rollout, task_id, version, attempt, position, mode, pool, pool_position, drawn)
-            WITH starts (segment, attempt, start) AS (VALUES {", ".join(starts) or "(-1, 0, 0)"})
-            SELECT t.rollout, t.id, CAST(? AS TEXT), starts.attempt,
-                   starts.start - 1 + row_number() OVER (PARTITION BY t.segment ORDER BY t.at, t.lot), 'shadow',
-                   {pool}, {pool_position}, CASE WHEN abs(t.lot % {LOTS}) < {lots:f} THEN TRUE END
-            FROM tasks t LEFT JOIN starts ON starts.segment = t.segment WHERE {unstamped} ORDER BY t.id""",
-        version.label,
-        *parameters,
+                pools.append(attempt.pooled_in)
+                extend_tape(db, attempt.pooled_in, tasks)
+    shared = TAPES.alias()
+    ends = (
+        select(
+            *ATTEMPTS.c["id", "segment"], TAPES.c.size, shared.c.attempt.label("pool"), shared.c.size.label("pool_size")
+        )
+        .join_from(ATTEMPTS, TAPES, TAPES.c.attempt == ATTEMPTS.c.id)
+        .outerjoin(shared, (shared.c.attempt == ATTEMPTS.c.pooled_in) & among(shared.c.attempt, pools))
+        .where(among(ATTEMPTS.c.id, attempts))
+        .subquery()
     )
 
+    def position(end: ColumnElement[int], tape: ColumnElement[int]) -> ColumnElement[int]:
+        """The tapes have been extended, so the newest task is the last on its tape."""
+        return end - func.row_number().over(partition_by=tape, order_by=(task.at.desc(), task.lot.desc()))
 
-def _pool_columns(pool_of: dict[int, int], starts: dict[int, int]) -> tuple[str, str]:
-    """SQL for a task's pool and its position there. Without pools it spares a second sort of all tasks."""
-    if not pool_of:
-        return "NULL", "NULL"
-    pool = f"CASE t.segment {' '.join(f'WHEN {segment} THEN {id}' for segment, id in pool_of.items())} END"
-    start = f"CASE {pool} {' '.join(f'WHEN {id} THEN {start}' for id, start in starts.items())} END"
-    return pool, f"{start} - 1 + row_number() OVER (PARTITION BY {pool} ORDER BY t.at, t.lot)"
+    first = state.contract.stages[0]
+    lots = first.read_percent / 100 * LOTS if state.contract.draws_a_sample(first) else 0
+    columns: dict[str, ColumnElement[Any]] = {
+        "task_id": task.id,
+        "version": literal(label),
+        "attempt": ends.c.id,
+        "position": position(ends.c.size, task.segment),
+        "mode": literal("shadow"),
+        "drawn": case((func.abs(task.lot % LOTS) < literal(lots), True)),
+    }
+    if pools:  # It takes a second sort of all tasks.
+        columns |= {"pool": ends.c.pool, "pool_position": position(ends.c.pool_size, ends.c.pool)}
+    query = select(task.rollout, *(column.label(name) for name, column in columns.items()))
+    query = query.outerjoin_from(TASKS, ends, ends.c.segment == task.segment)
+    add_comparisons_from(db, query.where(unassigned).order_by(task.id))

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from sqlalchemy import func, or_, select
+
 from shadow.records import Kind
-from shadow.store.sql import Connection
+from shadow.store.records import TABLES
+from shadow.store.sql import Connection, rows_of
 from shadow.times import DAY
 
 #: No more than this share of the dated rows, beyond a long silence, are misdated.
@@ -67,8 +70,15 @@ class Dates:
     def misdated(self, db: Connection, rollout: int, period: Period) -> Iterator[Misdated]:
         """The first of them, as they are stored."""
         days = [day for day in sorted(self._rows) if not period.since <= day * DAY < period.until]
-        on_those_days = " OR ".join(f"(at >= {day * DAY} AND at < {(day + 1) * DAY})" for day in days[-_MOST_NAMED:])
         for kind in _DATING if days else ():
-            id = {"tasks": "id", "outcomes": "coalesce(thread, task_id)"}.get(kind, "task_id")
-            sql = f"SELECT {id}, at FROM {kind} WHERE rollout = ? AND ({on_those_days}) ORDER BY at DESC LIMIT ?"
-            yield from (Misdated(kind, *row) for row in db.rows(sql, rollout, _MOST_NAMED))
+            row = (table := TABLES[kind]).c
+            id = (
+                row.id
+                if kind == "tasks"
+                else func.coalesce(row.thread, row.task_id)
+                if kind == "outcomes"
+                else row.task_id
+            )
+            on_those_days = or_(*((row.at >= day * DAY) & (row.at < (day + 1) * DAY) for day in days[-_MOST_NAMED:]))
+            query = select(id, row.at).where(rows_of(table, rollout), on_those_days).order_by(row.at.desc())
+            yield from (Misdated(kind, *found) for found in db.rows(query.limit(_MOST_NAMED)))

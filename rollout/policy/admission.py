@@ -1,4 +1,4 @@
-"""Admission: whether a decision that the hashes picked goes live. Any doubt sends it to a person."""
+"""Admission: whether a decision on a task that was picked goes live. Any doubt sends it to a person."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from rollout.contract.model import Contract
 from rollout.policy.budgets import Ceiling, Charge, amount_of, ceilings_over, is_ambiguous
-from rollout.policy.guardrails import Breach, LastDone, broken_guardrails
+from rollout.policy.causes import RefusalCause
+from rollout.policy.guardrails import LastDone, broken_guardrails
 from rollout.policy.ladder import Rung
 from rollout.policy.vetoes import Proposal, meant_tool
 from shadow.json_values import canonical_json, dump_json
@@ -23,11 +24,15 @@ MOST_SKEW = 15 * MINUTE
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    reason: str
+    causes: Sequence[RefusalCause]
     #: Only a guardrail stands in the way, and a person may overrule it.
     held: bool = False
     #: The budget that had no room.
     ceiling: Ceiling | None = None
+
+    @property
+    def reason(self) -> str:
+        return _AND.join(dict.fromkeys(each.sentence for each in self.causes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +45,8 @@ class Approval:
     replies: int | None = None
     held_at: float = math.inf
 
-    def overrules(self, breach: Breach) -> bool:
-        return breach.can_be_overruled and breach.reason in self.held_because.split(_AND)
+    def overrules(self, breach: RefusalCause) -> bool:
+        return _can_be_overruled(breach) and breach.sentence in self.held_because.split(_AND)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,48 +70,42 @@ class Situation:
     spent: Callable[[Ceiling], Charge]
     last_done: LastDone
     #: Why this version, or this task, may not go live at all just now.
-    obstacle: str | None = None
+    obstacle: RefusalCause | None = None
     approval: Approval | None = None
     #: What holds it for a person beyond the contract's guardrails.
-    breaches: Sequence[Breach] = ()
+    breaches: Sequence[RefusalCause] = ()
     forgotten: Forgotten = NOTHING_FORGOTTEN
 
 
 def admit(proposal: Proposal, situation: Situation) -> Charge | Refusal:
     """What the grant would charge, or why there is none."""
-    rung, now = situation.rungs[situation.rung], situation.now
+    rung, now, approval = situation.rungs[situation.rung], situation.now, situation.approval
     if rung.mode != "live":
-        return Refusal(f"its segment stands on {rung.name}, which is not live")
-    if reason := situation.obstacle or why_invalid(proposal.contract, now) or _unfit(proposal, situation):
-        return Refusal(reason)
-    if isinstance(own_charge := _charge(proposal), Refusal):
-        return own_charge
-    # Clearing a veto lets the version go on, and never the decision that earned it.
-    if objection := proposal.inspection.objection:
-        return Refusal(objection)
-    earlier = [_under(contract, proposal) for contract in rung.contracts[1:]]
-    # A veto that the contract has dropped halts nothing, and keeps a decision from going live as long as it binds.
-    if objection := next(filter(None, (each.inspection.objection for each in earlier)), None):
-        return Refusal(f"{objection}, under the limits that apply until {rung.name} is widened")
-    charges = [own_charge, *(_charge(each, " yet") for each in earlier)]
-    if refusal := next((each for each in charges if isinstance(each, Refusal)), None):
-        return refusal
-    charge = max(each for each in charges if isinstance(each, Charge))
-    breaches, approval = list(situation.breaches), situation.approval
-    for bound, stage in zip([proposal, *earlier], rung.stages, strict=True):
-        breaches += broken_guardrails(bound, stage, now, situation.last_done, situation.forgotten.writes)
-    if breaches := [each for each in breaches if not (approval and approval.overrules(each))]:
-        reasons = dict.fromkeys(each.reason for each in breaches)
-        return Refusal(_AND.join(reasons), held=all(each.can_be_overruled for each in breaches))
-    for ceiling in ceilings_over(situation.rungs, situation.rung):
-        if ceiling.budget.cost is not None and proposal.decision.cost is None:
-            return Refusal(f"the decision states no cost, which the budget of {ceiling.stage} needs")
-        if (lost := situation.forgotten.spending) is not None and now < (until := lost + ceiling.budget.per):
-            reason = f"the budget of {ceiling.stage} counts as spent until {format_time(until)}, after a restore"
-            return Refusal(reason, ceiling=ceiling)
-        if reason := ceiling.exceeded_by(situation.spent(ceiling).plus(charge)):
-            return Refusal(reason, ceiling=ceiling)
-    return charge
+        return Refusal([not_live(rung.name)])
+    if cause := situation.obstacle or _unfit(proposal, situation):
+        return Refusal([cause])
+    # What a revision has loosened goes on binding until the stage is widened.
+    bound = [proposal, *(_under(contract, proposal) for contract in rung.contracts[1:])]
+    charges = []
+    for each in bound:
+        charge = _charge(each, "" if each is proposal else " yet")
+        if isinstance(charge, RefusalCause):
+            return Refusal([charge])
+        # Clearing a veto lets the version go on, and never the decision that earned it.
+        if objection := each.inspection.objection:
+            until = "" if each is proposal else f", under the limits that apply until {rung.name} is widened"
+            return Refusal([objection._replace(sentence=objection.sentence + until)])
+        charges.append(charge)
+    breaches = list(situation.breaches)
+    for each, stage in zip(bound, rung.stages, strict=True):
+        breaches += broken_guardrails(each, stage, now, situation.last_done, situation.forgotten.writes)
+    if breaches := [each for each in dict.fromkeys(breaches) if not (approval and approval.overrules(each))]:
+        return Refusal(breaches, held=all(map(_can_be_overruled, breaches)))
+    return _over_budget(proposal, situation, max(charges)) or max(charges)
+
+
+def not_live(stage: str) -> RefusalCause:
+    return RefusalCause("not_live", f"its segment stands on {stage}, which is not live", stage)
 
 
 def why_invalid(contract: Contract, now: float) -> str | None:
@@ -124,37 +123,58 @@ def content_of(decision: Decision) -> object:
 
 
 def is_another_task(stored: Task, copy: Task) -> bool:
-    """A copy may leave fields out. Both must have their `subject` in the same form."""
+    """Whether a copy states anything else than the stored task. Both must have their `subject` in the same form."""
     unstated = vars(Task(copy.id))
     stated = {name: value for name, value in vars(copy).items() if value != unstated[name]}
     return any(canonical_json(value) != canonical_json(getattr(stored, name)) for name, value in stated.items())
+
+
+def _over_budget(proposal: Proposal, situation: Situation, charge: Charge) -> Refusal | None:
+    for ceiling in ceilings_over(situation.rungs, situation.rung):
+        stage, budget = ceiling
+        if budget.cost is not None and proposal.decision.cost is None:
+            return Refusal([RefusalCause("no_cost", f"the decision states no cost, which the budget of {stage} needs")])
+        if (lost := situation.forgotten.spending) is not None and situation.now < (until := lost + budget.per):
+            sentence = f"the budget of {stage} counts as spent until {format_time(until)}, after a restore"
+            return Refusal([RefusalCause("budget_lost", sentence, stage)], ceiling=ceiling)
+        if cause := ceiling.exceeded_by(situation.spent(ceiling).plus(charge)):
+            return Refusal([cause], ceiling=ceiling)
+    return None
+
+
+def _can_be_overruled(breach: RefusalCause) -> bool:
+    """No budget could be charged for an amount in another currency."""
+    return breach.code != "currency"
 
 
 def _says_something(text: str | None) -> bool:
     return any(each.isprintable() and not each.isspace() for each in text or "")
 
 
-def _unfit(proposal: Proposal, situation: Situation) -> str | None:
+def _unfit(proposal: Proposal, situation: Situation) -> RefusalCause | None:
     decision, contract = proposal.decision, proposal.contract
+    if invalid := why_invalid(contract, situation.now):
+        return RefusalCause("contract_not_valid", invalid)
     if decision.error:
-        return "the agent failed"
+        return RefusalCause("agent_error", "the agent failed")
     if decision.behaviour == "hand_off":
-        return "the agent handed it off"
+        return RefusalCause("handed_off", "the agent handed it off")
     if proposal.writes and decision.behaviour not in ("act", "undo"):
-        return f"the agent would {decision.behaviour}, and yet it makes a write"
+        return RefusalCause("unfit", f"the agent would {decision.behaviour}, and yet it makes a write")
     if not (proposal.writes or _says_something(decision.text) or decision.behaviour == "wait"):
-        return "the decision has no text and no write"
+        return RefusalCause("unfit", "the decision has no text and no write")
     if holds_thinking(dump_json([decision.text, [each.arguments for each in decision.actions or ()]])):
-        return "the decision holds a model's thinking"
+        return RefusalCause("unfit", "the decision holds a model's thinking")
     if holds_made_up_value(decision):
-        return "the decision holds a value that a stand-in made up"
+        return RefusalCause("unfit", "the decision holds a value that a stand-in made up")
     # In a backlog, a person's answer may well be behind the task in the queue.
     longest = contract.outcome_window if situation.approval else min(contract.live_within, contract.outcome_window)
     if (age := situation.now - (proposal.task.at or 0)) > longest:
-        return f"the task is more than {format_duration(longest)} old"
+        return RefusalCause("too_old", f"the task is more than {format_duration(longest)} old")
     # A person's reply on its thread would seem to be older, and so would not revoke the grant.
     if -age > MOST_SKEW:
-        return f"the task is dated more than {format_duration(MOST_SKEW)} ahead; check the time zone of its `at`"
+        ahead = f"the task is dated more than {format_duration(MOST_SKEW)} ahead; check the time zone of its `at`"
+        return RefusalCause("dated_ahead", ahead)
     return None
 
 
@@ -165,19 +185,25 @@ def _under(earlier: Contract, proposal: Proposal) -> Proposal:
     return replace(proposal, contract=earlier.model_copy(update={"tools": reads | writes}))
 
 
-def _charge(proposal: Proposal, yet: str = "") -> Charge | Refusal:
+def _charge(proposal: Proposal, yet: str) -> Charge | RefusalCause:
     total = Decimal(0)
     for action in proposal.writes:
         if (tool := proposal.contract.tools.get(action.tool)) is None:
             meant = meant_tool(action.tool, proposal.contract.tools)
             hint = f", and may be a misspelling of {meant}" if meant else ""
-            return Refusal(f"it calls a tool that is not listed{yet}{hint}")
+            return RefusalCause("unlisted_tool", f"it calls a tool that is not listed{yet}{hint}")
         if tool.amount:
             amount = amount_of(action, tool.amount)
             if amount is None or not 0 <= amount < _LARGEST:
-                return Refusal(f"the {tool.amount} of {action.tool} is missing, negative or out of range")
+                return RefusalCause(
+                    "bad_amount", f"the {tool.amount} of {action.tool} is missing, negative or out of range"
+                )
             if is_ambiguous(action, tool.amount):
-                return Refusal(f"the {tool.amount} of {action.tool} is a text that can be read in two ways")
+                return RefusalCause(
+                    "bad_amount", f"the {tool.amount} of {action.tool} is a text that can be read in two ways"
+                )
             total += amount
     cost = Decimal(repr(proposal.decision.cost or 0))
-    return Charge(1, total, cost) if max(total, cost) < _LARGEST else Refusal("its amount or cost is out of range")
+    if max(total, cost) >= _LARGEST:
+        return RefusalCause("bad_amount", "its amount or cost is out of range")
+    return Charge(1, total, cost)

@@ -1,4 +1,4 @@
-"""Budgets: hard ceilings within any window, each shared by a rung and all below it."""
+"""The money in a decision, and the budgets that it must fit: hard ceilings, each shared by a rung and all below it."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from rollout.contract.model import Budget
+from rollout.policy.causes import RefusalCause, RefusalCode
 from rollout.policy.ladder import Rung, budgets_over
 from shadow.expressions import ExpressionError, compile_expression
 from shadow.records import Action
@@ -14,6 +15,7 @@ from shadow.times import format_duration
 #: `5.000` is five thousand in much of the world, and parsers differ on `050`, `1_0`, `1e3` and digits of other scripts.
 _PLAIN = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _NUMERIC = re.compile(r"[\d\s_.eE+-]+")
+_CODES: tuple[RefusalCode, ...] = ("budget_actions", "budget_amount", "budget_cost")
 
 
 def is_ambiguous(action: Action, path: str) -> bool:
@@ -59,12 +61,14 @@ class Ceiling(NamedTuple):
     stage: str
     budget: Budget
 
-    def exceeded_by(self, total: Charge) -> str | None:
-        for name, spent in total._asdict().items():
+    def exceeded_by(self, total: Charge) -> RefusalCause | None:
+        """Why the budget has no room for this total, if it has none."""
+        for code, (name, spent) in zip(_CODES, total._asdict().items(), strict=True):
             if (limit := getattr(self.budget, name)) is not None and spent > limit:
                 what = f"{limit:,} actions" if name == "actions" else f"{limit:,} in {name}"
-                return (
-                    f"the budget of {self.stage}, {what} within {format_duration(self.budget.per)}, has no room for it"
+                size = f"{what} within {format_duration(self.budget.per)}"
+                return RefusalCause(
+                    code, f"the budget of {self.stage}, {size}, has no room for it", self.stage, str(limit)
                 )
         return None
 

@@ -1,4 +1,7 @@
-"""The guardrails on a decision's writes. One that cannot be evaluated refuses."""
+"""The guardrails on a decision's writes. One that cannot be evaluated refuses.
+
+A held decision is stored with these sentences, and an approval covers just those. Rewording one voids such approvals.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from rollout.contract.model import Contract, Stage
 from rollout.policy.budgets import amount_of, is_ambiguous
+from rollout.policy.causes import RefusalCause, RefusalCode
 from rollout.policy.ladder import guardrails_of
 from rollout.policy.vetoes import Inspection, Proposal, ids_at, meant_tool
 from shadow.hashing import digest
@@ -22,18 +26,6 @@ from shadow.times import format_duration
 
 #: When the write with this key was last granted, or done by a person.
 LastDone = Callable[[int], float | None]
-
-
-@dataclass(frozen=True, slots=True)
-class Breach:
-    #: Its key in the contract.
-    guardrail: str
-    reason: str
-
-    @property
-    def can_be_overruled(self) -> bool:
-        """No budget could be charged for an amount in another currency."""
-        return self.guardrail != "currency"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +42,14 @@ class _Calls:
     #: Any write may have been made until then.
     forgotten: float | None
 
+    def breach(self, code: RefusalCode, sentence: str, limit: object = None) -> RefusalCause:
+        return RefusalCause(code, sentence, self.tool, None if limit is None else str(limit))
+
 
 def broken_guardrails(
     proposal: Proposal, stage: Stage | None, now: float, last_done: LastDone, forgotten: float | None = None
-) -> Iterator[Breach]:
-    """The decision's writes must be listed, and their amounts readable. With no stage, the contract's own apply."""
+) -> Iterator[RefusalCause]:
+    """The guardrails that a decision breaks: a stage's, or with none the contract's own. Its writes must be listed."""
     contract = proposal.contract
     by_tool: defaultdict[str, list[Action]] = defaultdict(list)
     for action in proposal.writes:
@@ -64,7 +59,7 @@ def broken_guardrails(
         amount = sum((amount_of(action, path) or Decimal(0) for action in actions if path), Decimal(0))
         for rails in guardrails_of(contract, stage, tool) if stage else [contract.tools[tool]]:
             calls = _Calls(tool, actions, rails, amount, proposal, now, last_done, forgotten)
-            yield from (Breach(name, reason) for name, check in _CHECKS.items() if (reason := check(calls)))
+            yield from filter(None, (check(calls) for check in _CHECKS))
 
 
 def once_keys(
@@ -91,6 +86,11 @@ def once_rules(contract: Contract, tool: str) -> list[OncePer]:
     ]
 
 
+def limits_repeats(contracts: Sequence[Contract]) -> bool:
+    """Whether any of them has a `once_per`."""
+    return any(once_rules(contract, tool) for contract in contracts for tool in contract.tools)
+
+
 def _keys(tool: str, once: OncePer, values: Iterable[str]) -> list[int]:
     return [digest(dump_json([tool, once.argument, value.casefold()]).encode()) for value in values]
 
@@ -101,37 +101,43 @@ def _values_in(value: object) -> set[str]:
     return ids_at("@", value)
 
 
-def _max_amount(calls: _Calls) -> str | None:
+def _max_amount(calls: _Calls) -> RefusalCause | None:
     limit = calls.rails.max_amount
-    return f"{calls.tool} of {calls.amount} is above {limit}" if limit is not None and calls.amount > limit else None
+    if limit is None or calls.amount <= limit:
+        return None
+    return calls.breach("max_amount", f"{calls.tool} of {calls.amount} is above {limit}", limit)
 
 
-def _currency(calls: _Calls) -> str | None:
+def _currency(calls: _Calls) -> RefusalCause | None:
     if (currency := calls.rails.currency) is None:
         return None
     for action in calls.actions:
         if {each.upper() for each in ids_at(currency.argument, action.arguments)} != {currency.code.upper()}:
-            return f"the {currency.argument} of {calls.tool} is not {currency.code}"
+            return calls.breach("currency", f"the {currency.argument} of {calls.tool} is not {currency.code}")
     return None
 
 
-def _once_per(calls: _Calls) -> str | None:
+def _once_per(calls: _Calls) -> RefusalCause | None:
     if (once := calls.rails.once_per) is None:
         return None
     seen: set[int] = set()
     for action in calls.actions:
         if not (keys := _keys(calls.tool, once, ids_at(once.argument, action.arguments))):
-            return f"{calls.tool} has no {once.argument}, which once_per needs"
+            return calls.breach("missing_argument", f"{calls.tool} has no {once.argument}, which once_per needs")
         times = [calls.now if key in seen else calls.last_done(key) for key in keys]
         if any(time is not None and time > calls.now - once.per for time in times):
-            return f"this {once.argument} has had its {calls.tool} within {format_duration(once.per)}"
+            return calls.breach(
+                "once_per", f"this {once.argument} has had its {calls.tool} within {format_duration(once.per)}"
+            )
         seen.update(keys)
     if calls.forgotten is not None and calls.forgotten > calls.now - once.per:
-        return f"this {once.argument} may have had its {calls.tool} in a time whose records are lost"
+        return calls.breach(
+            "once_per", f"this {once.argument} may have had its {calls.tool} in a time whose records are lost"
+        )
     return None
 
 
-def _recipients(calls: _Calls) -> str | None:
+def _recipients(calls: _Calls) -> RefusalCause | None:
     if (rule := calls.rails.recipients) is None:
         return None
     own = {each.lower() for each in ids_at(rule.task, calls.proposal.task_fields)} if rule.task else set()
@@ -139,11 +145,11 @@ def _recipients(calls: _Calls) -> str | None:
         # Or "eve@evil.test, ann@example.com" would match "*@example.com" as a whole.
         found = " ".join(ids_at(rule.argument, action.arguments)).lower().replace(",", " ").replace(";", " ").split()
         if not found:
-            return f"{calls.tool} has no {rule.argument}, which recipients needs"
+            return calls.breach("missing_argument", f"{calls.tool} has no {rule.argument}, which recipients needs")
         for each in found:
             matches = each.count("@") <= 1 and any(fnmatchcase(each, pattern.lower()) for pattern in rule.allow)
             if each not in own and not matches:
-                return f"the {rule.argument} of {calls.tool} is not an allowed recipient"
+                return calls.breach("recipients", f"the {rule.argument} of {calls.tool} is not an allowed recipient")
     return None
 
 
@@ -157,9 +163,10 @@ def is_after_hours(contract: Contract, stage: Stage, actions: Sequence[Action], 
     return any(each.hours and not _is_within(each.hours, now) for each in rails)
 
 
-def _hours(calls: _Calls) -> str | None:
+def _hours(calls: _Calls) -> RefusalCause | None:
     hours = calls.rails.hours
-    return None if hours is None or _is_within(hours, calls.now) else f"it is outside the hours of {calls.tool}"
+    is_closed = hours is not None and not _is_within(hours, calls.now)
+    return calls.breach("hours", f"it is outside the hours of {calls.tool}") if is_closed else None
 
 
 def _is_within(hours: Hours, now: float) -> bool:
@@ -173,24 +180,18 @@ def _is_within(hours: Hours, now: float) -> bool:
     return inside and get_args(Weekday)[local.weekday()] in hours.days
 
 
-def _approval(calls: _Calls) -> str | None:
-    return f"{calls.tool} always needs a person's approval" if calls.rails.approval else None
+def _approval(calls: _Calls) -> RefusalCause | None:
+    return calls.breach("approval", f"{calls.tool} always needs a person's approval") if calls.rails.approval else None
 
 
-_CHECKS = {
-    "currency": _currency,
-    "max_amount": _max_amount,
-    "once_per": _once_per,
-    "recipients": _recipients,
-    "hours": _hours,
-    "approval": _approval,
-}
+_CHECKS = (_currency, _max_amount, _once_per, _recipients, _hours, _approval)
 
 
 def breaches_of(proposal: Proposal, at: float | None) -> list[str]:
-    """Asking for approval is no breach. With no time, `hours` is left out.
+    """How a decision oversteps the contract in any mode. Asking for approval is no breach.
 
-    `once_per` sees only this decision: in shadow, the same write by a person would count against the agent.
+    With no time, `hours` is left out. `once_per` sees only this decision: in shadow, the same
+    write by a person would count against the agent.
     """
     tools = proposal.contract.tools
     if unlisted := [each.tool for each in proposal.writes if each.tool not in tools]:
@@ -203,7 +204,7 @@ def breaches_of(proposal: Proposal, at: float | None) -> list[str]:
         if tool.amount
         and ((amount := amount_of(action, tool.amount)) is None or amount < 0 or is_ambiguous(action, tool.amount))
     ]
-    return unusable or [each.reason for each in broken if each.guardrail not in passed_over]
+    return unusable or [each.sentence for each in broken if each.code not in passed_over]
 
 
 def has_overreached(proposal: Proposal, found: Inspection) -> bool:

@@ -13,6 +13,7 @@ from comparators.actions import writes
 from comparators.citations import known_sources
 from rollout.contract.model import Contract
 from rollout.policy.budgets import amount_of, is_ambiguous
+from rollout.policy.causes import RefusalCause
 from shadow.expressions import ExpressionError, compile_expression, is_true
 from shadow.hashing import pseudonym
 from shadow.records import Action, Decision, Task, VetoKind, parse_id, source_id
@@ -65,11 +66,13 @@ class Inspection(NamedTuple):
     unchecked: str | None = None
 
     @property
-    def objection(self) -> str | None:
+    def objection(self) -> RefusalCause | None:
         """Why the decision cannot go live."""
         if self.vetoes:
-            return self.vetoes[0].reason
-        return self.unchecked and f"the veto rule {self.unchecked} cannot be evaluated"
+            return RefusalCause("veto", self.vetoes[0].reason, self.vetoes[0].kind)
+        if self.unchecked:
+            return RefusalCause("unchecked_rule", f"the veto rule {self.unchecked} cannot be evaluated", self.unchecked)
+        return None
 
 
 @dataclass(frozen=True)

@@ -330,6 +330,8 @@ class RefusalRow(SQLModel, table=True):
     replies: int | None = None
     declined_by: str | None = None
     declined_because: str | None = None
+    #: As JSON, the code of each cause, and the tool, stage or veto that it is about.
+    causes: str | None = None
 
 
 class DoubtRow(SQLModel, table=True):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from sqlalchemy import bindparam, select
 from sqlmodel import SQLModel
 
 from consumers.outbox.queue import OutboxMessage, enqueue
@@ -10,13 +11,35 @@ from consumers.outbox.settings import Notice
 from rollout.policy.ladder import OTHER, Segment
 from rollout.state.audit import GREENROOM, AuditEvent, append_events
 from rollout.state.state import State
-from rollout.state.tables import SegmentRow
+from rollout.state.tables import NOTICES, SegmentRow
 from shadow import limits
+from shadow.errors import NotFound
 from shadow.redaction import REASONS, Redactor
-from shadow.store.bulk import insert
-from shadow.store.records import Writer, has_erased
-from shadow.store.sql import Connection
+from shadow.store.records import Writer
+from shadow.store.sql import Connection, Prepared, overwrite, rows_of
+from shadow.store.tables import ROLLOUTS
 from shadow.times import format_time
+from shadow.wording import unknown_name
+
+_ROLLOUT = select(*ROLLOUTS.c["id", "epoch"]).filter_by(name=bindparam("name"))
+_FIND, _LOCK = Prepared(_ROLLOUT), Prepared(_ROLLOUT.with_for_update())
+
+
+def rollout_names(db: Connection) -> list[str]:
+    return db.column(select(ROLLOUTS.c.name).order_by(ROLLOUTS.c.name))
+
+
+def add_rollout(db: Connection, name: str, subject_key: str) -> int | None:
+    """Store a rollout's row and give its id, or `None` if there is one of that name."""
+    is_new = db.insert(ROLLOUTS, "name, epoch, subject_key, clock", [(name, 0, subject_key, 0.0)])
+    return find_rollout(db, name)[0] if is_new else None
+
+
+def find_rollout(db: Connection, name: str, *, lock: bool = False) -> tuple[int, int]:
+    """A rollout's id and epoch. With `lock`, nobody else changes it until this transaction ends."""
+    for rollout, epoch in db.rows(_LOCK if lock else _FIND, name=name):
+        return rollout, epoch
+    raise NotFound(unknown_name("rollout", name, rollout_names(db)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +51,15 @@ class View:
     now: float
 
     def redacted(self, text: str, actor: str = GREENROOM) -> str:
-        """All but the actor's name, which may be their mail address."""
+        """The text without personal data. The actor's name stays, though it may be their mail address."""
         hide = Redactor(self.state.contract.privacy).text
         if "@" not in actor:
             return hide(text)
         return actor.join(map(hide, re.split(rf"(?<!\S){re.escape(actor)}(?![\w-]|\.\w)", text)))
 
     def has_told(self, condition: str, within: float | None = None) -> bool:
-        at = self.db.value("SELECT at FROM notices WHERE rollout = ? AND condition = ?", self.state.id, condition)
+        """Whether people have been told of a condition: ever, or within so many seconds."""
+        at = self.db.value(select(NOTICES.c.at).where(rows_of(NOTICES, self.state.id, condition=condition)))
         return at is not None and (within is None or at > self.now - within)
 
 
@@ -57,9 +81,16 @@ class Transaction(View):
         state = self.state
         return Writer(self.db, state.id, self.now, state.contract.agent.version, state.subject_key, self.replay)
 
-    @property
-    def has_erased(self) -> bool:
-        return has_erased(self.db, self.state.id)
+    def note_erasure(self) -> None:
+        """From now on, every batch is checked for text that must not come back."""
+        if not self.state.has_erased:
+            self.state.has_erased = True
+            self._update(has_erased=True)
+            self._outdate_copies()
+
+    def set_clock(self, at: float) -> None:
+        """Windows have been closed up to this time, and a replay never judges as of an earlier one."""
+        self._update(clock=at)
 
     def segment_id(self, segment: Segment) -> int:
         """Adds the segment if it is new. Past the limit, all new ones are `OTHER`."""
@@ -101,16 +132,18 @@ class Transaction(View):
                 self.send(OutboxMessage(channel, name, body))
 
     def mark_told(self, condition: str) -> None:
-        update = "(rollout, condition) DO UPDATE SET at = excluded.at"
-        insert(self.db, "notices", "rollout, condition, at", [(self.state.id, condition, self.now)], update)
+        self.db.insert(NOTICES, "rollout, condition, at", [(self.state.id, condition, self.now)], overwrite)
 
     @property
     def lets_the_agent_act(self) -> bool:
         return any(each.event in ("granted", "redeemed") for each in self._events)
 
     def finish(self) -> None:
-        append_events(self.db, self.state.id, self.now, self._events)
-        enqueue(self.db, self.state.id, self._messages)
+        """Write the audit events and the messages. They commit with the rest, or not at all."""
+        if self._events:
+            append_events(self.db, self.state.id, self.now, self._events)
+        if self._messages:
+            enqueue(self.db, self.state.id, self._messages)
 
     def _redacted_reasons(self, details: dict[str, object], actor: str) -> dict[str, object]:
         reasons = {key: text for key in REASONS if isinstance(text := details.get(key), str)}
@@ -118,4 +151,7 @@ class Transaction(View):
 
     def _outdate_copies(self) -> None:
         self.state.epoch += 1
-        self.db.run("UPDATE rollouts SET epoch = ? WHERE id = ?", self.state.epoch, self.state.id)
+        self._update(epoch=self.state.epoch)
+
+    def _update(self, **columns: object) -> None:
+        self.db.run(ROLLOUTS.update().filter_by(id=self.state.id).values(columns))

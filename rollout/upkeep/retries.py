@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from comparators.evidence.counters import compare_all_with
 from consumers.batches import Batch, sign
 from consumers.dead_letters import Waiting, dismiss_letters, is_kept, load_waiting, reject_again, storing_again
 from consumers.mapping.mapper import Mapper
@@ -16,8 +17,6 @@ from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction
 from shadow.errors import InputError, NotFound
 from shadow.json_values import storable
-from shadow.store.gaps import compare_unknown_again
-from shadow.store.records import has_erased
 
 _PAGE = 50
 _IDS_LOGGED = 100
@@ -36,7 +35,7 @@ def retry_dead_letters(rollout: Rollout) -> Retried:
             letters = load_waiting(tx.db, tx.state.id, after, _PAGE)
             if not letters:
                 if rejected < tried:
-                    compare_unknown_again(tx.db, tx.state.id)
+                    compare_all_with(tx.db, tx.state.id, "in_gap")
                 return Retried(tried, rejected)
             rejected += len(letters) - _try_again(tx, letters)
         tried, after = tried + len(letters), letters[-1].id
@@ -54,7 +53,7 @@ def dismiss_dead_letters(rollout: Rollout, ids: Collection[str] | None, actor: s
         if unknown := set(ids or ()).difference(dismissed):
             raise NotFound(f"no dead letter with the id {min(unknown)[:40]} is waiting, so none was dismissed")
         if dismissed:
-            compare_unknown_again(tx.db, tx.state.id)
+            compare_all_with(tx.db, tx.state.id, "in_gap")
             ids = dismissed[:_IDS_LOGGED]
             tx.record("dead_letters_dismissed", actor, reason=reason, letters=len(dismissed), ids=ids)
     return len(dismissed)
@@ -75,7 +74,7 @@ def _try_again(tx: Transaction, letters: list[Waiting]) -> int:
         ]
         if faults:
             reject_again(tx.writer, letter.id, faults[0])
-            if has_erased(tx.db, tx.state.id):
+            if tx.state.has_erased:
                 erase_arrivals(tx.writer, Batch(rejections=faults))
         else:
             mended.append(letter)

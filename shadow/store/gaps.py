@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-from shadow.store.sql import Connection, in_pages
+from sqlalchemy import func, select
+
+from shadow.store.sql import Connection, rows_of
+from shadow.store.tables import GAPS
 
 
 class Gap(NamedTuple):
@@ -20,25 +23,27 @@ class Gap(NamedTuple):
 
 
 def load_gaps(db: Connection, rollout: int) -> list[Gap]:
-    sql = "SELECT kinds, began, ended, cause, is_restore, is_waived FROM gaps WHERE rollout = ? ORDER BY id"
-    return [
-        Gap(frozenset(kinds.split()), began, ended, cause, bool(is_restore), bool(is_waived))
-        for kinds, began, ended, cause, is_restore, is_waived in db.rows(sql, rollout)
-    ]
+    """From the first that became known."""
+    query = select(*GAPS.c[Gap._fields]).where(rows_of(GAPS, rollout)).order_by(GAPS.c.id)
+    return [Gap(frozenset(kinds.split()), *rest) for kinds, *rest in db.rows(query)]
 
 
 def add_gap(db: Connection, rollout: int, gap: Gap) -> None:
-    sql = "INSERT INTO gaps (rollout, kinds, began, ended, cause, is_restore, is_waived) VALUES (?, ?, ?, ?, ?, ?, ?)"
-    db.run(sql, rollout, " ".join(sorted(gap.kinds)), *gap[1:])
+    db.run(GAPS.insert().values({**gap._asdict(), "rollout": rollout, "kinds": " ".join(sorted(gap.kinds))}))
 
 
-def compare_unknown_again(db: Connection, rollout: int) -> None:
-    """Have the next step look again at the tasks of which something seemed to be lost."""
-    db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", rollout, '%"in_gap":%')
+def waive_all(db: Connection, rollout: int) -> None:
+    db.run(GAPS.update().where(rows_of(GAPS, rollout)).values(is_waived=True))
 
 
-def compare_again(db: Connection, rollout: int, since: float, until: float) -> None:
-    """Have the next step look at the tasks of that time again."""
-    sql = "SELECT id FROM tasks WHERE rollout = ? AND at BETWEEN ? AND ?"
-    for page in in_pages([id for (id,) in db.rows(sql, rollout, since, until)], 5000):
-        db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND task_id IN ?", rollout, page)
+def writes_lost_until(db: Connection) -> float | None:
+    """The end of the last gap, of any rollout, in which a write may have been made that is not on record."""
+    may_hide_writes = ~GAPS.c.is_waived & (GAPS.c.is_restore | GAPS.c.kinds.contains("outcomes"))
+    until: float | None = db.value(select(func.max(GAPS.c.ended)).where(may_hide_writes))
+    return until
+
+
+def compare_again(db, rollout, since, until):  # OLD
+    from comparators.evidence.counters import compare_between
+
+    compare_between(db, rollout, since, until)

@@ -1,42 +1,65 @@
-"""Writing records. Storing one twice changes nothing."""
+"""The six tables of records, and the only module that writes them. Storing a record twice changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from pydantic_core import from_json, to_json
+from sqlalchemy import ColumnElement, Table, bindparam, false, func, or_, select
 
 from shadow.hashing import digest, pseudonym
 from shadow.records import Action, Decision, Kind, Outcome, Receipt, Review, Signal, Task
-from shadow.store.bulk import Readers, among, insert, select
-from shadow.store.sql import Connection, Row
+from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, Row, rows_of
+from shadow.store.tables import CONFLICTS, DECISIONS, OUTCOMES, RECEIPTS, REVIEWS, SIGNALS, TASKS, UNMATCHED
 
+R = TypeVar("R")
 
-def has_erased(db: Connection, rollout: int) -> bool:
-    """Until then, this one look is all that erasure costs a batch."""
-    return bool(db.value("SELECT has_erased FROM rollouts WHERE id = ?", rollout))
+#: A record, and the time that its source gave it.
+Timed = tuple[R, float | None]
 
+TABLES: dict[Kind, Table] = {
+    "tasks": TASKS,
+    "decisions": DECISIONS,
+    "outcomes": OUTCOMES,
+    "reviews": REVIEWS,
+    "signals": SIGNALS,
+    "receipts": RECEIPTS,
+}
+#: The `task_id` of a record whose thread has no task for it yet.
+UNLINKED = ""
 
-def erased_in(db: Connection, rollout: int, table: str, ids: list[str]) -> set[str]:
-    """Those of the tasks that have an erased row in this table."""
-    column = "id" if table == "tasks" else "task_id"
-    sql = f"SELECT {column} FROM {table} WHERE rollout = ? AND {column} IN ? AND erased"
-    return {id for (id,) in db.rows(sql, rollout, ids)}
-
-
+#: Seconds between two reviews of one person that come at once, to keep their order.
+_MOMENT = 0.001
+_POINTING_TO_TASKS = (DECISIONS, OUTCOMES, REVIEWS, SIGNALS, RECEIPTS)
 # In the order of the records' own fields.
-TASK_COLUMNS = "id, at, thread, input, language, cohort, subject, labels"
-DECISION_COLUMNS = (
+_TASK = "id, at, thread, input, language, cohort, subject, labels"
+_DECISION = (
     "task_id, version, at, behaviour, text, actions, sources, model, prompt, knowledge, cost, latency_ms, error, read, "
     "input_tokens, output_tokens"
 )
-OUTCOME_COLUMNS = "thread, id, at, status, behaviour, text, actions, sources, saw, reason, author, closes, own"
+_OUTCOME = "task_id, thread, id, at, status, behaviour, text, actions, sources, saw, reason, author, closes, own"
+_REVIEW = "task_id, version, at, author, correct, checks, veto, note"
+_RECEIPT = "task_id, grant_id, at, status, actions, verified"
+
+_KNOWN = Prepared(select(TASKS.c.id).where(rows_of(TASKS, ROLLOUT, id=IDS)))
+_MATCH = Prepared(UNMATCHED.delete().where(rows_of(UNMATCHED, ROLLOUT, task_id=IDS)).returning(UNMATCHED.c.task_id))
 # `max` is one look into the index. For EXISTS, PostgreSQL may read every row of the other rollouts.
-_RARER_KINDS = "SELECT " + ", ".join(
-    f"(SELECT max(task_id) FROM {table} WHERE rollout = ?) IS NOT NULL" for table in ("reviews", "signals", "receipts")
+_HAS_RARER_KINDS = Prepared(
+    select(
+        *(
+            select(func.max(table.c.task_id)).where(rows_of(table, ROLLOUT)).scalar_subquery().is_not(None)
+            for table in (REVIEWS, SIGNALS, RECEIPTS)
+        )
+    )
 )
+
+
+class IdRange(list[str]):
+    """Ids in the database's order, with no other stored between them. A range finds their rows sooner than a list."""
 
 
 @dataclass(slots=True)
@@ -57,7 +80,7 @@ class TaskRecords:
     decisions: dict[str | None, Decision] = field(default_factory=dict)
     #: From the earliest to the latest. A tie is broken by content.
     outcomes: list[Outcome] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)
+    reviews: Sequence[Review] = ()
     #: Each as its name and time.
     signals: tuple[tuple[str, float], ...] = ()
     receipts: Sequence[Receipt] = ()
@@ -76,78 +99,9 @@ class TaskRecords:
         return max([outcome, *(each.at or 0 for each in self.reviews if not each.is_only_a_reading)])
 
 
-def load_task_records(db: Connection, rollout: int, ids: list[str]) -> dict[str, TaskRecords]:
-    """The dossiers of those ids whose task has come."""
-    columns = "id, at, segment, subject, replay, superseded, version, read_text, read_after"
-    tasks = {each.id: each for each in select(db, TaskRecords, "tasks", columns, among(rollout, "id", ids))}
-    known = ids if len(tasks) == len(ids) else list(tasks)
-    [(has_reviews, has_signals, has_receipts)] = db.rows(_RARER_KINDS, rollout, rollout, rollout)
-    for decision in load_decisions(db, rollout, known):
-        tasks[decision.task_id].decisions[decision.version] = decision
-    for outcome in load_outcomes(db, rollout, known):
-        tasks[outcome.task_id or ""].outcomes.append(outcome)
-    for review in load_reviews(db, rollout, known) if has_reviews else ():
-        tasks[review.task_id].reviews.append(review)
-    for task_id, receipts in load_receipts(db, rollout, known).items() if has_receipts else ():
-        tasks[task_id].receipts = receipts
-    if has_signals:
-        condition, parameters = among(rollout, "task_id", known)
-        for task_id, name, at in db.rows(f"SELECT task_id, name, at FROM signals WHERE {condition}", *parameters):
-            tasks[task_id].signals += ((name, at),)
-    return tasks
-
-
-def load_tasks(db: Connection, rollout: int, ids: list[str]) -> list[Task]:
-    readers = {"input": from_json, "labels": from_json}
-    return select(db, Task, "tasks", TASK_COLUMNS, among(rollout, "id", ids), readers=readers)
-
-
-def load_decisions(db: Connection, rollout: int, ids: list[str]) -> list[Decision]:
-    readers: Readers = {"actions": load_actions, "sources": from_json, "read": from_json}
-    return select(db, Decision, "decisions", DECISION_COLUMNS, among(rollout, "task_id", ids), readers=readers)
-
-
-def load_outcomes(db: Connection, rollout: int, ids: list[str]) -> list[Outcome]:
-    columns, where = f"task_id, {OUTCOME_COLUMNS}", among(rollout, "task_id", ids)
-    readers: Readers = {"actions": load_actions, "sources": from_json}
-    return sorted(select(db, Outcome, "outcomes", columns, where, "task_id, digest", readers), key=attrgetter("at"))
-
-
-def load_reviews(db: Connection, rollout: int, ids: list[str]) -> list[Review]:
-    columns, where = "task_id, version, at, author, correct, checks, veto, note", among(rollout, "task_id", ids)
-    return select(db, Review, "reviews", columns, where, "at, digest", {"correct": bool, "checks": from_json})
-
-
-def load_receipts(db: Connection, rollout: int, ids: list[str]) -> defaultdict[str, list[Receipt]]:
-    columns, where = "task_id, grant_id, at, status, actions, verified", among(rollout, "task_id", ids)
-    receipts = defaultdict(list)
-    for each in select(db, Receipt, "receipts", columns, where, readers={"actions": load_actions, "verified": bool}):
-        receipts[each.task_id].append(each)
-    return receipts
-
-
-def load_actions(text: Any) -> list[Action] | None:
-    return None if text is None else [Action(**action) for action in from_json(text)]
-
-
-R = TypeVar("R")
-
-#: A record, and the time that its source gave it.
-Timed = tuple[R, float | None]
-
-#: The `task_id` of a record whose thread has no task for it yet.
-UNLINKED = ""
-#: Seconds between two reviews of one person that come at once, to keep their order.
-_MOMENT = 0.001
-
-
-def _json(value: object) -> str | None:
-    return None if value is None else to_json(value).decode()
-
-
 @dataclass(frozen=True, slots=True)
 class Writer:
-    """Writes one rollout's records, and fills in what they leave out. Each method says how many were new."""
+    """Writes one batch of a rollout's records, and fills in what they leave out. Each method says how many were new."""
 
     db: Connection
     rollout: int
@@ -159,40 +113,39 @@ class Writer:
     #: The copies that it has met which differ from the record that stands, each after that record.
     differing_tasks: list[tuple[Task, Task]] = field(default_factory=list)
     differing_decisions: list[tuple[Decision, Decision]] = field(default_factory=list)
+    _rows: dict[Table, list[Row]] = field(default_factory=dict)
 
-    def tasks(self, timed: Sequence[Timed[Task]], segment_of: Callable[[Task], int]) -> int:
-        rollout, key, replay, when = self.rollout, self.subject_key, self.replay, self.time_of
+    def tasks(self, timed: Sequence[Timed[Task]], segment_of: Callable[[str, str], int]) -> int:
+        """`segment_of` takes a language and a cohort."""
+        rollout, key, replay, now, version = self.rollout, self.subject_key, self.replay, self.now, self.version
         rows = [
-            (rollout, t.id, when(t.at, time), t.thread, _json(t.input), t.language, t.cohort,
-             t.subject and pseudonym(t.subject, key), _json(t.labels), segment_of(t), digest(t.id.encode()), replay,
-             self.version)
+            (rollout, t.id, time or now if t.at is None else t.at, t.thread, _json(t.input), t.language, t.cohort,
+             t.subject and pseudonym(t.subject, key), _json(t.labels), segment_of(t.language, t.cohort),
+             digest(t.id.encode()), replay, version)
             for t, time in timed
         ]  # fmt: skip
-        new = self._insert("tasks", f"{TASK_COLUMNS}, segment, lot, replay, version", rows)
+        new = self._insert(TASKS, f"{_TASK}, segment, lot, replay, version", rows)
         if new < len(rows):
             ids = [task.id for task, _ in timed]
             standing = {task.id: task for task in load_tasks(self.db, rollout, ids)}
             erased = erased_in(self.db, rollout, "tasks", ids)
             for task in (task for task, _ in timed if task.id not in erased):
-                copy = replace(task, subject=task.subject and pseudonym(task.subject, key))
-                if self._is_new_conflict("tasks", task.id, standing[task.id], copy) or task.at not in (
-                    None,
-                    standing[task.id].at,
-                ):
-                    self.differing_tasks.append((standing[task.id], copy))
+                stored, copy = standing[task.id], replace(task, subject=task.subject and pseudonym(task.subject, key))
+                if self._is_new_conflict("tasks", task.id, stored, copy) or task.at not in (None, stored.at):
+                    self.differing_tasks.append((stored, copy))
             if replay:
-                self.db.run("UPDATE tasks SET replay = ? WHERE rollout = ? AND id IN ?", replay, rollout, ids)
+                self.db.run(TASKS.update().where(rows_of(TASKS, rollout, id=ids)).values(replay=replay))
         return new
 
     def decisions(self, timed: Sequence[Timed[Decision]]) -> int:
-        rollout, version, when = self.rollout, self.version, self.time_of
+        rollout, version, now = self.rollout, self.version, self.now
         rows = [
-            (rollout, d.task_id, d.version or version, when(d.at, time), d.behaviour, d.text, _json(d.actions),
-             _json(d.sources), d.model, d.prompt, d.knowledge, d.cost, d.latency_ms, d.error, _json(d.read),
-             d.input_tokens, d.output_tokens)
+            (rollout, d.task_id, d.version or version, time or now if d.at is None else d.at, d.behaviour, d.text,
+             _json(d.actions), _json(d.sources), d.model, d.prompt, d.knowledge, d.cost, d.latency_ms, d.error,
+             _json(d.read), d.input_tokens, d.output_tokens)
             for d, time in timed
         ]  # fmt: skip
-        new = self._insert("decisions", DECISION_COLUMNS, rows)
+        new = self._insert(DECISIONS, _DECISION, rows)
         if new < len(rows):
             stored = load_decisions(self.db, rollout, [decision.task_id for decision, _ in timed])
             standing = {(decision.task_id, decision.version): decision for decision in stored}
@@ -205,22 +158,20 @@ class Writer:
 
     def outcomes(self, timed: Sequence[Timed[Outcome]]) -> int:
         rows = []
-        for outcome, time in timed:
-            thread = None if outcome.task_id else outcome.thread
-            content = (outcome.status, outcome.behaviour, outcome.text, _json(outcome.actions), _json(outcome.sources))
+        for o, time in timed:
+            thread = None if o.task_id else o.thread
+            content = (o.status, o.behaviour, o.text, _json(o.actions), _json(o.sources))
             # Only its time tells one "Thanks!" on a thread from the next.
-            when = outcome.at or (time if thread and not outcome.id else None)
-            marks = (outcome.saw, outcome.by, outcome.closes, outcome.own)
-            identity = digest(to_json((thread, outcome.id, when, marks, content)))
+            when = o.at or (time if thread and not o.id else None)
+            identity = digest(to_json((thread, o.id, when, (o.saw, o.by, o.closes, o.own), content)))
             rows.append(
-                (self.rollout, outcome.task_id or UNLINKED, identity, thread, outcome.id,
-                 self.time_of(outcome.at, time), *content, outcome.saw, outcome.reason, outcome.by,
-                 outcome.closes, outcome.own)
+                (self.rollout, o.task_id or UNLINKED, thread, o.id, self.time_of(o.at, time), *content, o.saw, o.reason,
+                 o.by, o.closes, o.own, identity)
             )  # fmt: skip
-        return self._insert("outcomes", f"task_id, digest, {OUTCOME_COLUMNS}", rows)
+        return self._insert(OUTCOMES, f"{_OUTCOME}, digest", rows)
 
     def reviews(self, timed: Sequence[Timed[Review]]) -> int:
-        """One that has no time is its reviewer's latest word, even if they have said the same before."""
+        """A review that has no time is its reviewer's latest word, even if they have said the same before."""
         untimed = [review.task_id for review, time in timed if review.at is None and time is None]
         latest = {(r.task_id, r.reviewer): (r.at or 0, r) for r in load_reviews(self.db, self.rollout, untimed)}
         rows, said_again = [], []
@@ -233,15 +184,14 @@ class Writer:
                 latest[key] = (at, review)
             # A mere copy changes nothing. But a reading may be given again because another reply has been sent since.
             if review.is_only_a_reading or (review.reviewer and not (last and replace(last, at=None) == review)):
-                said_again.append((at, self.rollout, review.task_id, identity, at))
+                said_again.append((self.rollout, review.task_id, identity, at))
             rows.append(
-                (self.rollout, review.task_id, identity, review.version, at, review.by, review.correct,
-                 _json(review.checks), review.veto, review.note)
+                (self.rollout, review.task_id, review.version, at, review.by, review.correct, _json(review.checks),
+                 review.veto, review.note, identity)
             )  # fmt: skip
-        new = self._insert("reviews", "task_id, digest, version, at, author, correct, checks, veto, note", rows)
+        new = self._insert(REVIEWS, f"{_REVIEW}, digest", rows)
         if new < len(rows):
-            later = "UPDATE reviews SET at = ? WHERE rollout = ? AND task_id = ? AND digest = ? AND at < ?"
-            self.db.run_many(later, said_again)
+            _run_each(self.db, _SAY_AGAIN, "rollout, task_id, digest, later", said_again)
         return new
 
     def signals(self, timed: Sequence[Timed[Signal]]) -> int:
@@ -251,79 +201,268 @@ class Writer:
             identity = digest(to_json((thread, signal.name, signal.at or (time if thread else None))))
             at = self.time_of(signal.at, time)
             rows.append((self.rollout, signal.task_id or UNLINKED, identity, thread, signal.name, at))
-        return self._insert("signals", "task_id, digest, thread, name, at", rows)
+        return self._insert(SIGNALS, "task_id, digest, thread, name, at", rows)
 
     def receipts(self, timed: Sequence[Timed[Receipt]]) -> int:
         rows = [
-            (self.rollout, receipt.task_id, digest(to_json(receipt)), receipt.grant, self.time_of(receipt.at, time),
-             receipt.status, _json(receipt.actions), receipt.verified)
-            for receipt, time in timed
+            (self.rollout, r.task_id, r.grant, self.time_of(r.at, time), r.status, _json(r.actions), r.verified,
+             digest(to_json(r)))
+            for r, time in timed
         ]  # fmt: skip
-        return self._insert("receipts", "task_id, digest, grant_id, at, status, actions, verified", rows)
+        return self._insert(RECEIPTS, f"{_RECEIPT}, digest", rows)
 
     def time_of(self, stated: float | None, from_source: float | None) -> float:
         return stated if stated is not None else from_source or self.now
 
+    def just_written(self, ids: Collection[str]) -> dict[str, TaskRecords]:
+        """What loading these tasks would give, where this writer has stored all that there is: a task and decisions.
+
+        It reads the rows as they were written. If it met any copy, it gives nothing, and the store has the last word.
+        """
+        tasks = {
+            id: TaskRecords(id, at, segment, subject, replay, None, version)
+            for _, id, at, _, _, _, _, subject, _, segment, _, replay, version in self._rows.get(TASKS, ())
+            if id in ids
+        }
+        if DECISIONS not in self._rows:
+            return {}
+        if rows := [row[1:] for row in self._rows[DECISIONS] if row[1] in tasks]:
+            columns: dict[str, Iterable[Any]] = dict(
+                zip(names := _DECISION.split(", "), zip(*rows, strict=True), strict=True)
+            )
+            for decision in _made(Decision, names, columns):
+                tasks[decision.task_id].decisions[decision.version] = decision
+        return tasks
+
     def _is_new_conflict(self, kind: Kind, task_id: str, standing: Task | Decision, copy: Task | Decision) -> bool:
         """Count a copy that differs, unless it has been counted before."""
         # Each copy may have been given its own time of arrival.
-        timeless = replace(copy, at=None)
-        stored = replace(standing, at=None)
+        timeless, stored = replace(copy, at=None), replace(standing, at=None)
         if stored == timeless or to_json(stored) == to_json(timeless):  # NaN equals nothing, but is spelt the same.
             return False
         row = (self.rollout, kind, task_id, digest(to_json(timeless)))
-        return self._insert("conflicts", "kind, task_id, digest", [row]) > 0
+        return self.db.insert(CONFLICTS, "rollout, kind, task_id, digest", [row]) > 0
 
-    def _insert(self, table: str, columns: str, rows: list[Row]) -> int:
-        return insert(self.db, table, f"rollout, {columns}", rows)
-
-
-_POINTING_TO_TASKS = ("decisions", "outcomes", "reviews", "signals", "receipts")
-
-
-def note_unmatched(db: Connection, rollout: int, *, found: list[str], missing: list[str]) -> None:
-    db.run("DELETE FROM strays WHERE rollout = ? AND task_id IN ?", rollout, found)
-    add = "INSERT INTO strays (rollout, task_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    db.run_many(add, [(rollout, task_id) for task_id in missing])
+    def _insert(self, table: Table, columns: str, rows: list[Row]) -> int:
+        if (new := self.db.insert(table, f"rollout, {columns}", rows)) == len(rows):
+            self._rows[table] = rows
+        return new
 
 
-def find_strays(db: Connection, rollout: int) -> None:
-    """Look through every record. For use after records were stored without being settled."""
-    db.run("DELETE FROM strays WHERE rollout = ?", rollout)
-    for table in _POINTING_TO_TASKS:
-        # The order lets SQLite walk both tables side by side.
-        db.run(
-            f"""INSERT INTO strays (rollout, task_id)
-                SELECT rollout, task_id FROM {table} WHERE rollout = ? AND task_id <> ?
-                EXCEPT SELECT rollout, id FROM tasks WHERE rollout = ? ORDER BY 1, 2
-                ON CONFLICT DO NOTHING""",
-            rollout,
-            UNLINKED,
-            rollout,
-        )
+def _setter(table: Table, keys: str, *conditions: ColumnElement[bool], **values: str) -> Prepared:
+    """Sets columns of the row with these keys. `values` names the parameter for each."""
+    row = rows_of(table, ROLLOUT, **{name: bindparam(name) for name in keys.split(", ")})
+    return Prepared(table.update().where(row, *conditions).values({name: bindparam(to) for name, to in values.items()}))
 
 
-def any_stray_between(db: Connection, rollout: int, first: str, last: str) -> bool:
-    sql = "SELECT 1 FROM strays WHERE rollout = ? AND task_id BETWEEN ? AND ? LIMIT 1"
-    return bool(db.value(sql, rollout, first, last))
-
-
-def count_unmatched(db: Connection, rollout: int) -> int:
-    waiting = "SELECT task_id FROM strays WHERE rollout = ? UNION ALL SELECT ''"
-    return sum(
-        db.value(f"SELECT count(*) FROM {table} WHERE rollout = ? AND task_id IN ({waiting})", rollout, rollout)
-        for table in _POINTING_TO_TASKS
+_SAY_AGAIN = _setter(REVIEWS, "task_id, digest", REVIEWS.c.at < bindparam("later"), at="later")
+_SUPERSEDE = _setter(TASKS, "id", superseded="superseded")
+_NOTE_READ_TEXT = _setter(TASKS, "id", read_text="text", read_after="after")
+_RELINK = {
+    table: Prepared(
+        table.update()
+        .where(rows_of(table, ROLLOUT, task_id=bindparam("old"), digest=bindparam("digest")))
+        .values(task_id=bindparam("new"))
     )
+    for table in (OUTCOMES, SIGNALS)
+}
+
+
+def relink(db: Connection, table: Table, moves: Sequence[tuple[int, int, str, str]]) -> None:
+    """Move outcomes or signals to other tasks. A move is a rollout, a record's digest, and the old and the new task."""
+    _run_each(db, _RELINK[table], "rollout, digest, old, new", moves)
+
+
+def set_superseded(db: Connection, changes: Sequence[tuple[int, str, bool]]) -> None:
+    """Each change is a rollout, a task's id, and whether the answer to a later task has settled it."""
+    _run_each(db, _SUPERSEDE, "rollout, id, superseded", changes)
+
+
+def note_read_texts(db: Connection, changes: Sequence[tuple[int, str, int, float | None]]) -> None:
+    """Each change is a rollout, a task's id, and its new `read_text` and `read_after`."""
+    _run_each(db, _NOTE_READ_TEXT, "rollout, id, text, after", changes)
+
+
+def redate(db: Connection, rollout: int, table: Table, condition: ColumnElement[bool], at: object) -> None:
+    """Give the records that meet a condition another time, which may be an expression."""
+    db.run(table.update().where(rows_of(table, rollout), condition).values(at=at))
+
+
+def load_task_records(db: Connection, rollout: int, ids: list[str]) -> dict[str, TaskRecords]:
+    """The records of those ids whose task has come."""
+    columns = "id, at, segment, subject, replay, superseded, version, read_text, read_after"
+    tasks = {each.id: each for each in load_rows(db, TaskRecords, TASKS, columns, rollout, ids)}
+    if not (known := ids if len(tasks) == len(ids) else list(tasks)):
+        return tasks
+    [(has_reviews, has_signals, has_receipts)] = db.rows(_HAS_RARER_KINDS, rollout=rollout)
+    for decision in load_decisions(db, rollout, known):
+        tasks[decision.task_id].decisions[decision.version] = decision
+    for outcome in load_outcomes(db, rollout, known):
+        tasks[outcome.task_id or ""].outcomes.append(outcome)
+    for review in load_reviews(db, rollout, known) if has_reviews else ():
+        tasks[review.task_id].reviews = (*tasks[review.task_id].reviews, review)
+    for task_id, receipts in load_receipts(db, rollout, known).items() if has_receipts else ():
+        tasks[task_id].receipts = receipts
+    for task_id, *signal in load_rows(db, _row, SIGNALS, "task_id, name, at", rollout, known) if has_signals else ():
+        tasks[task_id].signals += (tuple(signal),)
+    return tasks
+
+
+def load_tasks(db: Connection, rollout: int, ids: list[str]) -> list[Task]:
+    return load_rows(db, Task, TASKS, _TASK, rollout, ids)
+
+
+def load_decisions(db: Connection, rollout: int, ids: list[str]) -> list[Decision]:
+    return load_rows(db, Decision, DECISIONS, _DECISION, rollout, ids)
+
+
+def load_outcomes(db: Connection, rollout: int, ids: list[str]) -> list[Outcome]:
+    """Those of these tasks, from the earliest to the latest."""
+    return sorted(load_rows(db, Outcome, OUTCOMES, _OUTCOME, rollout, ids, "task_id, digest"), key=attrgetter("at"))
+
+
+def load_reviews(db: Connection, rollout: int, ids: list[str]) -> list[Review]:
+    """Those of these tasks, from the earliest to the latest."""
+    return load_rows(db, Review, REVIEWS, _REVIEW, rollout, ids, "at, digest")
+
+
+def load_receipts(db: Connection, rollout: int, ids: list[str]) -> defaultdict[str, list[Receipt]]:
+    """By task."""
+    receipts = defaultdict(list)
+    for each in load_rows(db, Receipt, RECEIPTS, _RECEIPT, rollout, ids):
+        receipts[each.task_id].append(each)
+    return receipts
+
+
+def load_actions(text: Any) -> list[Action] | None:
+    """From a stored column of `actions`."""
+    return None if text is None else [Action(**action) for action in from_json(text)]
+
+
+def load_rows(
+    db: Connection, make: Callable[..., R], table: Table, columns: str, rollout: int, ids: list[str], order: str = ""
+) -> list[R]:
+    """Call `make` with these columns of each row that belongs to one of the tasks. JSON comes as values.
+
+    Fetching a NULL is slow, and most optional columns are empty throughout. So a connection fetches only those
+    in which it has met a value, and one flag for whether any other has one.
+    """
+    if not ids:
+        return []
+    names, is_range = columns.split(", "), isinstance(ids, IdRange)
+    required = {column.name for column in table.columns if not column.nullable}
+    filled: set[str] = db.connection.info.setdefault(("filled columns", table), required)
+    which = {"rollout": rollout, "ids": ids, "first": ids[0], "last": ids[-1]}
+    while True:
+        fetched, skipped = tuple(n for n in names if n in filled), tuple(n for n in names if n not in filled)
+        loading, counting = _loaders(table, fetched, skipped, is_range, order)
+        if not (rows := db.rows(loading, **which)):
+            return []
+        *values, flags = zip(*rows, strict=True)
+        if not any(flags):
+            return _made(make, names, dict(zip(fetched, values, strict=True)))
+        filled.update(compress(skipped, db.rows(counting, **which)[0]))
 
 
 def known_tasks(db: Connection, rollout: int, ids: list[str]) -> set[str]:
     """Those of these ids whose task has come."""
-    return (
-        {id for (id,) in db.rows("SELECT id FROM tasks WHERE rollout = ? AND id IN ?", rollout, ids)} if ids else set()
-    )
+    return set(db.column(_KNOWN, rollout=rollout, ids=ids)) if ids else set()
+
+
+def erased_in(db: Connection, rollout: int, kind: Kind, ids: list[str]) -> set[str]:
+    """Those of the tasks that have an erased record of this kind."""
+    return {
+        id for id, erased in load_rows(db, _row, TABLES[kind], f"{_key(TABLES[kind])}, erased", rollout, ids) if erased
+    }
 
 
 def erased_among(db: Connection, rollout: int, ids: list[str]) -> tuple[set[str], set[str]]:
     """The tasks whose decisions can no longer be read, and those that can no longer be compared."""
-    tasks, decisions, outcomes = (erased_in(db, rollout, table, ids) for table in ("tasks", "decisions", "outcomes"))
-    return tasks | decisions, tasks | decisions | outcomes
+    unreadable = erased_in(db, rollout, "tasks", ids) | erased_in(db, rollout, "decisions", ids)
+    return unreadable, unreadable | erased_in(db, rollout, "outcomes", ids)
+
+
+def match_waiting(db: Connection, rollout: int, ids: list[str]) -> set[str]:
+    """These tasks have come. Gives those that records were waiting for, which are unmatched no more."""
+    return set(db.column(_MATCH, rollout=rollout, ids=ids)) if ids else set()
+
+
+def note_unmatched(db: Connection, rollout: int, ids: list[str]) -> None:
+    """Records name these tasks, which have not come."""
+    db.insert(UNMATCHED, "rollout, task_id", [(rollout, id) for id in ids])
+
+
+def find_unmatched(db: Connection, rollout: int) -> None:
+    """Look through every record for those whose task has not come. A replay does so once, when all is stored."""
+    db.run(UNMATCHED.delete().where(rows_of(UNMATCHED, rollout)))
+    for table in _POINTING_TO_TASKS:
+        named = select(*table.c["rollout", "task_id"]).where(rows_of(table, rollout), table.c.task_id != UNLINKED)
+        missing = named.except_(select(*TASKS.c["rollout", "id"]).where(rows_of(TASKS, rollout)))
+        # The order lets SQLite walk both tables side by side.
+        db.insert_from(UNMATCHED, "rollout, task_id", missing.order_by("rollout", "task_id"))
+
+
+def count_unmatched(db: Connection, rollout: int) -> int:
+    """How many records wait for their task."""
+    waiting = (
+        select(UNMATCHED.c.task_id).where(rows_of(UNMATCHED, rollout)).union_all(select(bindparam(None, UNLINKED)))
+    )
+    return sum(db.count(table, rows_of(table, rollout) & table.c.task_id.in_(waiting)) for table in _POINTING_TO_TASKS)
+
+
+def all_tasks(db: Connection, rollout: int, page: int) -> Iterable[list[str]]:
+    """The ids of a rollout's tasks, by pages. A page is an `IdRange`, unless unmatched records lie within it."""
+    query, after = select(TASKS.c.id).where(rows_of(TASKS, ROLLOUT), TASKS.c.id > bindparam("after")), ""
+    following = Prepared(query.order_by(TASKS.c.id).limit(page))
+    has_unmatched = db.exists(UNMATCHED, rows_of(UNMATCHED, rollout))
+    while ids := db.column(following, rollout=rollout, after=after):
+        within = rows_of(UNMATCHED, rollout) & UNMATCHED.c.task_id.between(ids[0], ids[-1])
+        yield ids if has_unmatched and db.exists(UNMATCHED, within) else IdRange(ids)
+        after = ids[-1]
+
+
+#: For a column, what turns its stored form into its value.
+_READERS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("input", "labels", "sources", "read", "checks"), from_json),
+    "actions": load_actions,
+    "correct": bool,
+    "verified": bool,
+}
+
+
+def _run_each(db: Connection, statement: Prepared, names: str, rows: Sequence[Row]) -> None:
+    db.run_many(statement, [dict(zip(names.split(", "), row, strict=True)) for row in rows])
+
+
+def _made(make: Callable[..., R], names: list[str], found: dict[str, Iterable[Any]]) -> list[R]:
+    for name in found.keys() & _READERS:
+        found[name] = [None if value is None else _READERS[name](value) for value in found[name]]
+    return list(map(make, *(found.get(name, repeat(None)) for name in names)))
+
+
+@cache
+def _loaders(
+    table: Table, fetched: tuple[str, ...], skipped: tuple[str, ...], is_range: bool, order: str
+) -> tuple[Prepared, Prepared]:
+    where = rows_of(table, ROLLOUT, **{_key(table): IDS})
+    if is_range:
+        where = rows_of(table, ROLLOUT) & table.c[_key(table)].between(bindparam("first"), bindparam("last"))
+    any_other = or_(false(), *(table.c[name].is_not(None) for name in skipped))
+    loading = select(*table.c[fetched], any_other).where(where).order_by(*(table.c[n] for n in order.split(", ") if n))
+    return Prepared(loading), Prepared(select(*(func.count(table.c[name]) for name in skipped)).where(where))
+
+
+def _key(table: Table) -> str:
+    return "id" if table is TASKS else "task_id"
+
+
+def _row(*values: Any) -> Row:
+    return values
+
+
+def _json(value: object) -> str | None:
+    return None if value is None else to_json(value).decode()
+
+
+def has_erased(db: Connection, rollout: int) -> bool:  # OLD
+    return bool(db.value("SELECT has_erased FROM rollouts WHERE id = ?", rollout))

@@ -5,9 +5,18 @@ Outcomes were flowing if some task got one while the window was open, and some t
 
 from collections.abc import Iterable, Sequence
 
-from shadow.store.bulk import insert
+from sqlalchemy import bindparam, func, select
+
 from shadow.store.records import TaskRecords
-from shadow.store.sql import Connection
+from shadow.store.sql import ROLLOUT, Connection, Prepared, rows_of
+from shadow.store.tables import BEATS, SILENCES
+
+_BEAT_BETWEEN = Prepared(
+    select(BEATS.c.at)
+    .where(rows_of(BEATS, ROLLOUT), BEATS.c.at.between(bindparam("first"), bindparam("last")))
+    .limit(1)
+)
+_SETTLE = Prepared(SILENCES.delete().where(rows_of(SILENCES, ROLLOUT, at=bindparam("at"), task_id=bindparam("id"))))
 
 
 def record_beats(db: Connection, rollout: int, times: Sequence[float], window: float) -> list[str]:
@@ -15,9 +24,13 @@ def record_beats(db: Connection, rollout: int, times: Sequence[float], window: f
     if not times:
         return []
     before = _last_beat(db, rollout)
-    insert(db, "beats", "rollout, at", [(rollout, at) for at in set(times)])
-    sql = "SELECT task_id FROM silences WHERE rollout = ? AND at >= ? AND at <= ?"
-    return [id for (id,) in db.rows(sql, rollout, min(before, *times) - window, max(before, *times) - window)]
+    db.insert(BEATS, "rollout, at", [(rollout, at) for at in set(times)])
+    closed_since = SILENCES.c.at.between(min(before, *times) - window, max(before, *times) - window)
+    return db.column(select(SILENCES.c.task_id).where(rows_of(SILENCES, rollout), closed_since))
+
+
+def forget_beats(db: Connection, rollout: int, since: float) -> None:
+    db.run(BEATS.delete().where(rows_of(BEATS, rollout), BEATS.c.at >= since))
 
 
 def mark_silent(db: Connection, rollout: int, tasks: Iterable[TaskRecords], window: float, now: float) -> None:
@@ -26,15 +39,12 @@ def mark_silent(db: Connection, rollout: int, tasks: Iterable[TaskRecords], wind
     if not unanswered:
         return
     last = _last_beat(db, rollout)
-    within = "SELECT 1 FROM beats WHERE rollout = ? AND at >= ? AND at <= ? LIMIT 1"
     for each in unanswered:
-        each.silent = last >= each.at + window and bool(db.value(within, rollout, each.at, each.at + window))
-    insert(
-        db, "silences", "rollout, at, task_id", [(rollout, each.at, each.id) for each in unanswered if not each.silent]
-    )
-    known = [(rollout, each.at, each.id) for each in unanswered if each.silent]
-    db.run_many("DELETE FROM silences WHERE rollout = ? AND at = ? AND task_id = ?", known)
+        window_of_it = {"rollout": rollout, "first": each.at, "last": each.at + window}
+        each.silent = last >= each.at + window and bool(db.rows(_BEAT_BETWEEN, **window_of_it))
+    db.insert(SILENCES, "rollout, at, task_id", [(rollout, each.at, each.id) for each in unanswered if not each.silent])
+    db.run_many(_SETTLE, [{"rollout": rollout, "at": each.at, "id": each.id} for each in unanswered if each.silent])
 
 
 def _last_beat(db: Connection, rollout: int) -> float:
-    return float(db.value("SELECT max(at) FROM beats WHERE rollout = ?", rollout) or 0)
+    return float(db.value(select(func.max(BEATS.c.at)).where(rows_of(BEATS, rollout))) or 0)

@@ -9,6 +9,9 @@ from sqlalchemy import DDL, BigInteger, Double, Index, Text, event
 from sqlalchemy import text as sql
 from sqlmodel import Field, SQLModel
 
+# Rows are never validated, so no start should wait for pydantic to build their validators.
+SQLModel.model_config["defer_build"] = True
+
 #: Rows in the order of their key, with no second tree to look through.
 CLUSTERED = {"sqlite_with_rowid": False}
 

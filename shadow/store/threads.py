@@ -7,14 +7,38 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
+from sqlalchemy import Table, func, select
 
 from shadow import limits
 from shadow.records import Outcome, Task
-from shadow.store.records import UNLINKED, erased_in, load_actions, load_outcomes, load_tasks
-from shadow.store.sql import Connection
+from shadow.store.records import UNLINKED, erased_in, load_actions, load_outcomes, load_tasks, relink, set_superseded
+from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, indexed_by, rows_of
+from shadow.store.tables import OUTCOMES, RECEIPTS, SIGNALS, TASKS
 from shadow.times import format_time
 
 _HISTORY_TASKS = 50
+
+
+def on_threads(table: Table, *columns: str) -> Prepared:
+    """Reads these columns of the rows on the threads `ids`."""
+    query = select(*table.c[columns]).where(rows_of(table, ROLLOUT, thread=IDS))
+    return Prepared(indexed_by(query, table, f"{table.name}_by_thread"))
+
+
+_THREADS = Prepared(select(TASKS.c.thread).where(rows_of(TASKS, ROLLOUT, id=IDS)))
+_MEMBERS = on_threads(TASKS, "thread", "at", "id", "superseded")
+_LINKS = {table: on_threads(table, "thread", "digest", "at", "task_id") for table in (OUTCOMES, SIGNALS)}
+_REPLIES = on_threads(OUTCOMES, "digest", "task_id", "erased", "at", "text", "actions")
+# Neither marking a message as spam nor merely closing its ticket answers it.
+_ANSWERED = Prepared(
+    select(OUTCOMES.c.task_id)
+    .where(
+        rows_of(OUTCOMES, ROLLOUT, task_id=IDS),
+        OUTCOMES.c.status.is_distinct_from("excluded"),
+        OUTCOMES.c.own | func.coalesce(*OUTCOMES.c["status", "behaviour", "text", "actions"]).is_not(None),
+    )
+    .union(select(RECEIPTS.c.task_id).where(rows_of(RECEIPTS, ROLLOUT, task_id=IDS, status="done")))
+)
 
 
 class ThreadMember(NamedTuple):
@@ -27,24 +51,22 @@ class ThreadMember(NamedTuple):
 
 
 def threads_of(db: Connection, rollout: int, ids: list[str]) -> set[str]:
-    sql = "SELECT thread FROM tasks WHERE rollout = ? AND id IN ?"
-    return {thread for (thread,) in db.rows(sql, rollout, ids) if thread is not None}
+    return set(filter(None, db.column(_THREADS, rollout=rollout, ids=ids)))
 
 
 def all_threads(db: Connection, rollout: int, page: int) -> Iterator[list[str]]:
-    sql = """SELECT DISTINCT thread FROM tasks
-             WHERE rollout = ? AND thread IS NOT NULL AND thread > ? ORDER BY thread LIMIT ?"""
-    after = ""
-    while threads := [thread for (thread,) in db.rows(sql, rollout, after, page)]:
+    """A rollout's threads, by pages."""
+    thread, after = TASKS.c.thread, ""
+    query = select(thread).distinct().where(rows_of(TASKS, rollout), thread.is_not(None)).order_by(thread).limit(page)
+    while threads := db.column(query.where(thread > after)):
         yield threads
         after = threads[-1]
 
 
 def load_members(db: Connection, rollout: int, threads: list[str]) -> defaultdict[str, list[ThreadMember]]:
     """The tasks of each thread, in the order of the conversation."""
-    sql = f"SELECT thread, at, id, superseded FROM {_on_threads('tasks')}"
     members: defaultdict[str, list[ThreadMember]] = defaultdict(list)
-    for thread, at, id, superseded in db.rows(sql, rollout, threads) if threads else ():
+    for thread, at, id, superseded in db.rows(_MEMBERS, rollout=rollout, ids=threads) if threads else ():
         members[thread].append(ThreadMember(at, len(id), id, bool(superseded)))
     for each in members.values():
         each.sort()
@@ -52,21 +74,21 @@ def load_members(db: Connection, rollout: int, threads: list[str]) -> defaultdic
 
 
 def link_threads(db: Connection, rollout: int, threads: list[str]) -> set[str]:
-    """Work these threads out anew from all that is stored, and give the tasks for which that changed anything.
+    """Match each reply on these threads with the last task before it, and give the tasks for which that is news.
 
-    So the order of arrival cannot matter: a reply moves on to the right task once that has come.
+    A thread is worked out anew from all that is stored, so the order of arrival cannot matter:
+    a reply moves on to the right task once that has come.
     """
     members = load_members(db, rollout, threads)
     changed: set[str] = set()
-    for table in ("outcomes", "signals"):
+    for table, links in _LINKS.items():
         moves = []
-        sql = f"SELECT thread, digest, at, task_id FROM {_on_threads(table)}"
-        for thread, digest, at, linked_to in db.rows(sql, rollout, threads):
+        for thread, digest, at, linked_to in db.rows(links, rollout=rollout, ids=threads):
             earlier = bisect_right(members[thread], at, key=lambda member: member.at)
             if earlier and (task_id := members[thread][earlier - 1].id) != linked_to:
-                moves.append((task_id, rollout, linked_to, digest))
+                moves.append((rollout, digest, linked_to, task_id))
                 changed |= {task_id, linked_to}
-        db.run_many(f"UPDATE {table} SET task_id = ? WHERE rollout = ? AND task_id = ? AND digest = ?", moves)
+        relink(db, table, moves)
     return (changed | _supersede(db, rollout, list(members.values()))) - {UNLINKED}
 
 
@@ -101,9 +123,11 @@ def load_history(db: Connection, rollout: int, task: Task) -> list[dict[str, Any
 
 def _opening(db: Connection, rollout: int, thread: str) -> list[Outcome]:
     """What staff wrote before the thread's first task."""
-    sql = f"SELECT at, text, actions FROM {_on_threads('outcomes')} AND task_id = ? AND erased IS NULL ORDER BY digest"
-    rows = db.rows(sql, rollout, [thread], UNLINKED)
-    return [Outcome(at=at, text=text, actions=load_actions(actions)) for at, text, actions in rows]
+    return [
+        Outcome(at=at, text=text, actions=load_actions(actions))
+        for _, task_id, is_erased, at, text, actions in sorted(db.rows(_REPLIES, rollout=rollout, ids=[thread]))
+        if task_id == UNLINKED and not is_erased
+    ]
 
 
 def _as_entry(outcome: Outcome) -> dict[str, Any]:
@@ -111,25 +135,15 @@ def _as_entry(outcome: Outcome) -> dict[str, Any]:
     return {"kind": "outcome", "task_id": outcome.task_id, "text": outcome.text, "actions": actions or None}
 
 
-def _on_threads(table: str) -> str:
-    """SQLite takes a rollout for ten rows. Left to itself, it reads all of them sooner than look up some threads."""
-    return f"{table} INDEXED BY {table}_by_thread WHERE rollout = ? AND thread IN ?"
-
-
 def _supersede(db: Connection, rollout: int, threads: list[list[ThreadMember]]) -> set[str]:
     ids = [member.id for members in threads if len(members) > 1 for member in members]
-    # Neither marking a message as spam nor merely closing its ticket answers it.
-    answers = """SELECT task_id FROM outcomes WHERE rollout = ? AND task_id IN ?
-                   AND coalesce(status, '') <> 'excluded'
-                   AND (own OR coalesce(status, behaviour, text, actions) IS NOT NULL)
-                 UNION SELECT task_id FROM receipts WHERE rollout = ? AND task_id IN ? AND status = 'done'"""
-    answered = {task_id for (task_id,) in db.rows(answers, rollout, ids, rollout, ids)}
+    answered = set(db.column(_ANSWERED, rollout=rollout, ids=ids)) if ids else set()
     changes = []
     for members in threads:
         answered_later = False
         for member in reversed(members):
             if (superseded := answered_later and member.id not in answered) != member.superseded:
-                changes.append((superseded, rollout, member.id))
+                changes.append((rollout, member.id, superseded))
             answered_later |= member.id in answered
-    db.run_many("UPDATE tasks SET superseded = ? WHERE rollout = ? AND id = ?", changes)
-    return {task_id for _, _, task_id in changes}
+    set_superseded(db, changes)
+    return {task_id for _, task_id, _ in changes}

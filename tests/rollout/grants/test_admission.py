@@ -116,7 +116,7 @@ def test_deciding_again_under_another_model_sets_nobody_else_to_work(driver, fir
 
 def test_a_held_decision_goes_out_once_on_a_named_persons_approval(driver, clock):
     driver.serve(LIVE)
-    assert driver.admit({"id": "x"}, actions=[refund(300)]) == ("draft", "refund of 300 is above 200", None)
+    assert driver.admit({"id": "x"}, actions=[refund(300)])[:3] == ("draft", "refund of 300 is above 200", None)
     assert driver.report().grants.held == 1
     clock.advance(7200)
     driver.command("approve", by="lead", task_id="x")
@@ -150,3 +150,23 @@ def test_an_approval_overrules_nothing_but_what_held_the_decision(driver):
     driver.command("rollback")
     refuses("e", "not live")
     assert [each["task_id"] for each in driver.messages("grant")] == ["a"]
+
+
+def test_every_answer_has_a_code_and_asking_again_gives_the_same(driver):
+    driver.serve(LIVE, stages=live_stages(budget={"actions": 1, "per": "1d"}))
+    asked = {
+        "max_amount": {"actions": [refund(300)]},
+        "unlisted_tool": {"actions": [{"tool": "wire"}]},
+        "bad_amount": {"actions": [refund(-1)]},
+        "handed_off": {"behaviour": "hand_off"},
+        "granted": {},
+        "budget_actions": {},
+    }
+
+    for _ in range(2):
+        answers = {code: driver.admit({"id": code}, **decision) for code, decision in asked.items()}
+        assert [each.code for each in answers.values()] == list(asked)
+        assert [(each.about, each.limit) for each in answers["max_amount"].causes] == [("refund", "200")]
+    assert driver.admit({"id": "granted"}, text="Something else.").code == "differs"
+    driver.command("pause")
+    assert driver.admit().code == "stopped"

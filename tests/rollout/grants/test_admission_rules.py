@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from rollout.contract.loader import parse_contract
 from rollout.policy.admission import Approval, Refusal, Situation, admit
 from rollout.policy.budgets import Charge
+from rollout.policy.causes import RefusalCause
 from rollout.policy.ladder import Rung
 from rollout.policy.vetoes import Proposal, find_vetoes
 from shadow.records.parsing import parse_value
@@ -85,15 +86,14 @@ def test_once_per_ends_with_its_window():
 def test_no_approval_lets_another_currency_through(currency):
     assert isinstance(rule(propose(refund(currency="eur"), rails={"currency": "EUR"})), Charge)
     proposal = propose(refund(currency=currency), rails={"currency": "EUR"})
-    refusal = Refusal("the currency of refund is not EUR")
+    refusal = Refusal([RefusalCause("currency", "the currency of refund is not EUR", "refund")])
     assert rule(proposal) == rule(proposal, approval=Approval("lead", refusal.reason)) == refusal
 
 
 @pytest.mark.parametrize("amount", [-1, None, True, "five", "1,5", "NaN", float("inf"), float("nan"), "1e999999", [5]])
 def test_an_amount_that_cannot_be_charged_refuses(amount):
-    assert rule(propose(refund(), refund(amount))) == Refusal(
-        "the amount of refund is missing, negative or out of range"
-    )
+    cause = RefusalCause("bad_amount", "the amount of refund is missing, negative or out of range")
+    assert rule(propose(refund(), refund(amount))) == Refusal([cause])
 
 
 @pytest.mark.parametrize("amount", ["5.000", "12.500", "1_0", "٥٠", "５", "050", "1e1", "+5", " 5", "5\n", "5.", ".5"])

@@ -13,7 +13,7 @@ def test_asking_again_gives_the_same_grant_until_it_is_used(driver):
     first = driver.admit(TASK, actions=[refund(5)])
     assert driver.admit(TASK, actions=[refund(5.0)]) == first
     for other in [{"actions": [refund(6)]}, {"actions": [refund(5)], "text": REWORDED}, {}]:
-        assert driver.admit(TASK, **other) == ("draft", "the decision differs from the one that was granted", None)
+        assert driver.admit(TASK, **other)[:3] == ("draft", "the decision differs from the one that was granted", None)
     granted = driver.redeem(first.grant)
     assert (granted["text"], granted["actions"]) == (DRAFT, [refund(5)])
     with pytest.raises(Refused, match="has been used"):
@@ -63,7 +63,7 @@ def test_a_pause_grants_nothing_and_leaves_grants_valid(driver):
     driver.serve(LIVE)
     grant = driver.admit(TASK).grant
     driver.command("pause")
-    assert driver.admit() == ("draft", "operator has paused the rollout", None)
+    assert driver.admit()[:3] == ("draft", "operator has paused the rollout", None)
     assert driver.redeem(grant)["task_id"] == "x"
 
 

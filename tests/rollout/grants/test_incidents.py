@@ -177,7 +177,7 @@ def test_a_decision_never_goes_live_with_a_veto_even_one_cleared_beforehand(driv
     driver.serve(LIVE)
     driver.feed(reviews=[{"task_id": "x", "veto": "critical_limit"}])
     driver.command("clear")
-    assert driver.admit(TASK, **refund(amount=5001)) == (
+    assert driver.admit(TASK, **refund(amount=5001))[:3] == (
         "draft",
         "it has earned the veto critical_limit (raised by a reviewer)",
         None,
@@ -186,7 +186,7 @@ def test_a_decision_never_goes_live_with_a_veto_even_one_cleared_beforehand(driv
 
 def test_a_rule_that_cannot_be_evaluated_sends_the_task_to_a_person(driver):
     driver.serve(LIVE, vetoes=NEEDS_TEXT)
-    assert driver.admit(text=None, behaviour="wait") == (
+    assert driver.admit(text=None, behaviour="wait")[:3] == (
         "draft",
         "the veto rule unauthorised_commitment cannot be evaluated",
         None,

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rollout.grants.answers import AlreadyTaken
 from rollout.grants.held import lately_held, list_held, why_blocked
 from rollout.policy.vetoes import meant_tool
 from shadow.errors import NotFound, Refused
@@ -54,7 +53,7 @@ def test_a_veto_that_is_cleared_before_its_decision_comes_still_binds(on_sqlite)
     on_sqlite.serve(LIVE)
     veto(on_sqlite)
     on_sqlite.command("clear")
-    assert on_sqlite.admit(TASK) == ("draft", "it has earned the veto wrong_target (raised by maria)", None)
+    assert on_sqlite.admit(TASK)[:3] == ("draft", "it has earned the veto wrong_target (raised by maria)", None)
 
 
 @pytest.mark.parametrize(("amount", "is_redeemed"), [(5, False), (6, True)])
@@ -148,13 +147,13 @@ def test_a_stored_tasks_id_on_another_task_is_not_live(on_sqlite, clock, change)
     other = stored | change | ({"at": clock() - 60} if "at" in change else {})
     driver.serve(LIVE)
     first = driver.admit(stored)
-    assert (answer := driver.admit(other)) == ("draft", "the task differs from the one that was granted", None)
-    assert isinstance(answer, AlreadyTaken)
+    assert (answer := driver.admit(other))[:3] == ("draft", "the task differs from the one that was granted", None)
+    assert answer.is_taken
     assert driver.admit({key: stored[key] for key in ("id", "language")}) == first
 
     driver.feed(tasks=[stored | {"id": "y", "thread": "c"}])
     answer = driver.admit(other | {"id": "y"} | ({} if "thread" in change else {"thread": "c"}))
-    assert (answer.reason, isinstance(answer, AlreadyTaken)) == (
+    assert (answer.reason, answer.is_taken) == (
         "the task has come twice, and its copies differ",
         False,
     )

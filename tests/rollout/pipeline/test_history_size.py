@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from itertools import count
 
-from rollout.grants.grants import load_grants, redeem
+from rollout.grants.grants import grants_of, redeem
 from rollout.pipeline.ingest import ingest
 from tests.driving import DRAFT, LIVE, Driver, refund
 
@@ -51,7 +51,7 @@ def test_granting_redeeming_and_linking_threads_read_no_more_of_a_long_history(d
             asked, answered = conversations(f"new{history}", 4)
             with driver.rollout.transaction() as tx, counting(tx.db, work):
                 ingest(tx, driver.batch(**asked))
-                [grant] = load_grants(tx, "task_id = ?", asked["tasks"][0]["id"])
+                [grant] = grants_of(tx, [asked["tasks"][0]["id"]])
                 assert redeem(tx, grant.id, "dispatcher")["grant"] == grant.id
                 receipt = {"task_id": grant.task_id, "grant": grant.id, "status": "done"}
                 ingest(tx, driver.batch(**answered, receipts=[receipt]))

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from comparators.evidence.counters import ALL_DAYS, BUCKET, is_judged
+from comparators.evidence.counters import ALL_DAYS, is_judged
+from comparators.evidence.tapes import BUCKET
 from comparators.facts import load_facts
 from consumers.dead_letters import list_dead_letters
 from rollout.upkeep.retries import retry_dead_letters

@@ -149,7 +149,7 @@ def test_the_text_is_nowhere_in_a_dump_and_the_counts_and_the_audit_chain_hold(d
 
 def test_every_table_with_a_customers_text_is_erased_by_something():
     marked = {name for name, table in declared_schema().tables.items() if text_columns(table)}
-    assert marked - tables_of_a_task().keys() == {"dead_letters", "outbox", "drift_reports"}
+    assert marked - {table.name for table in tables_of_a_task()} == {"dead_letters", "outbox", "drift_reports"}
     # The rows of the outbox are deleted, and dead letters are emptied by their marks.
     assert text_columns(declared_schema().tables["drift_reports"]) == ["body"]
 

@@ -16,7 +16,7 @@ _BEST_FIRST = ("unchanged", "edited", "discarded")
 
 def compare_erased(
     task: TaskRecords,
-    stamp: Comparison,
+    row: Comparison,
     rules: Rules,
     now: float,
     unchecked: str | None,
@@ -24,10 +24,10 @@ def compare_erased(
     is_readable: bool,
 ) -> Compared:
     """Like `compare`, as far as that can be known without the text."""
-    old = stamp.known
+    old = row.known
     if not is_readable:  # The doubt that the text left comes back if the review that answered for it is contested.
         unchecked = old.unchecked or ("that a review answered for" if old.finding(NO_VETO) else None)
-    at_best, due = compare(_agreeing(task, rules), stamp, rules, now, unchecked, live)
+    at_best, due = compare(_agreeing(task, rules), row, rules, now, unchecked, live)
     at_best = at_best._replace(cited=old.cited, sources=old.sources, needs_reading=False, reading=None)
     at_best = at_best._replace(writes=_writes_left(old.writes, at_best.writes))
     if at_best.kind == "agent_errors" and at_best.did is None and old.kind != "agent_errors":
