@@ -164,3 +164,11 @@ def test_the_flawless_runs_are_the_shortest_that_prove_their_bars(bar, needed):
 @pytest.mark.parametrize(("heading", "model"), [("Key", Report), ("Key of a segment", SegmentReport)])
 def test_the_keys_of_the_report_are_all_described(heading, model):
     assert {key for keys, _ in table(REFERENCE / "api.md", heading) for key in spans(keys)} == set(model.model_fields)
+
+
+@each_page
+def test_every_file_of_the_repository_that_is_named_exists(page):
+    folders = "|".join(each.name for each in ROOT.iterdir() if each.is_dir() and each.name[0].isalpha())
+    named = re.findall(rf"(?<=[` ])(?:{folders})/[\w/.-]*(?:/|\.py|\.md|\.yaml)(?=[` \n])", page.read_text())
+
+    assert [path for path in named if not (ROOT / path).exists()] == []
