@@ -32,10 +32,10 @@ def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> Non
 def incidents(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
     """List the incidents that vetoes opened, the open ones first."""
     from rollout.cli.report import print_incidents
-    from rollout.reports import live
+    from rollout.reports.report import list_incidents
 
     with stored_rollout(db, which) as rollout, rollout.view() as view:
-        found = live.incidents(view, limit)
+        found = list_incidents(view, limit)
     if as_json:
         print_json([each.model_dump() for each in found])
     else:

@@ -1,19 +1,27 @@
 """Putting segments on rungs. Every change of place begins an attempt, with evidence of its own."""
 
-import json
+from sqlalchemy import bindparam, func, select
 
 from comparators.evidence.tapes import start_tape
+from comparators.tables import TAPES
 from rollout.grants.grants import revoke
-from rollout.policy.ladder import Scope
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.state import TRIAL
-from rollout.state.tables import AttemptRow, VersionRow
+from rollout.state.tables import ATTEMPTS, AttemptRow, VersionRow
 from rollout.state.transaction import Transaction
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
 
 _NO_SEGMENT = 0
+_EARLIER = Prepared(
+    select(func.count()).where(
+        rows_of(ATTEMPTS, ROLLOUT, **{name: bindparam(name) for name in ("version", "segment", "stage")}),
+        func.coalesce(ATTEMPTS.c.pool, "") == bindparam("pool"),
+    )
+)
 
 
 def begin_attempt(tx: Transaction, version: str, segment: int, rung: int, began_at: float | None = None) -> AttemptRow:
+    """End the segment's present attempt, if it has one, and begin one on that rung with no evidence."""
     state = tx.state
     if present := state.attempts.get((version, segment)):
         end_attempt(tx, present)
@@ -33,18 +41,6 @@ def place_of(tx: Transaction, version: VersionRow, segment: int) -> AttemptRow |
     if (attempt := state.attempts.get((version.label, segment))) or version.role == "former":
         return attempt
     return begin_attempt(tx, version.label, segment, state.entry_of(version, state.segments[segment]))
-
-
-def lower_entry(tx: Transaction, version: VersionRow, scope: Scope, rung: int) -> None:
-    """Or a segment that is first seen tomorrow would still start where `start_at` put it."""
-    if rung >= tx.state.entry_within(version, scope):
-        return
-    stage = tx.state.contract.stages[rung].name
-    if any(scope):
-        version.lowered = json.dumps([*json.loads(version.lowered or "[]"), [*scope, stage]])
-    else:
-        version.entry = stage
-    tx.save(version)
 
 
 def end_attempt(tx: Transaction, attempt: AttemptRow) -> None:
@@ -67,51 +63,29 @@ def move(
     tx.record(event, actor, **step, reason=reason, **details)
     if event == "demoted":
         revoke(tx, "revoked", "its segment was moved down", actor, version=attempt.version, segment=attempt.segment)
-        tx.notify("demoted", f"{segment} of {attempt.version} is moved down to {moved.stage}: {reason}", **step)
+        tx.notify("demoted", f"{segment}: {attempt.version} is moved down to {moved.stage}. Reason: {reason}", **step)
     elif event == "promoted":
-        tx.notify("promoted", f"{segment} of {attempt.version} climbs to {moved.stage}: {reason}", **step)
+        tx.notify("promoted", f"{segment}: {attempt.version} climbs to {moved.stage}. Reason: {reason}", **step)
 
 
-def open_up_to(tx: Transaction, version: VersionRow, rung: int, actor: str = GREENROOM) -> None:
-    """Make that rung the version's highest open one."""
-    state, before = tx.state, tx.state.rung(version.open_to)
-    if rung == before:
-        return
-    stages = state.contract.stages
-    for stage in stages[before + 1 : rung + 1]:
-        approval = next((a for a in state.approvals if (a.version, a.stage) == (version.label, stage.name)), None)
-        tx.record("opened", actor, version=version.label, stage=stage.name, approved_by=approval and approval.actor)
-        if approval:
-            state.approvals.remove(approval)
-            tx.delete(approval)
-    for stage in reversed(stages[rung + 1 : before + 1]):
-        tx.record("closed", actor, version=version.label, stage=stage.name)
-    version.open_to = stages[rung].name
-    tx.save(version)
+def retry_attempt(
+    tx: Transaction, attempt: AttemptRow, reason: str, actor: str, *, excused: int, leaves_pool: bool
+) -> None:
+    """Begin anew on the same rung. So many decisions on which a veto rule failed no longer hold the segment."""
+    attempt.excused, attempt.left_pool = excused, attempt.left_pool or leaves_pool
+    move(tx, attempt, tx.state.rung(attempt.stage), "restarted", reason, actor)
 
 
-def retire(tx: Transaction, version: VersionRow, reason: str, actor: str = GREENROOM) -> None:
-    """The version gets no more tasks, and loses its rungs."""
-    state = tx.state
-    for attempt in state.attempts_of(version):
-        end_attempt(tx, attempt)
-    version.role, version.open_to, version.entry, version.succeeds = "idle", None, state.contract.stages[0].name, None
-    tx.save(version)
-    tx.record("retired", actor, version=version.label, reason=reason)
-    family = version.family or version.label
-    if all((each.family or each.label) != family for each in state.active):
-        tx.db.run("DELETE FROM calls WHERE rollout = ? AND version = ?", state.id, family)
-    for successor in state.active:
-        if successor.succeeds == version.label:
-            end_trial(tx, successor, f"{version.label} is retired")
+def defer_writes(attempt: AttemptRow, bar: float | None) -> None:
+    """Before a promotion, note the bar that `writes_agreed` has yet to prove. A live attempt takes it over."""
+    attempt.writes_bar = bar
 
 
-def end_trial(tx: Transaction, version: VersionRow, reason: str) -> None:
-    """Take a version off the short way. It climbs rung by rung from here on."""
-    tx.record("trial_ended", version=version.label, reason=reason)
-    version.succeeds = None
-    tx.save(version)
-    regroup(tx, version)
+def successor_of(tx: Transaction, held: AttemptRow, version: str) -> AttemptRow:
+    """That version's attempt in the same segment, which stays out of its pool if `held` has left it."""
+    attempt = tx.state.attempts.get((version, held.segment)) or begin_attempt(tx, version, held.segment, 0)
+    attempt.left_pool = held.left_pool
+    return attempt
 
 
 def regroup(tx: Transaction, version: VersionRow) -> None:
@@ -124,7 +98,7 @@ def regroup(tx: Transaction, version: VersionRow) -> None:
 
 
 def quit_pool(tx: Transaction, attempt: AttemptRow) -> None:
-    """A member whose own alarm has fired goes on alone.
+    """Let a member whose own alarm has fired go on alone.
 
     On the first rung the others start anew without its tasks. Higher up that would wipe the pool's own alarm.
     """
@@ -139,7 +113,7 @@ def quit_pool(tx: Transaction, attempt: AttemptRow) -> None:
 
 def renew_pool(tx: Transaction, pool: int | None) -> None:
     """Start a pool's shared evidence anew, unless it has none."""
-    if pool in tx.state.pools and tx.db.value("SELECT size FROM tapes WHERE attempt = ?", pool):
+    if pool in tx.state.pools and tx.db.value(select(TAPES.c.size).where(TAPES.c.attempt == pool)):
         members = [each for each in tx.state.attempts.values() if each.pooled_in == pool]
         for member in members:
             _leave_pool(tx, member)
@@ -182,15 +156,14 @@ def _new_attempt(
     tx: Transaction, version: str, segment: int, stage: str, pool: str | None, began_at: float | None
 ) -> AttemptRow:
     state = tx.state
-    earlier = """SELECT count(*) FROM attempts
-                 WHERE rollout = ? AND version = ? AND segment = ? AND stage = ? AND coalesce(pool, '') = ?"""
+    earlier = tx.db.value(_EARLIER, rollout=state.id, version=version, segment=segment, stage=stage, pool=pool or "")
     attempt = AttemptRow(
         rollout=state.id,
         version=version,
         segment=segment,
         pool=pool,
         stage=stage,
-        number=tx.db.value(earlier, state.id, version, segment, stage, pool or "") + 1,
+        number=earlier + 1,
         revision=state.ladder.revision,
         began_at=tx.now if began_at is None else began_at,
     )

@@ -4,33 +4,26 @@ from typing import Any
 
 from comparators.evidence.summaries import new_summaries, save_summaries
 from rollout.ladder.assessment import Assessment, Look, Standing, assess
-from rollout.ladder.attempts import (
-    begin_attempt,
-    end_attempt,
-    lower_entry,
-    move,
-    open_up_to,
-    quit_pool,
-    regroup,
-    retire,
-)
+from rollout.ladder.attempts import defer_writes, end_attempt, move, quit_pool, successor_of
 from rollout.ladder.notices import approval_wanted, readings_wanted, stream_conditions, tell
+from rollout.ladder.versions import leave_trial, lower_entry, open_up_to, retire
+from rollout.ladder.widenings import widen
 from rollout.policy.gates import GateVerdict
 from rollout.policy.grounds import explain
 from rollout.policy.ladder import Scope
 from rollout.policy.verdicts import grounds_of
-from rollout.state.audit import GREENROOM
 from rollout.state.state import TRIAL, State
 from rollout.state.tables import VersionRow
 from rollout.state.transaction import Transaction, View
 
 
 def has_work(view: View, assessments: list[Assessment]) -> bool:
-    """Most looks find nothing to do, and can find that out without the lock."""
+    """Whether `take_step` would do anything. Mostly it would not, and a view can find that out without the lock."""
     return any(stream_conditions(view)) or any(_has_work(view, each) for each in assessments)
 
 
 def take_step(tx: Transaction) -> None:
+    """Judge every active version, move each segment that has failed or passed, and tell people what waits."""
     for version in tx.state.active:
         if version.role != "idle":
             _apply(tx, assess(tx, version))
@@ -43,7 +36,7 @@ def take_step(tx: Transaction) -> None:
 
 
 def heed_alarms(tx: Transaction) -> None:
-    """Only the downward half of a step, for when the evidence is about to be started anew."""
+    """Take only the downward half of a step, for when the evidence is about to be started anew."""
     for version in tx.state.active:
         assessment = assess(tx, version)
         for standing in assessment.standings:
@@ -54,7 +47,7 @@ def heed_alarms(tx: Transaction) -> None:
 
 
 def hand_over(tx: Transaction) -> None:
-    """A former version leaves each segment in which the contract's agent has earned as much."""
+    """Take from former versions each segment in which the contract's agent has earned as much."""
     state = tx.state
     for version in state.active:
         if version.role != "former":
@@ -64,14 +57,6 @@ def hand_over(tx: Transaction) -> None:
                 end_attempt(tx, attempt)
         if not state.attempts_of(version):
             retire(tx, version, f"{state.version().label} stands as high in every segment")
-
-
-def widen(tx: Transaction, stage: str, reason: str, actor: str = GREENROOM) -> None:
-    """Let the present revision's wider limits apply to a stage."""
-    for row in [each for each in tx.state.widenings if each.stage == stage]:
-        tx.state.widenings.remove(row)
-        tx.delete(row)
-    tx.record("widened", actor, stage=stage, reason=reason)
 
 
 def summarise(tx: Transaction, assessment: Assessment) -> None:
@@ -130,13 +115,11 @@ def _must_quit_pool(standing: Standing) -> bool:
 def _take_over(tx: Transaction, assessment: Assessment, predecessor: VersionRow) -> None:
     state, version, proof = tx.state, assessment.version, assessment.standings[0]
     reason = f"It takes over from {predecessor.label}. {proof.judgement.reason}"
-    version.succeeds = None
-    tx.save(version)
-    regroup(tx, version)
+    leave_trial(tx, version)
     open_up_to(tx, version, state.rung(predecessor.open_to))
     for held in state.attempts_of(predecessor):
-        attempt = state.attempts.get((version.label, held.segment)) or begin_attempt(tx, version.label, held.segment, 0)
-        attempt.left_pool, attempt.writes_bar = held.left_pool, _unproven_bar(proof)
+        attempt = successor_of(tx, held, version.label)
+        defer_writes(attempt, _unproven_bar(proof))
         move(tx, attempt, state.rung(held.stage), "promoted", reason, **_evidence(proof))
 
 
@@ -145,7 +128,7 @@ def _move(tx: Transaction, standing: Standing, rung: int) -> None:
     if rung > tx.state.rung(row.stage):
         event, reason = "promoted", judgement.reason
         if tx.state.contract.stage(row.stage).mode != "live":
-            row.writes_bar = _unproven_bar(standing)
+            defer_writes(row, _unproven_bar(standing))
     elif judgement.gate_failed:
         event, reason = "demoted", explain(grounds_of(judgement.gates, "fail"))
         lower_entry(tx, tx.state.versions[row.version], Scope(standing.segment.language), rung)
@@ -155,7 +138,7 @@ def _move(tx: Transaction, standing: Standing, rung: int) -> None:
 
 
 def _unproven_bar(standing: Standing) -> float | None:
-    """That of the gate on writes, where it was left out for lack of any."""
+    """The bar of the gate on writes, if that gate was left out because there has been no write."""
     judged = {each.gate.metric for each in standing.judgement.gates}
     return next((gate.bar for gate in standing.deciding.attempt.gates if gate.metric not in judged), None)
 

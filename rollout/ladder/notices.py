@@ -1,4 +1,4 @@
-"""Conditions that last, and that people are told of once."""
+"""Conditions that last, and that people are told of once. Each function gives those that are still untold."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from consumers.dead_letters import last_arrivals, mostly_rejected
 from consumers.outbox.settings import Notice
 from rollout.ladder.assessment import Assessment
+from rollout.state.tables import ATTEMPTS
 from rollout.state.transaction import Transaction, View
 from shadow.records import Kind
+from shadow.store.sql import rows_of
 from shadow.times import DAY, HOUR, format_duration, format_time
 from shadow.wording import counted
 
@@ -31,15 +33,15 @@ def approval_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
     state, label = view.state, assessment.version.label
     if (stage := assessment.step.wants_approval) is None:
         return
-    sql = "SELECT count(*) FROM attempts WHERE rollout = ? AND version = ? AND stage = ?"
-    key = f"approval {stage} {state.ladder.revision} {view.db.value(sql, state.id, label, stage)} {label}"
+    attempts = view.db.count(ATTEMPTS, rows_of(ATTEMPTS, state.id, version=label, stage=stage))
+    key = f"approval {stage} {state.ladder.revision} {attempts} {label}"
     if not view.has_told(key):
         text = f"{label} has earned {stage}, which waits for a person's approval."
         yield Condition(key, "approval_wanted", text, {"version": label, "stage": stage})
 
 
 def readings_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
-    """At most once a day, or as often as it takes for a live segment's people to hear of its sample in time."""
+    """Ask for readings once a day, or more often if a live segment's sample would go stale before that."""
     label, stale_after = assessment.version.label, view.state.contract.stale_after
     key, every = f"readings {label}", min(DAY, max(stale_after / 2, HOUR))
     if not (wanted := assessment.readings_wanted) or view.has_told(key, within=every):
@@ -48,7 +50,7 @@ def readings_wanted(view: View, assessment: Assessment) -> Iterator[Condition]:
     live = [each for each in assessment.standings if each.own.attempt.stage.mode == "live"]
     if waiting := [(each.sample_since, each.segment) for each in live if each.sample_since is not None]:
         since, segment = min(waiting)
-        text += f" Unless its sample is read by {format_time(since + stale_after)}, {segment} stops being live."
+        text += f" {segment} stops being live unless its sample is read by {format_time(since + stale_after)}."
     text += " Open Readings in the console, or run `greenroom queue`."
     yield Condition(key, "readings_wanted", text, {"version": label, "readings": wanted})
 
@@ -66,6 +68,7 @@ def silent_streams(view: View) -> dict[str, float]:
 
 
 def stream_conditions(view: View) -> Iterator[Condition]:
+    """Inputs that have fallen silent, or whose records are mostly rejected."""
     for kind, at in silent_streams(view).items():
         if not view.has_told(key := f"silent {kind} {at}"):
             text = f"No {kind} have come for {format_duration(view.now - at)}, since {format_time(at)}."

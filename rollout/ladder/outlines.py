@@ -4,19 +4,26 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
+from sqlalchemy import bindparam, select
 
 from rollout.ladder.assessment import Assessment
 from rollout.policy.gates import Verdict
+from rollout.state.tables import OUTLINES
 from rollout.state.transaction import View
-from shadow.store.bulk import insert
 from shadow.store.database import Database
-from shadow.store.sql import Row
+from shadow.store.sql import ROLLOUT, Prepared, Row, overwrite, rows_of
 
 #: The segments of one page. So many are judged in less time than a person notices, and need no outline.
 PAGE = 24
 #: One that has not changed is stored again after so many seconds, to show that a controller still looks.
 _RENEWED_AFTER = 60
 _STALE_AFTER = 3 * _RENEWED_AFTER
+
+_STORED = Prepared(
+    select(OUTLINES.c.document).where(
+        rows_of(OUTLINES, ROLLOUT, version=bindparam("version")), OUTLINES.c.at > bindparam("since")
+    )
+)
 
 
 class Brief(NamedTuple):
@@ -55,12 +62,13 @@ def outline_of(assessment: Assessment) -> Outline:
 
 
 def load_outline(view: View, version: str) -> Outline | None:
-    """`None` unless a controller has looked of late."""
+    """A version's outline, or `None` unless a controller has stored one in the last few minutes."""
     document = _stored(view, version, _STALE_AFTER)
     return None if document is None else msgspec.json.decode(document, type=Outline)
 
 
 def changed_outlines(view: View, assessments: Iterable[Assessment]) -> list[Row]:
+    """The rows for `store_outlines`: those that differ from what is stored, or are due to be renewed."""
     rows: list[Row] = []
     for each in assessments if len(view.state.segments) > PAGE else ():
         document = msgspec.json.encode(outline_of(each)).decode()
@@ -70,14 +78,12 @@ def changed_outlines(view: View, assessments: Iterable[Assessment]) -> list[Row]
 
 
 def store_outlines(database: Database, rows: Sequence[Row]) -> None:
-    """No verdict, step or grant rests on them, so they take no turn."""
+    """Write them without the rollout's lock, since no verdict, step or grant rests on them."""
     if rows:
         with database.write() as db:
-            newer = "(rollout, version) DO UPDATE SET at = excluded.at, document = excluded.document"
-            insert(db, "outlines", "rollout, version, at, document", rows, newer)
+            db.insert(OUTLINES, "rollout, version, at, document", rows, overwrite)
 
 
 def _stored(view: View, version: str, within: float) -> str | None:
-    sql = "SELECT document FROM outlines WHERE rollout = ? AND version = ? AND at > ?"
-    document: str | None = view.db.value(sql, view.state.id, version, view.now - within)
+    document: str | None = view.db.value(_STORED, rollout=view.state.id, version=version, since=view.now - within)
     return document

@@ -5,26 +5,38 @@ import logging
 import secrets
 from typing import Any, NamedTuple
 
+from sqlalchemy import select
+
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract, Stage
 from rollout.grants.grants import revoke
 from rollout.grants.once_per import recall_past
-from rollout.ladder.attempts import move, open_up_to
+from rollout.ladder.attempts import move
 from rollout.ladder.controller import hand_over, heed_alarms
-from rollout.ladder.versions import enlist_versions
-from rollout.policy.revisions import why_anew, widens
+from rollout.ladder.versions import drop_approvals, enlist_versions, open_up_to, set_stages
+from rollout.ladder.widenings import bind_widened_stages
+from rollout.policy.revisions import why_anew
 from rollout.policy.terms import differences, held
-from rollout.state.audit import GREENROOM
-from rollout.state.state import State, stored_contract
-from rollout.state.tables import AuditHeadRow, LadderRow, RevisionRow, VersionRow, WideningRow
+from rollout.state.actors import GREENROOM
+from rollout.state.audit import start_log
+from rollout.state.halts import stored_names
+from rollout.state.ladders import add_ladder, set_revision
+from rollout.state.state import State, load_revisions, stored_contract
+from rollout.state.tables import REVISIONS, RevisionRow, VersionRow
 from rollout.state.transaction import Transaction, View
 from shadow.errors import InputError, Refused
-from shadow.store.sql import Connection
+from shadow.store.sql import Connection, rows_of
 from shadow.times import format_time
 from shadow.wording import folded
 
+log = logging.getLogger(__name__)
+
+_GLYPHS = str.maketrans("01", "ol", "-")
+
 
 class Loosening(NamedTuple):
+    """The keys that the present revision loosens, which keep their old values until a person approves."""
+
     #: It is approved as a whole, under the name of the stage that it concerns most.
     stage: str
     keys: list[str]
@@ -34,7 +46,86 @@ class Loosening(NamedTuple):
         return f"The contract loosens {', '.join(self.keys)}. The old terms apply until a person approves {self.stage}."
 
 
+class Outdated(NamedTuple):
+    """A contract file that a later revision has replaced."""
+
+    #: The one that the file holds.
+    revision: int
+    reason: str
+
+
+def create_rollout(db: Connection, file: ContractFile, now: float) -> None:
+    """Store a rollout with its first revision, unless there is one of that name."""
+    _check_name(file.contract.name, sorted(stored_names(db)))
+    rollout = db.value(
+        """INSERT INTO rollouts (name, epoch, subject_key, clock) VALUES (?, 0, ?, 0)
+           ON CONFLICT DO NOTHING RETURNING id""",
+        *(file.contract.name, secrets.token_hex(16)),
+    )
+    if rollout is None:
+        return
+    add_ladder(db, rollout)
+    start_log(db, rollout)
+    db.session.add(RevisionRow(rollout=rollout, number=1, at=now, document=json.dumps(file.document)))
+    tx = Transaction(db, State.load(db, rollout), now)
+    tx.record("revised")
+    enlist_versions(tx, file.document)
+    tx.finish()
+
+
+def is_revised(view: View, file: ContractFile) -> bool:
+    """Whether the file differs from the present revision, other than in comments, order or spelling."""
+    return view.state.stated.model_dump() != file.contract.model_dump()
+
+
+def stored_since(view: View, file: ContractFile, revision: int) -> int | None:
+    """The first later revision that is this contract."""
+    return min(_revisions_like(view, file, revision), default=None)
+
+
+def revise(tx: Transaction, file: ContractFile, actor: str = GREENROOM, reason: str | None = None) -> None:
+    """Store a changed contract as the next revision, revoke the unused grants, and fit the ladder to it.
+
+    What it tightens applies at once. What it loosens or widens waits.
+    """
+    if not is_revised(tx, file):
+        return
+    state, ladder, old = tx.state, tx.state.ladder, tx.state.contract
+    restores = stored_since(tx, file, 0)
+    heed_alarms(tx)
+    highest = max(state.rung(version.open_to) for version in state.versions.values())
+    # They were given under limits that may no longer hold.
+    revoke(tx, "revoked", "the contract was revised")
+    # A rollout that has only been replayed has let nothing happen, and its terms are still being tried out.
+    is_served = highest or ladder.loosened_since or state.versions[old.agent.version].entry is not None
+    state.stated, state.contract = file.contract, held(old, file.contract) if is_served else file.contract
+    loosened_since = None if state.contract == state.stated else ladder.loosened_since or ladder.revision
+    set_revision(tx, ladder.revision + 1, loosened_since)
+    tx.save(RevisionRow(rollout=state.id, number=ladder.revision, at=tx.now, document=json.dumps(file.document)))
+    tx.record("revised", actor, restores=restores, **{"reason": reason} if reason else {})
+    if restores and actor == GREENROOM:
+        message = "%s: revision %d brings back revision %d, since its file is newer; `greenroom revert` undoes that"
+        log.warning(message, old.name, ladder.revision, restores)
+    drop_approvals(tx)
+    _bring_in_line(tx, old, file.document, old.stages[: highest + 1])
+    if loosening := waiting_loosening(state):
+        log.warning("%s: %s", old.name, loosening.notice)
+        tx.record("approval_wanted", stage=loosening.stage, loosens=loosening.keys)
+        tx.notify("approval_wanted", loosening.notice, stage=loosening.stage, loosens=loosening.keys)
+
+
+def loosen(tx: Transaction) -> None:
+    """Put the present revision in force as it is stated."""
+    state, old = tx.state, tx.state.contract
+    heed_alarms(tx)
+    state.contract = state.stated
+    set_revision(tx, state.ladder.revision, loosened_since=None)
+    document = load_revisions(tx.db, state.id)[state.ladder.revision]
+    _bring_in_line(tx, old, json.loads(document), [])
+
+
 def waiting_loosening(state: State) -> Loosening | None:
+    """What the present revision loosens and nobody has approved yet, if anything."""
     if state.ladder.loosened_since is None:
         return None
     open_to = state.rung(state.version().open_to)
@@ -43,28 +134,55 @@ def waiting_loosening(state: State) -> Loosening | None:
     return Loosening(next(iter(concerned), stages[0].name), list(differences(state.contract, state.stated)))
 
 
-log = logging.getLogger(__name__)
-
-_GLYPHS = str.maketrans("01", "ol", "-")
-
-
-def create_rollout(db: Connection, file: ContractFile, now: float) -> None:
-    """Store a rollout with its first revision, unless there is one of that name."""
-    _check_name(file.contract.name, [name for (name,) in db.rows("SELECT name FROM rollouts ORDER BY name")])
-    rollout = db.value(
-        """INSERT INTO rollouts (name, epoch, subject_key, clock) VALUES (?, 0, ?, 0)
-           ON CONFLICT DO NOTHING RETURNING id""",
-        *(file.contract.name, secrets.token_hex(16)),
-    )
-    if rollout is None:
+def begin_serving(tx: Transaction) -> None:
+    """Honour `start_at`: for the first version, the first time that a service runs it, and never again."""
+    state, version = tx.state, tx.state.version()
+    if version.entry is not None:
         return
-    db.session.add(LadderRow(rollout=rollout, revision=1))
-    db.session.add(AuditHeadRow(rollout=rollout, number=0, hash=""))
-    db.session.add(RevisionRow(rollout=rollout, number=1, at=now, document=json.dumps(file.document)))
-    tx = Transaction(db, State.load(db, rollout), now)
-    tx.record("revised")
-    enlist_versions(tx, file.document)
-    tx.finish()
+    is_first = version is next(iter(state.versions.values()))
+    rung = state.rung(state.contract.start_at) if is_first and version.label not in state.incidents else 0
+    set_stages(tx, version, open_to=version.open_to, entry=state.contract.stages[rung].name)
+    open_up_to(tx, version, rung)
+    for attempt in state.attempts_of(version):
+        if highest := state.ladder_of(version).highest(state.segments[attempt.segment], rung):
+            move(tx, attempt, highest, "promoted", "the contract's start_at puts it there.")
+
+
+def outdated(view: View, file: ContractFile) -> Outdated | None:
+    """Tell a file that was left behind from one that is meant to bring an earlier revision back.
+
+    Both have the same content, but whoever goes back writes the file again, after what it is to replace.
+    """
+    if file.written_at is None or not is_revised(view, file) or not (alike := _revisions_like(view, file)):
+        return None
+    revision, present = alike[-1], view.state.ladder.revision
+    since = view.db.value(select(REVISIONS.c.at).where(rows_of(REVISIONS, view.state.id, number=present)))
+    if file.written_at > since:
+        return None
+    return Outdated(
+        revision,
+        f"{file.path} holds revision {revision}, and was written at {format_time(file.written_at)}, before revision "
+        f"{present} came into force at {format_time(since)}; give this replica the present file, or go back on "
+        f"purpose with `greenroom revert {file.path}`",
+    )
+
+
+def revert(tx: Transaction, file: ContractFile, actor: str, reason: str) -> str:
+    """Bring back an earlier revision, and say so. A new contract is refused: nothing here can try out its agents."""
+    name = file.contract.name
+    if not is_revised(tx, file):
+        return f"{name} is under this contract already, as revision {tx.state.ladder.revision}."
+    if not (alike := _revisions_like(tx, file)):
+        raise Refused(f"{file.path} is no earlier revision of {name}; `greenroom serve` puts a new contract in force")
+    revise(tx, file, actor, reason)
+    done = f"Revision {tx.state.ladder.revision} of {name} brings back revision {alike[-1]}."
+    return f"{done} {loosening.notice}" if (loosening := waiting_loosening(tx.state)) else done
+
+
+def _revisions_like(view: View, file: ContractFile, after: int = 0) -> list[int]:
+    """The numbers of the later revisions that are this contract, from the earliest."""
+    wanted, documents = file.contract.model_dump(), load_revisions(view.db, view.state.id)
+    return [n for n, document in documents.items() if n > after and stored_contract(document).model_dump() == wanted]
 
 
 def _check_name(name: str, known: list[str]) -> None:
@@ -82,60 +200,9 @@ def _look_alike(one: str, other: str) -> bool:
     return any(len({spell(name).translate(_GLYPHS) for name in (one, other)}) == 1 for spell in spellings)
 
 
-def is_revised(view: View, file: ContractFile) -> bool:
-    """Comments, order and spelling aside."""
-    return view.state.stated.model_dump() != file.contract.model_dump()
-
-
-def stored_since(view: View, file: ContractFile, revision: int) -> int | None:
-    """The first later revision that is this contract."""
-    sql = "SELECT number, document FROM revisions WHERE rollout = ? AND number > ? ORDER BY number"
-    wanted, rows = file.contract.model_dump(), view.db.rows(sql, view.state.id, revision)
-    return next((number for number, document in rows if stored_contract(document).model_dump() == wanted), None)
-
-
-def revise(tx: Transaction, file: ContractFile, actor: str = GREENROOM, reason: str | None = None) -> None:
-    if not is_revised(tx, file):
-        return
-    state, ladder, old = tx.state, tx.state.ladder, tx.state.contract
-    restores = stored_since(tx, file, 0)
-    heed_alarms(tx)
-    highest = max(state.rung(version.open_to) for version in state.versions.values())
-    # They were given under limits that may no longer hold.
-    revoke(tx, "revoked", "the contract was revised")
-    # A rollout that has only been replayed has let nothing happen, and its terms are still being tried out.
-    is_served = highest or ladder.loosened_since or state.versions[old.agent.version].entry is not None
-    state.stated, state.contract = file.contract, held(old, file.contract) if is_served else file.contract
-    ladder.loosened_since = None if state.contract == state.stated else ladder.loosened_since or ladder.revision
-    ladder.revision += 1
-    tx.save(ladder)
-    tx.save(RevisionRow(rollout=state.id, number=ladder.revision, at=tx.now, document=json.dumps(file.document)))
-    tx.record("revised", actor, restores=restores, **{"reason": reason} if reason else {})
-    if restores and actor == GREENROOM:
-        message = "%s: revision %d brings back revision %d, since its file is newer; `greenroom revert` undoes that"
-        log.warning(message, old.name, ladder.revision, restores)
-    while state.approvals:
-        tx.delete(state.approvals.pop())
-    _bring_in_line(tx, old, file.document, old.stages[: highest + 1])
-    if loosening := waiting_loosening(state):
-        log.warning("%s: %s", old.name, loosening.notice)
-        tx.record("approval_wanted", stage=loosening.stage, loosens=loosening.keys)
-        tx.notify("approval_wanted", loosening.notice, stage=loosening.stage, loosens=loosening.keys)
-
-
-def loosen(tx: Transaction) -> None:
-    """Put the present revision in force as it is stated."""
-    state, old = tx.state, tx.state.contract
-    heed_alarms(tx)
-    state.contract, state.ladder.loosened_since = state.stated, None
-    tx.save(state.ladder)
-    document = tx.db.session.get_one(RevisionRow, (state.id, state.ladder.revision)).document
-    _bring_in_line(tx, old, json.loads(document), [])
-
-
 def _bring_in_line(tx: Transaction, old: Contract, document: dict[str, Any], in_use: list[Stage]) -> None:
     state = tx.state
-    widened = _bind_widened_stages(tx, old, in_use)
+    widened = bind_widened_stages(tx, old, in_use)
     for version in state.versions.values():
         _refit(tx, version, old, widened)
     enlist_versions(tx, document, old)
@@ -149,21 +216,6 @@ def _bring_in_line(tx: Transaction, old: Contract, document: dict[str, Any], in_
         tx.db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", state.id, '%"needs_reading":%')
     if (sooner := old.outcome_window - state.contract.outcome_window) > 0:
         tx.db.run("UPDATE comparisons SET due = due - ? WHERE rollout = ? AND due IS NOT NULL", sooner, state.id)
-
-
-def begin_serving(tx: Transaction) -> None:
-    """Honour `start_at`: for the first version, the first time that a service runs it, and never again."""
-    state, version = tx.state, tx.state.version()
-    if version.entry is not None:
-        return
-    is_first = version is next(iter(state.versions.values()))
-    rung = state.rung(state.contract.start_at) if is_first and version.label not in state.incidents else 0
-    version.entry = state.contract.stages[rung].name
-    tx.save(version)
-    open_up_to(tx, version, rung)
-    for attempt in state.attempts_of(version):
-        if highest := state.ladder_of(version).highest(state.segments[attempt.segment], rung):
-            move(tx, attempt, highest, "promoted", "the contract's start_at puts it there.")
 
 
 def _refit(tx: Transaction, version: VersionRow, old: Contract, widened: set[str]) -> None:
@@ -185,11 +237,11 @@ def _refit(tx: Transaction, version: VersionRow, old: Contract, widened: set[str
         stages = new.stages if version.succeeds else [new.stages[rung]]
         return next(filter(None, (why_anew(old, new, stage) for stage in stages)), None)
 
-    version.open_to = version.open_to and new.stages[rung_now(version.open_to)].name
+    open_to = version.open_to and new.stages[rung_now(version.open_to)].name
     # Segments that are first seen from now on must not start past a requirement.
     free_to = next((rung - 1 for rung, stage in enumerate(new.stages) if rung and stage.requires), len(new.stages))
-    version.entry = version.entry and new.stages[min(rung_now(version.entry), free_to)].name
-    tx.save(version)
+    entry = version.entry and new.stages[min(rung_now(version.entry), free_to)].name
+    set_stages(tx, version, open_to=open_to, entry=entry)
     for attempt in state.attempts_of(version):
         rung = state.ladder_of(version).highest(state.segments[attempt.segment], rung_now(attempt.stage))
         if rung == 0 and old.rung_of(attempt.stage) == 0 and attempt.stage != new.stages[0].name:
@@ -200,81 +252,3 @@ def _refit(tx: Transaction, version: VersionRow, old: Contract, widened: set[str
             move(tx, attempt, rung, "restarted", f"{reason}.")
         elif attempt.stage in widened:
             move(tx, attempt, rung, "restarted", "the stage is wider now, and has to be earned again.")
-
-
-def _bind_widened_stages(tx: Transaction, old: Contract, in_use: list[Stage]) -> set[str]:
-    """Keep the old limits in force on each stage in use that the revision widens, and give those stages."""
-    state, new = tx.state, tx.state.contract
-    kept = {stage.name for stage in new.stages[1:] if _has_stage(old, stage)}
-    outgrown = [
-        w for w in state.widenings if w.stage not in kept or not widens(state.earlier[w.revision], new, w.stage)
-    ]
-    widened = [stage for stage in in_use if stage.name in kept and widens(old, new, stage.name)]
-    added = [row for stage in widened if (row := _widening(tx, stage))]
-    state.widenings = [each for each in state.widenings if all(each is not gone for gone in outgrown)] + added
-    for row in outgrown:
-        tx.delete(row)
-    for row in added:
-        tx.save(row)
-        tx.record("approval_wanted", stage=row.stage)
-        text = f"The revised contract widens {row.stage}. That applies once its rung is earned again, or approved."
-        tx.notify("approval_wanted", text, stage=row.stage)
-    return {stage.name for stage in widened}
-
-
-def _widening(tx: Transaction, stage: Stage) -> WideningRow | None:
-    """A stage may be in force that the last revisions do not have, while its removal waits for approval."""
-    state = tx.state
-    sql = "SELECT number, document FROM revisions WHERE rollout = ? AND number < ? ORDER BY number DESC"
-    rows = tx.db.rows(sql, state.id, state.ladder.revision)
-    revision, document = next(row for row in rows if _has_stage(stored_contract(row[1]), stage))
-    state.earlier[revision] = stored_contract(document)
-    is_bound = any((each.stage, each.revision) == (stage.name, revision) for each in state.widenings)
-    return None if is_bound else WideningRow(rollout=state.id, stage=stage.name, revision=revision)
-
-
-def _has_stage(contract: Contract, stage: Stage) -> bool:
-    return any((each.name, each.mode) == (stage.name, stage.mode) for each in contract.stages)
-
-
-class Outdated(NamedTuple):
-    #: The one that the file holds.
-    revision: int
-    reason: str
-
-
-def outdated(view: View, file: ContractFile) -> Outdated | None:
-    """Both have the same content, but whoever goes back writes the file again, after what it is to replace."""
-    if file.written_at is None or not is_revised(view, file) or (revision := _last_stored(view, file)) is None:
-        return None
-    present = view.state.ladder.revision
-    since = view.db.value("SELECT at FROM revisions WHERE rollout = ? AND number = ?", view.state.id, present)
-    if file.written_at > since:
-        return None
-    return Outdated(
-        revision,
-        f"{file.path} holds revision {revision}, and was written at {format_time(file.written_at)}, before revision "
-        f"{present} came into force at {format_time(since)}; give this replica the present file, or go back on "
-        f"purpose with `greenroom revert {file.path}`",
-    )
-
-
-def revert(tx: Transaction, file: ContractFile, actor: str, reason: str) -> str:
-    """Only to what has been in force, since nothing here can try out a new contract's topics and agents."""
-    name = file.contract.name
-    if not is_revised(tx, file):
-        return f"{name} is under this contract already, as revision {tx.state.ladder.revision}."
-    if (revision := _last_stored(tx, file)) is None:
-        raise Refused(f"{file.path} is no earlier revision of {name}; `greenroom serve` puts a new contract in force")
-    revise(tx, file, actor, reason)
-    done, loosening = (
-        f"Revision {tx.state.ladder.revision} of {name} brings back revision {revision}.",
-        waiting_loosening(tx.state),
-    )
-    return f"{done} {loosening.notice}" if loosening else done
-
-
-def _last_stored(view: View, file: ContractFile) -> int | None:
-    sql = "SELECT number, document FROM revisions WHERE rollout = ? ORDER BY number DESC"
-    wanted, rows = file.contract.model_dump(), view.db.rows(sql, view.state.id)
-    return next((number for number, document in rows if stored_contract(document).model_dump() == wanted), None)

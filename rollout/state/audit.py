@@ -74,7 +74,7 @@ def append_events(db: Connection, rollout: int, at: float, events: Sequence[Audi
 
 def read_entries(db: Connection, rollout: int, after: int = 0) -> Iterator[AuditEntry]:
     """The entries after that number, fetched a page at a time."""
-    log = select(AUDIT.c[AuditEntry._fields]).where(rows_of(AUDIT, rollout)).order_by(AUDIT.c.number).limit(_PAGE)
+    log = select(*AUDIT.c[AuditEntry._fields]).where(rows_of(AUDIT, rollout)).order_by(AUDIT.c.number).limit(_PAGE)
     while rows := db.rows(log.where(AUDIT.c.number > after)):
         yield from map(AuditEntry._make, rows)
         after = rows[-1][0]

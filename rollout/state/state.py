@@ -259,6 +259,11 @@ class State:
         return self._derived
 
 
+def load_revisions(db: Connection, rollout: int) -> dict[int, str]:
+    """The document of every revision by its number, from the first."""
+    return dict(sorted(db.rows(_REVISIONS, rollout=rollout, since=1, ids=[])))
+
+
 @lru_cache(maxsize=64)
 def stored_contract(document: str) -> Contract:
     """The contract of a stored revision. Equal documents give the same object."""

@@ -1,14 +1,22 @@
-"""What people can do to a rollout. Each command needs a name and a reason, and goes into the audit log."""
+"""What people can do to a rollout. Each command needs a name and a reason, and goes into the audit log.
+
+`COMMANDS` lists them. Each is a function that looks at a view and gives a plan, which `orders.Command` carries out.
+"""
+
+from sqlalchemy import func, select
 
 from rollout.grants.gaps import waive_gaps
 from rollout.grants.grants import revoke
 from rollout.grants.incidents import clear_incident
-from rollout.ladder import attempts
+from rollout.ladder import versions
 from rollout.ladder.commands.approvals import approve, decline
 from rollout.ladder.commands.moves import promote, retry, rollback
 from rollout.ladder.commands.orders import Command, CommandPlan, Order, Words, named_version
+from rollout.state.ladders import end_stop, stop
+from rollout.state.tables import AUDIT, VETOES
 from rollout.state.transaction import Transaction, View
 from shadow.errors import Refused
+from shadow.store.sql import rows_of
 from shadow.wording import counted
 
 __all__ = ["COMMANDS", "Order", "Words", "takes"]
@@ -22,7 +30,7 @@ def pause(view: View, order: Order) -> CommandPlan:
         raise Refused("the rollout is halted, which goes further than a pause")
 
     def carry_out(tx: Transaction, actor: str) -> str:
-        _stop(tx, "paused", actor, order)
+        stop(tx, "paused", actor, order.reason)
         return f"{tx.state.contract.name} is paused."
 
     return CommandPlan(["No version gets a grant or climbs, until a person resumes."], None, carry_out)
@@ -32,7 +40,7 @@ def halt(view: View, order: Order) -> CommandPlan:
     """Stop everything at once: nothing goes live, and every unused grant is revoked."""
 
     def carry_out(tx: Transaction, actor: str) -> str:
-        _stop(tx, "halted", actor, order)
+        stop(tx, "halted", actor, order.reason)
         revoked = revoke(tx, "halted", "the rollout was halted", actor)
         tx.notify("halted", f"{actor} halted the rollout: {order.reason}", by=actor)
         return f"{tx.state.contract.name} is halted. Unused grants revoked: {revoked:,}."
@@ -49,9 +57,7 @@ def resume(view: View, order: Order) -> CommandPlan:
         raise Refused(still or "the rollout is neither paused nor halted")
 
     def carry_out(tx: Transaction, actor: str) -> str:
-        ladder.stopped = ladder.stopped_by = ladder.stopped_because = None
-        tx.save(ladder)
-        tx.record("resumed", actor, reason=order.reason)
+        end_stop(tx, actor, order.reason)
         if waives:
             waive_gaps(tx, actor, order.reason)
         return f"{state.contract.name} is resumed{f', but {still}' if still else ''}."
@@ -74,11 +80,12 @@ def clear(view: View, order: Order) -> CommandPlan:
     if label not in incidents:
         raise Refused(f"no veto is open on {label}{f', but on {next(iter(incidents))}' if incidents else ''}")
     incident = incidents[label]
-    [(vetoes, newest)] = view.db.rows("SELECT count(*), max(at) FROM vetoes WHERE incident = ?", incident.id)
-    sql = "SELECT kind, task_id, reason FROM vetoes WHERE incident = ? ORDER BY at DESC, task_id, kind LIMIT ?"
+    its = VETOES.c.incident == incident.id
+    [(vetoes, newest)] = view.db.rows(select(func.count(), func.max(VETOES.c.at)).where(its))
+    latest = select(*VETOES.c["kind", "task_id", "reason"]).where(its).limit(_VETOES_SHOWN)
     changes = [
         f"The veto {kind} on task {task_id} of {label} is cleared: {reason}."
-        for kind, task_id, reason in view.db.rows(sql, incident.id, _VETOES_SHOWN)
+        for kind, task_id, reason in view.db.rows(latest.order_by(VETOES.c.at.desc(), *VETOES.c["task_id", "kind"]))
     ]
     if vetoes > _VETOES_SHOWN:
         changes.append(f"It clears {counted(vetoes - _VETOES_SHOWN, 'earlier one')} as well.")
@@ -94,21 +101,21 @@ def retire(view: View, order: Order) -> CommandPlan:
     """Stop a former version from serving the segments that the new one has not earned yet."""
     state = view.state
     former = [each for each in state.active if each.role == "former"]
-    if not (versions := [named_version(state, order.version)] if order.version else former):
+    if not (chosen := [named_version(state, order.version)] if order.version else former):
         raise Refused("no former version is serving")
-    for version in versions:
+    for version in chosen:
         if version.role == "idle" or (version.role != "former" and (not version.family or version is state.version())):
             raise Refused(f"{version.label} is {'not in use' if version.role == 'idle' else 'named by the contract'}")
-    places = [attempt for version in versions for attempt in state.attempts_of(version)]
+    places = [attempt for version in chosen for attempt in state.attempts_of(version)]
 
     def carry_out(tx: Transaction, actor: str) -> str:
-        for version in versions:
+        for version in chosen:
             revoke(tx, "revoked", "its version was retired", actor, version=version.label)
-            attempts.retire(tx, version, order.reason, actor)
-        return f"Retired: {', '.join(version.label for version in versions)}."
+            versions.retire(tx, version, order.reason, actor)
+        return f"Retired: {', '.join(version.label for version in chosen)}."
 
-    changes = [f"{each.label} gets no more tasks, and its unused grants are revoked." for each in versions]
-    changes += [f"{state.segments[each.segment]} of {each.version} loses its place on {each.stage}." for each in places]
+    changes = [f"{each.label} gets no more tasks, and its unused grants are revoked." for each in chosen]
+    changes += [f"{state.segments[each.segment]}: {each.version} loses its place on {each.stage}." for each in places]
     return CommandPlan(changes, (changes, [each.id for each in places]), carry_out)
 
 
@@ -136,14 +143,7 @@ def takes(name: str) -> tuple[str, ...]:
     return (*COMMANDS[name].scope, "shown")
 
 
-def _stop(tx: Transaction, how: str, actor: str, order: Order) -> None:
-    ladder = tx.state.ladder
-    ladder.stopped, ladder.stopped_by, ladder.stopped_because = how, actor, order.reason
-    tx.save(ladder)
-    tx.record(how, actor, reason=order.reason)
-
-
 def _last_stop(view: View) -> list[int | None]:
     """Tells a stop from a later one, though that be by the same person and for the same reason."""
-    sql = "SELECT max(number) FROM audit WHERE rollout = ? AND event = ?"
-    return [view.db.value(sql, view.state.id, event) for event in ("paused", "halted")]
+    last = select(func.max(AUDIT.c.number))
+    return [view.db.value(last.where(rows_of(AUDIT, view.state.id, event=event))) for event in ("paused", "halted")]

@@ -11,9 +11,11 @@ from rollout.ladder.commands.orders import (
     check_stage,
     named_version,
 )
-from rollout.ladder.controller import take_step, widen
+from rollout.ladder.controller import take_step
 from rollout.ladder.revisions import Loosening, loosen, waiting_loosening
-from rollout.state.tables import ApprovalRow, VersionRow
+from rollout.ladder.versions import approve_stage
+from rollout.ladder.widenings import widen
+from rollout.state.tables import VersionRow
 from rollout.state.transaction import Transaction, View
 from shadow.errors import InputError, Refused
 
@@ -70,16 +72,13 @@ def _opening(view: View, version: VersionRow, stage: str, reason: str) -> Comman
         done = f"{stage} is approved for {version.label}, which takes over once {then.step.wants_approval} is too."
     changes = [done]
     for segment, rung in moves.items():
-        if (from_stage := places[segment].stage if segment in places else state.rungs[0].name) != state.rungs[
-            rung
-        ].name:
+        from_stage = places[segment].stage if segment in places else state.rungs[0].name
+        if from_stage != state.rungs[rung].name:
             changes.append(describe_move(state, version.label, segment, from_stage, rung))
 
     def carry_out(tx: Transaction, actor: str) -> str:
         tx.record("approved", actor, version=version.label, stage=stage, reason=reason)
-        row = ApprovalRow(rollout=state.id, version=version.label, stage=stage, actor=actor, at=tx.now)
-        state.approvals.append(row)
-        tx.save(row)
+        approve_stage(tx, version, stage, actor)
         take_step(tx)
         return done
 

@@ -16,6 +16,7 @@ from rollout.ladder.commands.orders import (
     named_version,
 )
 from rollout.ladder.controller import hand_over, take_step
+from rollout.ladder.versions import lower_entry, open_up_to
 from rollout.policy.ladder import Scope, Segment
 from rollout.policy.routing import segment_for
 from rollout.state.state import State
@@ -46,7 +47,7 @@ def rollback(view: View, order: Order) -> CommandPlan:
     if not moves and not entries:
         raise Refused(f"no such segment stands above {order.stage or 'the first stage'}")
     later = [
-        f"New segments of {scope} start on {state.rungs[rung].name} for {version.label}."
+        f"New segments ({scope}) start on {state.rungs[rung].name} for {version.label}."
         for version, rung in entries
         if not (all(scope) and attempts_in(state, version, scope))
     ]
@@ -54,7 +55,7 @@ def rollback(view: View, order: Order) -> CommandPlan:
 
     def carry_out(tx: Transaction, actor: str) -> str:
         for version, rung in entries:
-            attempts.lower_entry(tx, version, scope, rung)
+            lower_entry(tx, version, scope, rung)
         for attempt, rung in moves:
             attempts.move(tx, attempt, rung, "demoted", order.reason, actor)
         tx.record("rolled_back", actor, **order.model_dump(exclude_defaults=True, exclude={"shown"}))
@@ -77,7 +78,7 @@ def retry(view: View, order: Order) -> CommandPlan:
         raise Refused(f"no such segment lacks proof{spared}")
     for each in stuck:
         if state.rung(each.own.row.stage) and each.judgement.gate_failed:
-            raise Refused(f"the alarm of {each.segment} is up, and a retry cannot keep it from being moved down")
+            raise Refused(f"the alarm is up in {each.segment}; a retry cannot keep that segment from being moved down")
     ids = {each.own.row.id for each in stuck}
     others = [each for each in standings if each.own.row.id not in ids]
     # A retry renews the segment's pool. Where others have their proof in that, it goes on alone instead.
@@ -88,12 +89,13 @@ def retry(view: View, order: Order) -> CommandPlan:
     def carry_out(tx: Transaction, actor: str) -> str:
         for each in stuck:
             row = each.own.row
-            row.excused, row.left_pool = each.unchecked, row.left_pool or row.pooled_in in proven
-            attempts.move(tx, row, state.rung(row.stage), "restarted", order.reason, actor)
+            attempts.retry_attempt(
+                tx, row, order.reason, actor, excused=each.unchecked, leaves_pool=row.pooled_in in proven
+            )
         return f"Segments started anew: {len(stuck):,}."
 
     changes = [_describe_retry(each, leaves_pool=each.own.row.pooled_in in proven) for each in stuck]
-    changes += [f"{each.segment} loses the evidence that it shares with them." for each in sharing]
+    changes += [f"{each.segment}: the evidence that it shares with them is lost." for each in sharing]
     kept = sum(each.is_proven and each.own.row.pooled_in not in renewed for each in others)
     stays = [f"The proof of {counted(kept, 'segment')} is kept."] if kept else []
     basis = [(each.own.row.id, each.own.row.pooled_in, each.is_proven) for each in stuck + sharing], sorted(renewed)
@@ -124,7 +126,7 @@ def promote(view: View, order: Order) -> CommandPlan:
 
     def carry_out(tx: Transaction, actor: str) -> str:
         placed = [(attempts.place_of(tx, version, tx.segment_id(each)), to) for each, to in climbers.items()]
-        attempts.open_up_to(tx, version, max(state.rung(version.open_to), *climbers.values()), actor)
+        open_up_to(tx, version, max(state.rung(version.open_to), *climbers.values()), actor)
         for attempt, above in placed:
             if attempt:
                 attempts.move(tx, attempt, above, "promoted", order.reason, actor, forced=True)
@@ -136,16 +138,17 @@ def promote(view: View, order: Order) -> CommandPlan:
 
 
 def describe_move(state: State, version: str, segment: Segment, from_stage: str, rung: int) -> str:
+    """One line of a preview."""
     to = state.rungs[rung]
     verb = "climbs" if rung > state.rung(from_stage) else "moves down"
-    return f"{segment} of {version} {verb} from {from_stage} to {to.name}{', which is live' * (to.mode == 'live')}."
+    return f"{segment}: {version} {verb} from {from_stage} to {to.name}{', which is live' * (to.mode == 'live')}."
 
 
 def _describe_retry(standing: Standing, *, leaves_pool: bool) -> str:
     row, tasks = standing.own.row, counted(standing.own.evidence.facts.total(), "task")
     lost = f"its proof, of {tasks}" if standing.is_proven else f"the evidence of {tasks}"
     alone = ", outside its pool" if leaves_pool else ""
-    return f"{standing.segment} of {row.version} starts anew on {row.stage}{alone}, and loses {lost}."
+    return f"{standing.segment}: {row.version} starts anew on {row.stage}{alone}, and loses {lost}."
 
 
 def _still_live(state: State, moves: list[tuple[AttemptRow, int]]) -> list[str]:

@@ -38,6 +38,8 @@ class Order(BaseModel):
 
 
 class CommandPlan(NamedTuple):
+    """What a command would do to the rollout as it stands."""
+
     #: A sentence for each thing that will change.
     changes: Sequence[str]
     #: What the person decides on. It leaves out counts that traffic moves, or no preview would last until it is read.
@@ -60,6 +62,8 @@ class AlreadyDone(Refused):
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """One thing that a person can order. Call it to carry the order out."""
+
     plan: Callable[[View, Order], CommandPlan]
     #: The parts of an order that say what it applies to.
     scope: tuple[str, ...] = ()
@@ -74,10 +78,16 @@ class Command:
     def does(self) -> str:
         return self.plan.__doc__ or ""
 
+    def check(self, order: Order) -> None:
+        """Raise `InputError` if the order has a part that this command would ignore."""
+        if extra := order.model_dump(exclude_defaults=True).keys() - {"reason", "shown", *self.scope}:
+            raise InputError(f"{self.name} takes no {' or '.join(sorted(extra))}")
+
     def preview(self, view: View, order: Order) -> Preview:
-        """Raises what the command would, as far as that can be told without giving it."""
-        if stray := order.model_dump(exclude_defaults=True).keys() - {"reason", *self.scope}:
-            raise InputError(f"a preview of {self.name} takes no {' or '.join(sorted(stray))}")
+        """Say what the command would change. It raises what the command would, as far as that can be foreseen."""
+        self.check(order)
+        if order.shown:
+            raise InputError(f"a preview of {self.name} takes no shown")
         plan = self.plan(view, order)
         return Preview(plan.changes, plan.stays, self._fingerprint(view, plan))
 
@@ -101,7 +111,7 @@ def _digest(*parts: object) -> str:
 
 
 def named_version(state: State, label: str | None) -> VersionRow:
-    """A record with a misspelt label makes an idle version, which is hardly the one that a person means."""
+    """The version that a person names. An idle twin of an active one came from a misspelt record, and is refused."""
     version = state.version(label)
     twins = [each.label for each in state.active if folded(each.label) == folded(version.label)]
     if version.role == "idle" and twins and version.label not in state.incidents:
@@ -110,7 +120,7 @@ def named_version(state: State, label: str | None) -> VersionRow:
 
 
 def named_scope(state: State, order: Order) -> Scope:
-    """It may name a cohort that has not come yet, unless that looks like a slip for one that has."""
+    """The segments that an order names. A cohort need not have come yet, unless it looks like a slip for another."""
     known = {each.cohort for each in state.segments.values()}
     known |= {name for stage in state.contract.stages for name in stage.cohorts if "*" not in name}
     if order.cohort and order.cohort not in known:
@@ -121,7 +131,7 @@ def named_scope(state: State, order: Order) -> Scope:
 
 
 def attempts_in(state: State, version: VersionRow, scope: Scope) -> list[AttemptRow]:
-    """A language with a cohort is one segment, as its page shows it."""
+    """A version's attempts in a scope. A language with a cohort means exactly one segment, as its page shows it."""
     placed = [(state.segments[each.segment], each) for each in state.attempts_of(version)]
     if all(scope):
         return [each for (language, cohort), each in placed if (usual_tag(language), cohort) == scope]
@@ -135,7 +145,7 @@ def check_stage(state: State, stage: str | None) -> None:
 
 
 def check_requirements(view: View, version: VersionRow, places: Iterable[tuple[str, str | None]]) -> None:
-    """Each place is a stage, and the language that would stand on it."""
+    """Refuse unless each stage has what it requires. A place is a stage, and the language that would stand on it."""
     if reason := next(filter(None, starmap(Requirements(view, version).unmet, places)), None):
         raise Refused(reason)
 
