@@ -27,6 +27,7 @@ from rollout.api import (
     tokens,
 )
 from rollout.api.access import Doorkeeper, Permission, needs
+from rollout.api.requests import write_schemas
 from rollout.api.served import Served
 from rollout.rollout import Rollout, rollout_names
 from shadow.errors import InputError, NotFound, Refused, Unavailable
@@ -91,6 +92,7 @@ def create_app(
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
+        write_schemas()
         return super().openapi()
 
 

@@ -7,14 +7,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Depends, HTTPException, Request
 
 from rollout.access.tokens import ADMIN, PREFIX, Role, hash_token, holders
 from rollout.api.requests import SharedCommit
-from rollout.api.single_sign_on import Issuer
 from shadow.store.database import Database
+
+if TYPE_CHECKING:
+    from rollout.api.single_sign_on import Issuer
 
 #: Seconds for which a replica trusts its copy of the tokens, and so how long a revoked one may still work.
 TRUSTED_FOR = 1.0
@@ -80,7 +82,7 @@ class Principal:
 class Doorkeeper:
     """Knows tokens from a copy of their table. While that cannot be renewed, only the admin token is known."""
 
-    def __init__(self, database: Database, admin_token: str | None, issuer: Issuer | None = None) -> None:
+    def __init__(self, database: Database, admin_token: str | None, issuer: "Issuer | None" = None) -> None:
         self._database, self._issuer = database, issuer
         self._admin_hash = hash_token(admin_token) if admin_token else None
         self._known: dict[str, Principal] = {}

@@ -16,6 +16,9 @@ from shadow.json_values import Pairs, load_json, storable
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
+#: Each `documented` body, and its schema.
+_BODIES: list[tuple[Any, dict[str, Any]]] = []
+
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -45,18 +48,25 @@ async def read_model(request: Request, model: type[Model]) -> Model:
 
 
 def documented(body: Any) -> dict[str, Any]:
-    """For the `openapi_extra` of a route that reads its body itself."""
-    schema = TypeAdapter(body).json_schema()
-    named = schema.pop("$defs", {})
+    """For the `openapi_extra` of a route that reads its body itself. Its schema is empty until `write_schemas`."""
+    schema: dict[str, Any] = {}
+    _BODIES.append((body, schema))
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
-    def inlined(part: Any) -> Any:
+
+def write_schemas() -> None:
+    """Fill in what `documented` left empty. It is too slow to do at every start."""
+
+    def inlined(part: Any, named: dict[str, Any]) -> Any:
         if isinstance(part, dict):
             if isinstance(part.get("$ref"), str):
-                return inlined(named[part["$ref"].rpartition("/")[2]])
-            return {key: inlined(each) for key, each in part.items()}
-        return list(map(inlined, part)) if isinstance(part, list) else part
+                return inlined(named[part["$ref"].rpartition("/")[2]], named)
+            return {key: inlined(each, named) for key, each in part.items()}
+        return [inlined(each, named) for each in part] if isinstance(part, list) else part
 
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": inlined(schema)}}}}
+    for body, empty in _BODIES:
+        schema = TypeAdapter(body).json_schema()
+        empty |= inlined(schema, schema.pop("$defs", {}))
 
 
 class _Repeating(dict[str, Any]):

@@ -3,7 +3,6 @@
 What to erase is looked for without the rollout's lock, which is then taken for one page at a time.
 """
 
-import json
 import logging
 import re
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from comparators.evidence.counters import load_comparisons
 from consumers.dead_letters import Attribution, attribute_letters
 from consumers.outbox.queue import drop_drafts
 from consumers.tables import DEAD_LETTERS
+from rollout.drift.store import erase_quotes
 from rollout.grants.admission import release_erased
 from rollout.grants.grants import end_grants, grants_of
 from rollout.pipeline.erasure import erase_openings, erase_records, erase_rows, note_subject
@@ -22,9 +22,8 @@ from rollout.rollout import Rollout, heed_all_halts
 from rollout.state.transaction import Transaction, View
 from shadow.errors import InputError
 from shadow.hashing import pseudonym
-from shadow.json_values import dump_json
 from shadow.records import parse_id
-from shadow.store.records import UNLINKED, erased_in
+from shadow.store.records import UNLINKED
 from shadow.store.sql import among, in_pages, rows_of
 from shadow.store.tables import DECISIONS, OUTCOMES, RECEIPTS, REVIEWS, TASKS, UNMATCHED
 from shadow.store.threads import threads_of
@@ -33,8 +32,6 @@ from shadow.times import DAY, format_time
 log = logging.getLogger(__name__)
 
 _PAGE = 200
-#: An argument's key may be a customer's word, such as a name in a mapping of guests.
-_ARGUMENT = re.compile(r"\Achanged the .* of ", re.DOTALL)
 
 
 class Erased(NamedTuple):
@@ -67,7 +64,7 @@ def erase_subject(rollout: Rollout, subject: str, actor: str, reason: str) -> Er
     for page in in_pages(letters.ids, _PAGE):
         with rollout.transaction() as tx:
             erase_rows(tx.writer, DEAD_LETTERS, among(DEAD_LETTERS.c.id, page))
-    _erase_from_reports(rollout)
+    erase_quotes(rollout)
     _purge(rollout)
     return Erased(len(ids), len(letters.ids), letters.unattributed)
 
@@ -82,7 +79,7 @@ def apply_retention(rollout: Rollout) -> None:
         stride = min(DAY, max(1, retention / 10))
         erased = _erase_before(rollout, (now - retention) // stride * stride)
     # Also without a retention: a report that was being made during an erasure may quote what that erased.
-    if _erase_from_reports(rollout) or erased:
+    if erase_quotes(rollout) or erased:
         _purge(rollout)
 
 
@@ -143,34 +140,6 @@ def _erase_tasks(tx: Transaction, ids: list[str]) -> None:
     tx.unsettled.update(each.task_id for each in load_comparisons(db, rollout, ids) if each.known.is_unread)
     erase_openings(writer, threads)
     drop_drafts(db, rollout, ids, threads)
-
-
-def _erase_from_reports(rollout: Rollout) -> int:
-    """An edit keeps its count. Its words go with its examples, as they may be found in no other task."""
-    changed = []
-    with rollout.view() as view:
-        if not view.state.has_erased:
-            return 0
-        for (id,) in view.db.rows("SELECT id FROM drift_reports WHERE rollout = ?", view.state.id):
-            if _cleaned_report(view, id):
-                changed.append(id)
-    for id in changed:
-        with rollout.transaction() as tx:
-            if body := _cleaned_report(tx, id):
-                tx.db.run("UPDATE drift_reports SET body = ? WHERE id = ?", body, id)
-    return len(changed)
-
-
-def _cleaned_report(view: View, id: int) -> str | None:
-    report = json.loads(stored := view.db.value("SELECT body FROM drift_reports WHERE id = ?", id))
-    quoted = [(group, {each["task_id"] for each in group["examples"]}) for group in report["edits"]]
-    erased = erased_in(view.db, view.state.id, "tasks", [id for _, ids in quoted for id in ids])
-    for group, ids in quoted:
-        if ids & erased or not ids:
-            group["examples"] = []
-            unnamed = _ARGUMENT.sub("changed an argument of ", group["description"])
-            group["description"] = "an edit whose text is erased" if group["kind"] == "text" else unnamed
-    return dump_json(report) if report != json.loads(stored) else None
 
 
 def _purge(rollout: Rollout) -> None:

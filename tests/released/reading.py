@@ -1,6 +1,6 @@
 """What a later release must still find in a released database."""
 
-from rollout.drift.occasions import list_reports, load_report
+from rollout.drift.store import list_reports, load_report
 from rollout.reports.assurance import load_run
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout, rollout_names

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from comparators.tables import CheckRow
 from rollout.cli import app
 from rollout.contract.sides import Side
-from rollout.drift.occasions import load_report
 from rollout.drift.report import build_drift
+from rollout.drift.store import load_report
 from rollout.drift.tables import DriftRow
 from rollout.migrations import declared_schema
 from rollout.pipeline.erasure import tables_of_a_task, text_columns
