@@ -1,11 +1,15 @@
-"""Records from files, streamed: memory does not grow with the file, nor with its longest line."""
+"""Records from files, streamed: memory does not grow with the file, nor with its longest line.
+
+Start at `read_file`. `content` unpacks and decodes a file, and `formats` tells what it holds. JSON is then cut into
+events, while CSV (`separated`) and `workbooks` give cells, of which `tables` makes rows.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from consumers.batches import Batch, Rejection
 from consumers.files.columns import Columns
-from consumers.files.content import ZIP, Content, as_stream, open_content
+from consumers.files.content import Content, as_stream, open_content
 from consumers.files.events import Entry, Unreadable
 from consumers.files.formats import format_of
 from consumers.files.json_documents import read_json_documents
@@ -25,13 +29,13 @@ def read_file(
     on_progress: Callable[[int], None] | None = None,
     settings: FileSettings | None = None,
 ) -> Iterator[Batch]:
-    """The file's records and rejected rows, in batches. `on_progress` gets the bytes read so far."""
+    """Read a file's records and rejected rows, in batches. `on_progress` gets the bytes read so far."""
     name, read = path.name, mapper.read
     batch, count, size = Batch(), 0, 0
     dialect = (settings or FileSettings()).of(kind)
     columns = Columns.asked_by(kind, mapper.inputs, mapper.outcomes)
     for line, event in read_entries(path, kind, columns, dialect, on_progress):
-        if isinstance(event, Unreadable):
+        if type(event) is Unreadable:
             batch.rejections.append(Rejection(kind, f"{name}:{line}", event.cause, event.payload))
         else:
             read(kind, event, name, batch, line)
@@ -46,30 +50,30 @@ def read_file(
 
 
 def read_events(path: Path, kind: Kind, settings: FileSettings) -> Iterator[Entry]:
-    """The file's events before there is a mapping, each with the line on which it begins."""
+    """Read a file's events when there is no mapping yet."""
     return read_entries(path, kind, Columns.asked_by(kind, {}), settings.of(kind))
 
 
 def read_entries(
     path: Path, kind: Kind, columns: Columns, dialect: Dialect, on_progress: Callable[[int], None] | None = None
 ) -> Iterator[Entry]:
+    """Read a file's events, each with the line on which it begins. In a table, `columns` show which is the header."""
     with open_content(path, dialect.encoding, on_progress) as content:
-        form = "table" if content.head.startswith(ZIP) else format_of(content.head, path)
-        if form == "table":
-            yield from _table(content, kind, columns, dialect)
-            return
-        chunks = content.chunks
-        if b"\n" not in content.head and b"\r" in content.head[:-1]:
-            chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)  # No JSON string holds either.
-        yield from (read_json_lines if form == "lines" else read_json_documents)(as_stream(chunks))
+        if content.is_workbook or (form := format_of(content.head, path)) == "table":
+            yield from _read_rows(content, kind, columns, dialect)
+        else:
+            chunks = content.chunks
+            if b"\n" not in content.head and b"\r" in content.head[:-1]:
+                chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)  # No JSON string holds either.
+            yield from (read_json_lines if form == "lines" else read_json_documents)(as_stream(chunks))
 
 
-def _table(content: Content, kind: Kind, columns: Columns, dialect: Dialect) -> Iterator[Entry]:
+def _read_rows(content: Content, kind: Kind, columns: Columns, dialect: Dialect) -> Iterator[Entry]:
+    # Every command that loads a contract imports this package, and few of them read a table.
     from consumers.files.separated import separated_cells
     from consumers.files.tables import read_table
     from consumers.files.workbooks import workbook_cells
 
-    if content.head.startswith(ZIP):
+    if content.is_workbook:
         return read_table(workbook_cells(content.chunks, kind, columns, dialect.sheet), columns, dialect, is_grid=True)
-    cells = separated_cells(as_stream(content.chunks), content.head, columns, dialect.separator)
-    return read_table(cells, columns, dialect, is_grid=False)
+    return read_table(separated_cells(content, columns, dialect.separator), columns, dialect, is_grid=False)

@@ -44,7 +44,7 @@ class AnswerSheet:
 
 
 def read_answers(path: Path, mapped: Columns, of_reviews: Dialect) -> AnswerSheet | None:
-    """`None` for any other file of reviews. `mapped` is what the contract asks of those."""
+    """Read a sheet of readings, or give `None` for any other file of reviews. `mapped` are the columns of those."""
     # The contract's separator and sheet describe the team's own exports, so they are only the second choice.
     own = Dialect.model_construct(encoding=of_reviews.encoding)
     for dialect in [own] if own == of_reviews else [own, of_reviews]:

@@ -17,12 +17,14 @@ _LOGIC = ("and_expression", "or_expression", "not_expression")
 
 
 def folded(header: str) -> str:
-    """The same for `Task ID`, `taskId` and `task_id`."""
+    """Give one spelling to `Task ID`, `taskId` and `task_id`."""
     return _JOINTS.sub("", header).casefold()
 
 
 @dataclass(slots=True)
 class Columns:
+    """The names of the columns that a mapping reads, sorted by what it takes them for."""
+
     names: set[str] = field(default_factory=set)
     #: Those that say which task a row is about. A header has one of them.
     keys: set[str] = field(default_factory=set)

@@ -12,73 +12,22 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from consumers.files.code_pages import wide_encoding
-from consumers.files.decoding import in_utf8
+from consumers.files.encodings import in_utf8
 from consumers.files.events import BrokenFile
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-CHUNK = 64 * 1024
+ZIP = b"PK\x03\x04"
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
-
-def as_stream(chunks: Iterator[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Chunks(chunks), CHUNK)
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._chunk = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        if count := self._chunk.readinto(buffer):
-            return count
-        self._chunk = io.BytesIO(next(self._chunks, b""))
-        return self._chunk.readinto(buffer)
-
-
-GZIP = b"\x1f\x8b"
-
+_GZIP = b"\x1f\x8b"
+_CHUNK = 64 * 1024
 #: Real exports unpack to ten or twenty times their size, and the format allows a thousand.
 _MOST_GROWTH = 256
 _ALWAYS_UNPACKED = 64 * 1024 * 1024
 _BOMB = f"it unpacks to more than the limit of {_MOST_GROWTH} times its size; if it is real, unpack it first"
-
-
-def gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    # A dry run on the beginning refuses a bomb before millions of its records are stored.
-    start = list(islice(chunks, _ALWAYS_UNPACKED // _MOST_GROWTH // CHUNK))
-    with suppress(EOFError):
-        for _ in _unpacked(iter(start)):
-            pass
-    return _unpacked(chain(start, chunks))
-
-
-def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    packed = unpacked = 0
-
-    def counted() -> Iterator[bytes]:
-        nonlocal packed
-        for chunk in chunks:
-            packed += len(chunk)
-            yield chunk
-
-    source: io.BufferedIOBase = gzip.GzipFile(fileobj=as_stream(counted()))
-    for chunk in iter(partial(source.read, CHUNK), b""):
-        unpacked += len(chunk)
-        if unpacked > max(_ALWAYS_UNPACKED, _MOST_GROWTH * packed):
-            raise BrokenFile(_BOMB)
-        yield chunk
-
-
-ZIP = b"PK\x03\x04"
-OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-
 _SAVE_AS = "save it as JSON Lines, JSON, CSV or xlsx"
 _OTHER_FORMATS = {
     OLD_WORKBOOK: "an Excel 97 workbook, or one with a password",
@@ -97,18 +46,26 @@ class Content:
     head: bytes
     chunks: Iterator[bytes]
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.head.startswith(ZIP)
+
 
 @contextmanager
 def open_content(path: Path, encoding: str | None, on_progress: Callable[[int], None] | None) -> Iterator[Content]:
-    """Whatever goes wrong with the file, now or while it is read, becomes an `InputError` that names it."""
+    """Open a file. Whatever goes wrong with it, now or while it is read, becomes an `InputError` that names it."""
     try:
         with path.open("rb") as file:
             content = _peek(_chunks(file, on_progress))
-            if content.head.startswith(GZIP):
-                content = _peek(gunzip(content.chunks))
-            if not content.head.startswith(ZIP):
-                _refuse_binary(content.head)
+            if content.head.startswith(_GZIP):
+                content = _peek(_gunzip(content.chunks))
+            for magic, name in _OTHER_FORMATS.items():
+                if content.head.startswith(magic):
+                    raise BrokenFile(f"this is {name}; {_SAVE_AS}")
+            if not content.is_workbook:
                 content = _peek(in_utf8(content.chunks, encoding))
+                if _is_binary(content.head):
+                    raise BrokenFile(f"this is not text; {_SAVE_AS}")
             yield content
     except BrokenFile as error:
         raise InputError(f"{path}:{error.line}: {error}" if error.line else f"{path}: {error}") from None
@@ -124,9 +81,28 @@ def open_content(path: Path, encoding: str | None, on_progress: Callable[[int], 
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
 
 
+def as_stream(chunks: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Chunks(chunks), _CHUNK)
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._chunk = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        self._chunk = io.BytesIO(next(self._chunks, b""))
+        return self._chunk.readinto(buffer)
+
+
 def _chunks(file: IO[bytes], on_progress: Callable[[int], None] | None) -> Iterator[bytes]:
     position = 0
-    for chunk in iter(partial(file.read, CHUNK), b""):
+    for chunk in iter(partial(file.read, _CHUNK), b""):
         position += len(chunk)
         if on_progress:
             on_progress(position)
@@ -138,10 +114,32 @@ def _peek(chunks: Iterator[bytes]) -> Content:
     return Content(head, chain([head], chunks))
 
 
-def _refuse_binary(head: bytes) -> None:
-    for magic, name in _OTHER_FORMATS.items():
-        if head.startswith(magic):
-            raise BrokenFile(f"this is {name}; {_SAVE_AS}")
-    # A few stray bytes spoil only their own rows.
-    if not (head.startswith(b'{"') or wide_encoding(head)) and len(_CONTROL.findall(head)) > 8 + len(head) / 16:
-        raise BrokenFile(f"this is not text; {_SAVE_AS}")
+def _is_binary(head: bytes) -> bool:
+    """A few control characters spoil only their own rows."""
+    return not head.startswith(b'{"') and len(_CONTROL.findall(head)) > 8 + len(head) / 16
+
+
+def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    # A dry run on the beginning refuses a bomb before millions of its records are stored.
+    start = list(islice(chunks, _ALWAYS_UNPACKED // _MOST_GROWTH // _CHUNK))
+    with suppress(EOFError):
+        for _ in _unpacked(iter(start)):
+            pass
+    return _unpacked(chain(start, chunks))
+
+
+def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    packed = unpacked = 0
+
+    def counted() -> Iterator[bytes]:
+        nonlocal packed
+        for chunk in chunks:
+            packed += len(chunk)
+            yield chunk
+
+    source: io.BufferedIOBase = gzip.GzipFile(fileobj=as_stream(counted()))
+    for chunk in iter(partial(source.read, _CHUNK), b""):
+        unpacked += len(chunk)
+        if unpacked > max(_ALWAYS_UNPACKED, _MOST_GROWTH * packed):
+            raise BrokenFile(_BOMB)
+        yield chunk

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from consumers.mapping.rows import Row
-from shadow import limits
 
-#: A record that is too large is passed over, unless it goes on for this long.
-LONGEST_PASSED = 256 * 1024 * 1024
-ENDLESS = f"{limits.RECORD_TOO_LARGE}, and its end is not in sight"
+#: A row of CSV or an event in a JSON document must be held to find its end. A longer one stops the file.
+LONGEST_HELD = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,4 +30,4 @@ class BrokenFile(Exception):
 #: A line number, and the JSON or the row that begins there.
 Entry = tuple[int, bytes | Row | Unreadable]
 #: A line number, and the cells of the row that begins there.
-Cells = tuple[int, list[str] | Unreadable]
+Cells = tuple[int, list[str]]

@@ -16,6 +16,7 @@ _GOES_ON = re.compile(rb'\s*["}\]]|\s+[{\[]')
 
 
 def format_of(head: bytes, path: Path) -> Format:
+    """Tell JSON Lines, other JSON and CSV apart by the beginning of the text."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     opening = _OPENING.search(head)
     if opening and _may_introduce_json(head[: opening.start()], suffix):

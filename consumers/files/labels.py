@@ -19,6 +19,7 @@ _STRUCTURED = ("request", "sources", "documents")
 
 
 def read_labels(path: Path, settings: FileSettings, can_ask: bool) -> list[Label]:
+    """Read the labels by which a judge is checked. `can_ask` says that the judge can be asked for missing answers."""
     events = list(read_events(path, "tasks", settings))
     has_answers = any(isinstance(event, Row) and "judge" in map(folded, event.cells) for _, event in events)
     rows: list[tuple[int, dict[str, Any] | ValueError]] = []

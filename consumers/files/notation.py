@@ -17,7 +17,7 @@ _HELD_IN_MEMORY = 8 * 1024 * 1024
 
 
 def with_notation(entries: Iterator[Entry], columns: Columns, dialect: Dialect) -> Iterator[Entry]:
-    """Rows wait from the first doubtful value until a later one settles it, which may be the file's last."""
+    """Give each row its table's notation. From a doubtful value on, rows wait on disk until a later one settles it."""
     dates = _Question("dates", ORDERS, dialect.dates, columns.times, readings_of_time)
     numbers = columns.numbers | columns.operands
     decimal = _Question("decimal", ("point", "comma"), dialect.decimal, numbers, readings_of_number)

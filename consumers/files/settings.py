@@ -25,6 +25,8 @@ def _known_encoding(name: str) -> str:
 
 
 class Dialect(Section):
+    """How the files of one kind are written, where they do not show it themselves."""
+
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     separator: Separator | None = None
     sheet: str | None = None
@@ -34,7 +36,7 @@ class Dialect(Section):
 
 
 class FileSettings(Dialect):
-    """For all files, and for those of one kind, which may come from another system."""
+    """The settings for all files, and for those of one kind, which may come from another system."""
 
     tasks: Dialect = Dialect.model_construct()
     decisions: Dialect = Dialect.model_construct()
@@ -43,5 +45,6 @@ class FileSettings(Dialect):
     signals: Dialect = Dialect.model_construct()
 
     def of(self, kind: Kind) -> Dialect:
+        """Give the settings of this kind, with those for all files where it has none."""
         own = getattr(self, kind, self)
         return Dialect.model_construct(**{key: getattr(own, key) or getattr(self, key) for key in Dialect.model_fields})

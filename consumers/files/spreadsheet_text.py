@@ -23,20 +23,21 @@ def without_controls(text: str) -> str:
 
 
 def workbook_text(cell: str) -> str:
+    """Make a text safe and short enough for a cell of a workbook."""
     text = without_controls(cell)[:LONGEST_CELL]
     # XlsxWriter would take it for its own markup, and write it into the workbook unescaped.
     return f" {text}"[:LONGEST_CELL] if text.startswith("<r>") and text.endswith("</r>") else text
 
 
 def guarded(cell: str) -> str:
-    """For CSV, which cannot say that a cell is text."""
+    """Keep a cell of CSV from being taken for a formula, with a `'` before it."""
     text = without_controls(cell)
     is_negative_number = text.startswith("-") and readings_of_number(text)
     return f"'{text}" if FORMULA.match(text) and not is_negative_number else text
 
 
 def guarded_id(id: str) -> str:
-    """With a `'` before one that a spreadsheet would save as something else: `007`, `=1`, `1.10`, `MAR-12`, `true`."""
+    """Put a `'` before an id that a spreadsheet would change: `007`, `=1`, `1.10`, `MAR-12`, `true`."""
     word = _FIRST_WORD.match(id)
     is_a_name = word and truth_of(id) is None and not readings_of_date(f"1 {word[0]} 2000")
     return id if is_a_name or _SHORT_NUMBER.fullmatch(id) else f"'{id}"

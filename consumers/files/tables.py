@@ -14,14 +14,18 @@ from shadow import limits
 
 #: The header is looked for in so many rows that are not empty.
 OPENING_ROWS = 30
+MISQUOTED = (
+    "a quote in this row is wrong, so its end cannot be found; "
+    'close the quoted cell, write each quote inside it twice (""), and leave no space around it'
+)
 
 _MOST_COLUMNS = 16_384
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "ergebnis", "totale", "totaal", "итого", "合計"}
 
 
 def read_table(table: Iterator[Cells], columns: Columns, dialect: Dialect, is_grid: bool) -> Iterator[Entry]:
-    """In a grid no cell can slip into the next column, so a row's length says nothing."""
-    table = (each for each in table if isinstance(each[1], Unreadable) or any(map(str.strip, each[1])))
+    """Give the rows below the header. In a grid no cell can slip into the next column, so a row may be short."""
+    table = (each for each in table if any(map(str.strip, each[1])))
     opening, size = [], 0
     for line, cells in islice(table, OPENING_ROWS):
         opening.append((line, cells))
@@ -29,16 +33,14 @@ def read_table(table: Iterator[Cells], columns: Columns, dialect: Dialect, is_gr
             break
     if not opening:
         return
-    _, index = find_header([[] if isinstance(cells, Unreadable) else cells for _, cells in opening], columns)
+    _, index = find_header([cells for _, cells in opening], columns)
     line, header = opening[index]
-    if isinstance(header, Unreadable):
-        raise BrokenFile(f"the header cannot be read: {header.cause}", line)
     rows = _rows(chain(opening[index + 1 :], table), _names(header, columns, line), header, columns, is_grid)
     yield from with_notation(_without_totals(rows), columns, dialect)
 
 
 def find_header(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, int]:
-    """How many of the mapping's columns the likeliest header names, and its index. Above it are titles."""
+    """Find the likeliest header, below any titles. Gives how many of the columns it names, and its index."""
     keys, names = set(map(folded, columns.keys)), set(map(folded, columns.names))
     filled = [[cell for cell in row[:_MOST_COLUMNS] if cell.strip()] for row in rows]
     words = [{folded(cell) for cell in row} | {folded(cell.partition(".")[0]) for cell in row} for row in filled]
@@ -75,13 +77,14 @@ def _rows(
 ) -> Iterator[Entry]:
     headings, parents = set(map(folded, filter(str.strip, header))), _parents(names, columns)
     for line, cells in table:
-        if isinstance(cells, Unreadable):
-            yield line, cells
+        if len(text := ",".join(cells).encode()) > limits.RECORD_BYTES:
+            yield line, Unreadable(limits.RECORD_TOO_LARGE, text[: limits.RECORD_BYTES + 1])
         elif _is_header(cells, headings):
             names = _names(cells, columns, line)
         elif not is_grid and (len(cells) < len(names) or any(map(str.strip, cells[len(names) :]))):
-            cause = f"the header has {len(names)} columns and this row has {len(cells)}"
-            yield line, Unreadable(cause, ",".join(cells).encode())
+            if text.count(b'"') % 2:  # It may be the end of a cell, whose earlier lines have passed for rows.
+                raise BrokenFile("a quote in this row has no pair, so one in this row or above is wrong; mend it", line)
+            yield line, Unreadable(f"the header has {len(names)} columns and this row has {len(cells)}", text)
         else:
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
             for name in parents:

@@ -8,16 +8,16 @@ from tempfile import NamedTemporaryFile
 
 from consumers.files import sheets
 from consumers.files.columns import Columns, folded
-from consumers.files.events import BrokenFile, Cells, Unreadable
+from consumers.files.events import BrokenFile, Cells
 from consumers.files.tables import OPENING_ROWS, find_header
 from consumers.mapping.cells import Exact
-from shadow import limits
 from shadow.records import KINDS
 
 _LARGEST = 256 * 1024 * 1024
 
 
 def workbook_cells(chunks: Iterator[bytes], kind: str, columns: Columns, sheet: str | None) -> Iterator[Cells]:
+    """Give the cells of each row of the sheet that holds `kind`. A process of its own parses the workbook."""
     # A zip archive is read from its end, which a pipe does not allow.
     with NamedTemporaryFile(prefix="greenroom-", suffix=".xlsx") as copy:
         for chunk in chunks:
@@ -46,11 +46,7 @@ def _converse(parser: "subprocess.Popen[bytes]", kind: str, columns: Columns, sh
                 parser.stdin.write(json.dumps(_choose(openings, kind, columns, sheet)).encode() + b"\n")
                 parser.stdin.flush()
             case [line, *values]:
-                cells = [value if isinstance(value, str) else Exact(value) for value in values]
-                if len(raw) > limits.RECORD_BYTES and len(text := "".join(cells).encode()) > limits.RECORD_BYTES:
-                    yield line, Unreadable(limits.RECORD_TOO_LARGE, text[: limits.RECORD_BYTES + 1])
-                else:
-                    yield line, cells
+                yield line, [value if isinstance(value, str) else Exact(value) for value in values]
     if status := parser.wait():
         raise BrokenFile(sheets.TOO_LARGE if status < 0 else "the workbook is damaged; open it and save it again")
 

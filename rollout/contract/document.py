@@ -1,5 +1,7 @@
 """A YAML file, such as a contract, as plain values with the line of each."""
 
+import io
+import json
 import math
 import re
 import warnings
@@ -12,8 +14,6 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from consumers.files.decoding import decode
-from consumers.files.events import BrokenFile
 from rollout.contract.faults import Keys
 from shadow.errors import InputError
 from shadow.json_values import storable
@@ -22,7 +22,6 @@ CONTRACT_BYTES = 256 * 1024
 _MOST_VALUES = 50_000
 _DEEPEST = 32
 
-_NOT_DECODED = "this is not UTF-8 text, and its encoding is in doubt; save the file as UTF-8"
 _CURLY_QUOTES = "“”„‘’‚«»"
 _STRAIGHTEN = "type straight ones, \" or '"
 _HARD_SPACE = re.compile(r"^ *+(?:-|[\w -]++:)?\xa0", re.MULTILINE)
@@ -34,11 +33,13 @@ _NAMES |= {"languages", "drafts", "actions", "ignore", "sheet", "encoding"}
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """The values of a YAML file, and the line on which each is written."""
+
     values: Any
     lines: dict[Keys, int]
 
     def line_of(self, keys: Keys) -> int:
-        """The line of a value, or of the nearest one that holds it. One input may stand for a list of one."""
+        """Give the line of a value, or of the nearest one that holds it. One input may stand for a list of one."""
         found: Keys = ()
         for key in keys:
             if (*found, key) in self.lines:
@@ -47,6 +48,7 @@ class Document:
 
 
 def read_text(path: Path) -> str:
+    """Read a YAML file that is no larger than a contract may be."""
     try:
         with path.open("rb") as file:
             raw = file.read(CONTRACT_BYTES + 1)
@@ -58,23 +60,24 @@ def read_text(path: Path) -> str:
 
 
 def decoded(raw: bytes, path: Path) -> str:
+    """Decode a YAML file, which is in UTF-8, UTF-16 or UTF-32, and give it `\\n` for every line end."""
     try:
-        text = decode(raw)
-        text.encode()
-    except BrokenFile as error:
-        raise InputError(f"{path}:{error.line}: {_NOT_DECODED}") from None
-    except UnicodeEncodeError as error:
-        line = text.count("\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: {_NOT_DECODED}") from None
-    return text
+        return io.StringIO(raw.decode(json.detect_encoding(raw)), newline=None).read()
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise InputError(f"{path}:{line}: this line is not {error.encoding.upper()}; save the file as UTF-8") from None
 
 
 def is_blank(text: str) -> bool:
+    """Whether it holds nothing but comments."""
     return all(line.strip()[:1] in ("", "#") for line in text.splitlines())
 
 
 def read_document(text: str, name: str, *, has_names: bool = True) -> Document:
-    """Without `has_names`, a number is a number under every key, as in the tool calls of a scenario."""
+    """Parse YAML, or raise an `InputError` that names the line.
+
+    With `has_names`, a number under a key such as `version` stays the text that it was written as.
+    """
     yaml = YAML(typ="safe", pure=True)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -95,7 +98,7 @@ def read_document(text: str, name: str, *, has_names: bool = True) -> Document:
 
 
 def typing_slip(text: str, line: int) -> str:
-    """What a word processor or a web page has left on a line with a fault, to be added to its message."""
+    """Name what a word processor or a web page has left on a line, as an ending for the message on its fault."""
     written = "".join(text.split("\n")[line - 1 : line])
     if any(quote in written for quote in _CURLY_QUOTES):
         return f"; this line has curly quotes: {_STRAIGHTEN}"

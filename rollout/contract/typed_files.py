@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from rollout.contract.document import Document, is_blank, read_document, typing_slip
 from rollout.contract.faults import Keys, fault_of
 from shadow.errors import InputError
+from shadow.json_values import leaves
 
 M = TypeVar("M", bound=BaseModel)
 Faults = Iterator[tuple[Keys, str]]
@@ -23,7 +24,10 @@ def parse_typed(
     faults: Callable[[M], Iterable[tuple[Keys, str]]] = lambda _: (),
     list_of: str | None = None,
 ) -> M:
-    """`faults` finds what spans several values. With `list_of`, a file that is a bare list stands for that key."""
+    """Read YAML as a `model`, or raise an `InputError` that names the line of the first fault.
+
+    `faults` finds those that span several values. With `list_of`, a file that is a bare list stands for that key.
+    """
     if is_blank(text):
         raise InputError(f"{name}:1: the file is empty; its keys are {', '.join(model.model_fields)}")
     document = read_document(text, name, has_names=False)
@@ -46,15 +50,9 @@ def parse_typed(
 def _lost_zeros(document: Document, text: str) -> Faults:
     """YAML reads the postcode 01067 as a number, and the agent would be asked about another place."""
     lines = text.split("\n")
-    for keys, value in _numbers(document.values):
+    for keys, value in leaves(document.values):
+        if not isinstance(value, int):
+            continue
         for written in _LEADING_ZERO.findall("".join(lines[document.line_of(keys) - 1 :][:1])):
             if written.lstrip("0") == str(value):
                 yield keys, f'{written} would be read as the number {value}; write "{written}" in quotes'
-
-
-def _numbers(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, int]]:
-    if isinstance(value, dict | list):
-        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _numbers(each, (*keys, key))
-    elif isinstance(value, int):
-        yield keys, value

@@ -25,52 +25,59 @@ def texts_of(folder, content, **files):
     return [record.text for record in records]
 
 
-@pytest.mark.parametrize("form", ["table", "lines"])
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be", "cp1252"])
-def test_unicode_and_windows_1252_need_no_setting(tmp_path, encoding, form):
-    lines = "\r".join(json.dumps({"task_id": 1, "text": text}, ensure_ascii=False) for text in WESTERN)
-    assert texts_of(tmp_path, (lines if form == "lines" else table(WESTERN)).encode(encoding)) == WESTERN
+def lines(texts):
+    return "\r\n".join(json.dumps({"task_id": 1, "text": text}, ensure_ascii=False) for text in texts)
 
 
-def test_the_first_accent_may_come_late(tmp_path):
-    texts = ["x" * 1000] * 300 + WESTERN
-    assert texts_of(tmp_path, table(texts).encode("cp1252")) == texts
-
-
-@pytest.mark.parametrize("encoding", ["cp1251", "koi8_r"])
-def test_enough_text_in_another_script_shows_its_code_page(tmp_path, encoding):
-    assert texts_of(tmp_path, table(RUSSIAN * 5).encode(encoding)) == RUSSIAN * 5
+@pytest.mark.parametrize("form", [table, lines])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize("files", [{}, {"encoding": "cp1250"}], ids=["no setting", "a setting for other files"])
+def test_unicode_is_read_whatever_the_setting(tmp_path, encoding, form, files):
+    assert texts_of(tmp_path, form(WESTERN + POLISH).encode(encoding), **files) == WESTERN + POLISH
 
 
 @pytest.mark.parametrize(
     ("texts", "encoding"),
     [
+        (WESTERN, "cp1252"),
         (POLISH, "cp1250"),
         (["Zásilka přijde zítra", "Děkujeme, že čekáte"], "cp1250"),
         (["Teşekkür ederiz", "Siparişiniz hazır"], "cp1254"),
         (WESTERN[1:], "mac_roman"),
         (["ありがとう", "表示します"], "cp932"),
-        (RUSSIAN[:2], "cp1251"),
+        (RUSSIAN, "cp1251"),
     ],
 )
-def test_a_code_page_in_doubt_is_asked_for_and_then_used(tmp_path, texts, encoding):
-    content = table(texts).encode(encoding)
-    with pytest.raises(InputError, match=r"f:\d: .*in doubt.*files: \{encoding: "):
+def test_a_code_page_is_never_guessed_but_asked_for_and_then_used(tmp_path, texts, encoding):
+    with pytest.raises(InputError, match=r"f:2: this line is not UTF-8.*files: \{encoding: "):
+        read(tmp_path, table(texts).encode(encoding))
+    records, rejections = read(tmp_path, lines(texts).encode(encoding))
+    assert (records, ["is not UTF-8; save" in each.cause for each in rejections]) == ([], [True] * len(texts))
+    for form in (table, lines):
+        assert texts_of(tmp_path, form(texts).encode(encoding), encoding=encoding) == texts
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_the_first_accent_may_come_late(tmp_path, encoding):
+    texts = ["x" * 1000] * 300 + WESTERN
+    assert texts_of(tmp_path, table(texts).encode(encoding), encoding="cp1252") == texts
+
+
+@pytest.mark.parametrize(("first", "last"), [("cp1252", "utf-8"), ("utf-8", "cp1252")])
+def test_exports_joined_from_two_encodings_are_refused(tmp_path, first, last):
+    content = table(["Grüße " * 200] * 200).encode(first) + "9;Grüße".encode(last)
+    with pytest.raises(InputError, match=f"f:{2 if first == 'cp1252' else 202}: this line is not UTF-8"):
         read(tmp_path, content)
-    assert texts_of(tmp_path, content, encoding=encoding) == texts
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_named_code_page_does_not_garble_the_files_that_are_unicode(tmp_path, encoding):
-    assert texts_of(tmp_path, table(POLISH).encode(encoding), encoding="cp1250") == POLISH
-
-
-def test_exports_joined_from_two_encodings_are_refused(tmp_path):
-    content = table(["Grüße " * 200] * 200).encode("cp1252") + "9;Grüße".encode()
-    with pytest.raises(InputError, match="f:202: this line is UTF-8"):
-        read(tmp_path, content)
-
-
-def test_half_a_character_in_utf_16_spoils_only_its_row(tmp_path):
-    records, [rejection] = read(tmp_path, table(["a", "\ud83d!", "b"]).encode("utf-16", "surrogatepass"))
-    assert ([each.text for each in records], rejection.place) == (["a", "b"], "f:3")
+@pytest.mark.parametrize(
+    ("content", "files", "message"),
+    [
+        (table(["a", "\ud83d!", "b"]).encode("utf-16", "surrogatepass"), {}, "f:3: .*not valid utf-16"),
+        (table(["x" * 1000] * 100).encode() + b"9;\x81", {"encoding": "cp1252"}, "f:102: .*not valid cp1252"),
+    ],
+    ids=["half a character", "no letter of the code page"],
+)
+def test_what_cannot_be_decoded_is_named_by_its_line(tmp_path, content, files, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content, files=files)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from consumers import files
 from consumers.files import json_documents, read_file
+from consumers.files.events import LONGEST_HELD
 from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 from shadow import limits
@@ -102,13 +103,12 @@ def test_no_content_raises_anything_but_an_input_error(tmp_path_factory, pieces)
         ("t.jsonl", b'{"id": \n{"id": 1}\n{"id": 2}', 1, "not JSON"),
         ("t", b'oops, no\n{"id": 1}\n{"id": 2}', 1, "not JSON"),
         ("t", b'[1]\n{"id": 1}\n{"id": 2}', 1, "JSON object"),
-        ("t.json", b'[{"id": 1},\n{"id": oops},\n{"id": 2}]', 2, "not JSON"),
+        ("t.jsonl", b'{"id": 1}\n{"id": "\x81"}\n{"id": 2}', 2, "UTF-8"),
+        ("t.json", b'[{"id": 1},\n{"id": "\x81"},\n{"id": 2}]', 2, "UTF-8"),
+        ("t.json", b'[{"id": 1},\n{"id": 8, "id": 9},\n{"id": 2}]', 2, "twice"),
         ("t.json", b'[{"id": 1},\n\n5, {"id": 2}]', 3, "JSON object"),
         ("t.csv", b'id,input\n1,"a\nb"\n\n,x\n2,y', 5, "id is missing"),
         ("t.csv", b"id,input\n1,a\n9,b,c\n2,d", 3, "2 columns and this row has 3"),
-        ("t.csv", b'id,input\n9,"a\n1,b\n2,"c"', 2, "quote"),
-        ("t.csv", b'id,input\n9,"a\n1,b\n2,c', 2, "quote"),
-        ("t.csv", b"id,input\n1,a\n9,\x81\n2,c", 3, "UTF-8"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line_and_the_rest_go_on(tmp_path, name, content, line, cause):
@@ -142,18 +142,20 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_go_on(tmp_path, name, conte
         "long",
     ],
 )
-def test_no_line_of_a_misquoted_cell_passes_for_a_row(tmp_path, cell, rows_after):
-    rows = f"id,input\n1,a\n9,{cell}\n" + '2,"b\nc"\n' * rows_after + ",x"
-    records, [rejection, last] = read(tmp_path / "t.csv", rows)
-    assert [task.id for task in records] == ["1"] + ["2"] * rows_after
-    assert (rejection.place, rejection.payload) == ("t.csv:3", f"9,{cell}\n".encode())
-    assert f"lines up to {2 + len((cell + '.').splitlines())} are left out" in rejection.cause
-    assert last.place == f"t.csv:{len(rows.splitlines())}"
+def test_a_wrong_quote_stops_the_file_so_that_no_line_of_its_cell_passes_for_a_row(tmp_path, cell, rows_after):
+    rows = f"id,input\n1,a\n9,{cell}\n" + '2,"b\nc"\n' * rows_after
+    with pytest.raises(InputError, match=r"t\.csv:3: a quote in this row is wrong"):
+        read(tmp_path / "t.csv", rows)
 
 
-def test_the_rows_between_two_misquoted_ones_are_read(tmp_path):
-    records, rejections = read(tmp_path / "t.csv", 'id,input\n8,"a "b" c"\n1,a\n9,"a "b"\nc, d"\n2,b\n7,"a "b""')
-    assert ([task.id for task in records], len(rejections)) == (["1", "2"], 3)
+def test_a_cell_that_seems_to_close_early_is_noticed_where_it_ends(tmp_path):
+    with pytest.raises(InputError, match=r"t\.csv:4: a quote in this row has no pair"):
+        read(tmp_path / "t.csv", 'id,input\n9,"A screen of 5"\nThanks, Kim\nBye"\n2,b')
+
+
+def test_a_quote_inside_a_plain_cell_and_one_after_a_quoted_space_are_text(tmp_path):
+    records, _ = read(tmp_path / "t.csv", 'id,input\n1,a 5" screen\n2," ""a"')
+    assert [task.input for task in records] == ['a 5" screen', ' "a']
 
 
 @pytest.mark.parametrize("name", ["f.json", "f"])
@@ -165,7 +167,7 @@ def test_the_rows_between_two_misquoted_ones_are_read(tmp_path):
         ("/*\n * Tasks\n */\n%s", ":1: this is a comment"),
         ("# Tasks\n%s", ":1: this is a comment"),
         ("```json\n%s\n```", ":1: this is a Markdown fence"),
-        ("Sure, here they are:\n\n```\n%s\n```", ":3: this is a Markdown fence"),
+        ("Sure, here they are:\n\n```\n%s\n```", ":1: not JSON"),
         ('%s\n// {"task_id": "9"}', "this is a comment"),
     ],
 )
@@ -185,24 +187,34 @@ def test_a_fence_in_a_cell_is_text(tmp_path):
     assert task.id == "1"
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (b'{"id": 1}\n{"id": 9, "input": "', b'"}\n{"id": 2}'),
-        (b'[{"id": 1},\n{"id": 9, "input": "', b'"}, {"id": 2}]'),
-        (b'id,input\n1,a\n9,"', b'\n8,x\n"\n2,b'),
-    ],
-)
-def test_an_overlong_row_is_refused_without_being_held(tmp_path, before, after):
+AROUND_A_LONG_TEXT = {
+    "lines": (b'{"id": 1}\n{"id": 9, "input": "', b'"}\n{"id": 2}'),
+    "list": (b'[{"id": 1},\n{"id": 9, "input": "', b'"}, {"id": 2}]'),
+    "csv": (b'id,input\n1,a\n9,"', b'\n8,x\n"\n2,b'),
+}
+
+
+@pytest.mark.parametrize("form", AROUND_A_LONG_TEXT)
+def test_an_overlong_row_is_rejected_and_the_rest_go_on(tmp_path, form):
+    records, [rejection] = read(tmp_path / "big", (b"x" * 2 * limits.RECORD_BYTES).join(AROUND_A_LONG_TEXT[form]))
+    assert ([task.id for task in records], rejection.cause) == (["1", "2"], limits.RECORD_TOO_LARGE)
+
+
+def test_an_overlong_line_of_json_is_rejected_without_being_held(tmp_path):
     size = 12 * limits.RECORD_BYTES
-    content = gzip.compress(before + b"x" * size + after, 1)
+    content = gzip.compress((b"x" * size).join(AROUND_A_LONG_TEXT["lines"]), 1)
     tracemalloc.start()
     records, [rejection] = read(tmp_path / "big", content)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert [task.id for task in records] == ["1", "2"]
-    assert rejection.cause == limits.RECORD_TOO_LARGE
+    assert ([task.id for task in records], rejection.cause) == (["1", "2"], limits.RECORD_TOO_LARGE)
     assert peak < size / 2
+
+
+@pytest.mark.parametrize(("form", "line"), [("list", 2), ("csv", 3)])
+def test_a_row_too_long_to_find_its_end_stops_the_file(tmp_path, form, line):
+    with pytest.raises(InputError, match=f"big:{line}: .*larger than the limit of 4 MiB"):
+        read(tmp_path / "big", (b"x" * LONGEST_HELD).join(AROUND_A_LONG_TEXT[form]))
 
 
 def test_paths_reach_into_json_cells_and_dotted_headers(tmp_path):
@@ -218,6 +230,8 @@ def test_paths_reach_into_json_cells_and_dotted_headers(tmp_path):
         (b"\x1f\x8b" + b"nonsense" * 9, "damaged"),
         (random.Random(1).randbytes(4000), "not text"),
         (b'[{"id": 1},\n{"id"', "f:2: this value never ends"),
+        (b'[{"id": 1},\n{\n"id": oops},\n{"id": 2}]', "f:3: not JSON"),
+        (b'[{"id": 1},\n{"id": ' + b"[" * 100_000, "f:2: .*nested deeper"),
         (b'[{"id": 1},', "f:1: this list never ends"),
         (b"Task ID,task-id,ID,Id\n1,2,3,4", 'headed "id"'),
         (b"id,id\n1,2", 'headed "id"'),

@@ -172,7 +172,7 @@ def test_a_file_is_read_with_its_folder(tmp_path):
         load_contract(path)
     path.write_text(BASE, encoding="utf-8-sig", newline="\r\n")
     assert load_contract(path).folder == tmp_path
-    path.write_bytes(b"\xff\x00")
+    path.write_bytes(b"name: \xff")
     with pytest.raises(InputError, match="not UTF-8"):
         load_contract(path)
 

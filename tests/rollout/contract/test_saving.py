@@ -27,8 +27,8 @@ def load(folder, content):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
-def test_any_encoding_and_line_end_give_the_same_contract(tmp_path, encoding, line_end):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_any_form_of_unicode_and_line_end_give_the_same_contract(tmp_path, encoding, line_end):
     assert load(tmp_path, CONTRACT.replace("\n", line_end).encode(encoding)) == load(tmp_path, CONTRACT)
 
 
@@ -43,6 +43,7 @@ def test_any_encoding_and_line_end_give_the_same_contract(tmp_path, encoding, li
         (as_workbook(Sheet1=[["name", "replies"]]), "is a spreadsheet"),
         ("name;replies\r\nagent;recorded\r\n", "is a table"),
         ('{"id": 1}\n{"id": 2}\n', "file of records"),
+        (CONTRACT.encode("cp1252"), ":2: .*save the file as UTF-8"),
         (CONTRACT.encode("mac_roman"), ":2: .*save the file as UTF-8"),
         (CONTRACT + "files: {encoding: klingon}", ":10: .*not a code page"),
         (CONTRACT + "files: {encoding: base64}", ":10: .*not a code page"),
