@@ -44,11 +44,11 @@ class Batch:
     offsets: dict[tuple[str, int], tuple[int, int, float | None]] = field(default_factory=dict)
     #: The topic on which a signal came, by its `id()`.
     signal_topics: dict[int, str] = field(default_factory=dict)
-    #: A database that has been restored since had stored some of it before.
+    #: Some of it had been stored before the database was restored from a backup.
     is_read_again: bool = False
 
     def trace(self, origin: Origin, since: int = 0) -> None:
-        """Say how the tasks came that are in the records from this place on."""
+        """Note how the tasks came, for those among the records from the index `since` on."""
         for record, _ in self.records[since:]:
             if isinstance(record, Task):
                 self.origins.setdefault(record.id, origin)

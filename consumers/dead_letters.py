@@ -91,9 +91,10 @@ def _clipped(text: str, most: int) -> str:
 
 #: Fewer rejections than this are accidents, not a wrong mapping.
 _MANY = 10
+_COLUMNS = "rollout, id, kind, at, topic, sender, place, cause, payload, subject, task_id, thread"
 _LETTER = DEAD_LETTERS.c
 _LAST_DAYS = Prepared(
-    select(INTAKE.c["stored", "rejected", "last_at"])
+    select(*INTAKE.c["stored", "rejected", "last_at"])
     .where(rows_of(INTAKE, ROLLOUT, kind=bindparam("kind")))
     .order_by(INTAKE.c.day.desc())
     .limit(2)
@@ -138,14 +139,8 @@ def record_intake(writer: Writer, stored: Mapping[Kind, int], rejections: Sequen
     """Keep a batch's rejections as dead letters, and count the new ones beside the records that it stored."""
     rejected: Counter[Kind] = Counter()
     for kind in {rejection.kind for rejection in rejections}:
-        rows = [
-            (writer.rollout, letter_id(each), kind, writer.now, each.topic, storable(each.place), storable(each.cause))
-            + (each.payload, _hashed_subject(writer, each), each.task_id, each.thread, each.sender)
-            for each in rejections
-            if each.kind == kind
-        ]
-        columns = "rollout, id, kind, at, topic, place, cause, payload, subject, task_id, thread, sender"
-        rejected[kind] = writer.db.insert(DEAD_LETTERS, columns, rows)
+        rows = [_row_of(writer, each) for each in rejections if each.kind == kind]
+        rejected[kind] = writer.db.insert(DEAD_LETTERS, _COLUMNS, rows)
     counts = {kind: (stored.get(kind, 0), rejected[kind]) for kind in KINDS}
     today = int(writer.now // DAY)
     _count(writer.db, [(writer.rollout, kind, today, *both, writer.now) for kind, both in counts.items() if any(both)])
@@ -156,7 +151,7 @@ def list_dead_letters(
 ) -> list[DeadLetter]:
     """List those that are not dismissed, the newest first and redacted."""
     query = (
-        select(_LETTER["id", "kind", "at", "topic", "place", "cause"])
+        select(*_LETTER["id", "kind", "at", "topic", "place", "cause"])
         .add_columns(func.substr(_LETTER.payload, 1, MOST_SEARCHED + 1, type_=_LETTER.payload.type))
         .where(rows_of(DEAD_LETTERS, rollout, dismissed=None))
         .order_by(_LETTER.at.desc(), _LETTER.id)
@@ -264,8 +259,15 @@ def letter_id(rejection: Rejection) -> str:
 
 def _page_after(id: str, rollout: int, *columns: str) -> Select[Any]:
     """The id, the payload and these columns of the letters that are not erased."""
-    query = select(_LETTER[("id", "payload", *columns)]).where(rows_of(DEAD_LETTERS, rollout))
+    query = select(*_LETTER[("id", "payload", *columns)]).where(rows_of(DEAD_LETTERS, rollout))
     return query.where(_LETTER.id > id, _LETTER.payload.is_not(None)).order_by(_LETTER.id)
+
+
+def _row_of(writer: Writer, rejection: Rejection) -> Row:
+    arrival = rejection.kind, writer.now, rejection.topic, rejection.sender
+    content = storable(rejection.place), storable(rejection.cause), rejection.payload
+    owner = _hashed_subject(writer, rejection), rejection.task_id, rejection.thread
+    return writer.rollout, letter_id(rejection), *arrival, *content, *owner
 
 
 def _hashed_subject(writer: Writer, rejection: Rejection) -> str | None:

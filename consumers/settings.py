@@ -1,4 +1,4 @@
-"""The contract's `inputs` and `outputs`."""
+"""The contract's `inputs`."""
 
 import dataclasses
 from typing import Annotated, Any, get_args
@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from shadow.expressions import compile_expression
 from shadow.records import RECORD_TYPES, Behaviour, Kind, ReceiptStatus, Status, VetoKind
-from shadow.records.parsing import BEHAVIOR
+from shadow.records.keys import BEHAVIOR
 from shadow.section import Expression, Section
 
 #: The fields of each kind of record that a mapping can fill.
@@ -61,7 +61,7 @@ class Input(Section):
     detect_language: Annotated[bool | str, PlainValidator(_switch_or_path, bool | str)] = True
 
     def paths_of(self, kind: Kind) -> dict[str, list[str]]:
-        """A vendor's own `status` or `version` is not ours, so beside `fields` nothing is read unasked."""
+        """Give the paths from which each field is read. With `fields`, no other is: a vendor's `status` is not ours."""
         names = {**self.fields, **self.values} if self.fields else FIELDS[kind]
         return {name: self.fields.get(name, _SPELLINGS.get(name, [name])) for name in names}
 

@@ -33,7 +33,7 @@ class ExpressionError(ValueError):
 
 @lru_cache(maxsize=4096)
 def compile_expression(source: str) -> Lookup:
-    """A function that evaluates `source` on a value. A path that leads nowhere gives `None`."""
+    """Make a function that evaluates `source` on a value. A path that leads nowhere gives `None`."""
     if source == "@":
         return lambda value: value
     if _PLAIN_PATH.fullmatch(source):
@@ -56,12 +56,12 @@ def compile_expression(source: str) -> Lookup:
 
 
 def is_true(value: object) -> bool:
-    """Truth as JMESPath has it: 0 is true, and empty things are not."""
+    """Whether JMESPath takes the value for true: 0 is true, and empty things are not."""
     return value is not None and value is not False and value not in ("", [], {})
 
 
 def figures_in(text: str) -> list[str]:
-    """Each whole, once, and in ASCII digits: `4`, `39.90`, `14:30`, `A-146982`."""
+    """List the figures in a text, each whole, once and in ASCII digits: `4`, `39.90`, `14:30`, `A-146982`."""
     found = (re.sub(r"\d", lambda digit: str(int(digit[0])), each) for each in _FIGURE.findall(text) if each)
     return list(dict.fromkeys(found))
 

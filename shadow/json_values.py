@@ -26,7 +26,7 @@ class RepeatedKey(ValueError):
 
 
 def load_plain_json(raw: bytes) -> Any:
-    """The quick parser, or `None`. It refuses repeated keys, lone surrogates and byte-order marks."""
+    """Parse JSON quickly, or give `None`. That is also the answer to repeated keys, lone surrogates and a BOM."""
     try:
         return jiter.from_json(raw, catch_duplicate_keys=True, cache_mode="keys")
     except ValueError:
@@ -46,7 +46,7 @@ def load_json(text: str | bytes, as_object: Callable[[Pairs], object] | None = N
     except json.JSONDecodeError as error:
         raise ValueError(f"not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}") from None
     except UnicodeDecodeError as error:
-        raise ValueError(f"not JSON: byte {error.start + 1} is not UTF-8") from None
+        raise ValueError(f"not JSON: byte {error.start + 1} is not UTF-8; save or send the text as UTF-8") from None
     except ValueError:
         raise ValueError("a number has more digits than the limit of 4,300") from None
 
@@ -59,7 +59,7 @@ def _object(pairs: Pairs) -> dict[str, Any]:
 
 
 def opened(value: object) -> Any:
-    """The object or list that a string holds as JSON, as exports have them. Anything else stays as it is."""
+    """Give the object or list that a string holds as JSON, as exports have them. Anything else stays as it is."""
     if not (isinstance(value, str) and value.lstrip().startswith(("{", "["))):
         return value
     try:
@@ -71,7 +71,7 @@ def opened(value: object) -> Any:
 
 
 def dump_json(value: object) -> str:
-    """Compact JSON of plain values and dataclasses."""
+    """Write plain values and dataclasses as compact JSON."""
     return pydantic_core.to_json(value).decode()
 
 
@@ -94,7 +94,7 @@ def map_texts(value: Any, change: Callable[[str], object]) -> Any:
 
 
 def storable(value: Any, depth: int = 1) -> Any:
-    """A copy with NUL and lone surrogates replaced by U+FFFD, since PostgreSQL refuses both."""
+    """Copy a value, with U+FFFD for NUL and lone surrogates, which PostgreSQL refuses. Too deep, it is an error."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if not isinstance(value, dict | list | tuple):
@@ -107,7 +107,7 @@ def storable(value: Any, depth: int = 1) -> Any:
 
 
 def canonical_json(value: object, *, allow_nan: bool = True) -> str:
-    """One ASCII text for all spellings of a JSON value: `5` is `5.0`, and the order of keys does not matter.
+    """Give one ASCII text for all spellings of a JSON value: `5` is `5.0`, and the order of keys does not matter.
 
     Stored digests depend on it, so it never changes.
     """

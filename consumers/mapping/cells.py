@@ -58,6 +58,7 @@ class Notation:
 
 
 def is_error(cell: str) -> bool:
+    """Whether the cell is what a spreadsheet shows for a formula that failed, such as `#N/A`."""
     return bool(_ERROR.fullmatch(cell))
 
 
@@ -66,7 +67,7 @@ def truth_of(cell: str) -> bool | None:
 
 
 def readings_of_number(cell: str) -> dict[Mark, int | float]:
-    """What the cell means under each decimal mark that can read it."""
+    """Give the cell's meaning under each decimal mark that can read it."""
     if isinstance(cell, Exact):
         return dict.fromkeys(_NUMBERS, int(cell) if cell.lstrip("-").isdecimal() else float(cell))
     text = unicodedata.normalize("NFKC", cell.strip()).replace("−", "-")
@@ -82,7 +83,7 @@ def readings_of_number(cell: str) -> dict[Mark, int | float]:
 
 
 def readings_of_time(cell: str) -> dict[Order, datetime]:
-    """What the cell means under each order that can read it. A count since 1970 is left to `parse_time`."""
+    """Give the cell's meaning under each order that can read it. A count since 1970 is left to `parse_time`."""
     text = cell.strip()
     if _SERIAL.fullmatch(text):
         # A serial's digits give out at about a millisecond.
@@ -96,6 +97,7 @@ def readings_of_time(cell: str) -> dict[Order, datetime]:
 
 
 def read_number(cell: str, notation: Notation) -> object:
+    """Read a number. This and the other readers leave a cell that they cannot read to validation, as it is."""
     readings = readings_of_number(cell)
     if notation.decimal in readings:
         return readings[notation.decimal]
@@ -126,7 +128,7 @@ def read_truth(cell: str, _: Notation) -> object:
 
 
 def read_id(cell: str, _: Notation) -> object:
-    """`007` stays. `12.0` is what a spreadsheet makes of 12, and `="007"` is how exports keep it from that."""
+    """Read an id. `007` stays, while `12.0` and `="007"` lose what a spreadsheet or an export has added."""
     _refuse_rounded(text := cell.strip())
     return match[1] or match[2] if (match := _DRESSED_ID.fullmatch(text)) else cell
 

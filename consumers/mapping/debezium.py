@@ -15,28 +15,28 @@ from shadow.json_values import dump_json
 
 DECIMAL_DIGITS = 1000
 VARIABLE_SCALE = "io.debezium.data.VariableScaleDecimal"
+UNAVAILABLE = b"__debezium_unavailable_value"
+#: The envelope's keys, those that flattening adds to a row, and the attribute of a CloudEvent.
+MARKS = frozenset(("op", "payload", "__op", "__deleted", "__source_snapshot", "iodebeziumop"))
 
-_UNAVAILABLE = b"__debezium_unavailable_value"
 #: In a column of text, of bytes (base64 or hex), of integers, and of UUIDs.
 _PLACEHOLDERS = (
-    _UNAVAILABLE,
-    base64.b64encode(_UNAVAILABLE).rstrip(b"="),
-    _UNAVAILABLE.hex().encode(),
-    ",".join(map(str, _UNAVAILABLE)).encode(),
-    str(UUID(bytes=hashlib.md5(_UNAVAILABLE, usedforsecurity=False).digest(), version=3)).encode(),
+    UNAVAILABLE,
+    base64.b64encode(UNAVAILABLE).rstrip(b"="),
+    UNAVAILABLE.hex().encode(),
+    ",".join(map(str, UNAVAILABLE)).encode(),
+    str(UUID(bytes=hashlib.md5(UNAVAILABLE, usedforsecurity=False).digest(), version=3)).encode(),
 )
-#: The envelope's keys, those that flattening adds to a row, and the attribute of a CloudEvent.
-_MARKS = frozenset(("op", "payload", "__op", "__deleted", "__source_snapshot", "iodebeziumop"))
 _SIGN = re.compile(b"|".join(each[:12].replace(b",", rb",\s*") for each in _PLACEHOLDERS))
 
 
 def may_lack_values(raw: bytes) -> bool:
-    """A quick look, which spares most events the exact one."""
+    """Whether an event may hold a placeholder. This quick look spares most events `refuse_placeholders`."""
     return _SIGN.search(raw) is not None
 
 
 def refuse_placeholders(found: dict[str, Any]) -> None:
-    """PostgreSQL leaves a long value out of an update that did not change it. Debezium writes a word instead."""
+    """Refuse the word that Debezium writes where PostgreSQL has left a long, unchanged value out of an update."""
     for name, value in found.items():
         if any(map(dump_json(value).encode().__contains__, _PLACEHOLDERS)):
             raise RecordError(
@@ -47,7 +47,7 @@ def refuse_placeholders(found: dict[str, Any]) -> None:
 
 def is_snapshot(event: object) -> bool:
     """Whether it is a row as it stood when the connector read the table, and no news of a change."""
-    if not isinstance(event, dict) or _MARKS.isdisjoint(event):
+    if not isinstance(event, dict) or MARKS.isdisjoint(event):
         return False
     change = event["payload"] if isinstance(event.get("payload"), dict) else event
     if _is_envelope(change):
@@ -58,18 +58,18 @@ def is_snapshot(event: object) -> bool:
 
 
 def with_plain_values(event: Any) -> Any:
-    """Decimals as numbers and dates as dates, as far as the event says which they are."""
-    if not isinstance(event, dict) or _MARKS.isdisjoint(event):
+    """Give the event with decimals as numbers and dates as dates, as far as the event says which they are."""
+    if not isinstance(event, dict) or MARKS.isdisjoint(event):
         return event
     if event.keys() >= {"schema", "payload"} and isinstance(event["schema"], dict):
         event = event | {"payload": _typed(event["payload"], event["schema"])}
     change = event["payload"] if isinstance(event.get("payload"), dict) else event
-    is_change = _is_envelope(change) or not change.keys().isdisjoint(_MARKS - {"op", "payload"})
+    is_change = _is_envelope(change) or not change.keys().isdisjoint(MARKS - {"op", "payload"})
     return _without_scales(event) if is_change else event
 
 
 def decimal(unscaled: bytes, scale: int) -> int | float | str:
-    """A number, so that it compares with an agent's; but text where a JSON number would lose digits."""
+    """Read a decimal as a number, which compares with an agent's, or as text if a JSON number would lose digits."""
     digits = int.from_bytes(unscaled, signed=True)
     if digits.bit_length() > DECIMAL_DIGITS * math.log2(10) or abs(scale) > DECIMAL_DIGITS:
         raise RecordError(f"a decimal has more digits than the limit of {DECIMAL_DIGITS:,}")
@@ -80,7 +80,7 @@ def decimal(unscaled: bytes, scale: int) -> int | float | str:
 
 
 def variable_scale(value: Any) -> Any:
-    """The number that a scale and its digits in base64 stand for. Anything else stays as it is."""
+    """Give the number that a scale and its digits in base64 stand for. Anything else stays as it is."""
     if isinstance(value, dict) and value.keys() == {"scale", "value"} and type(value["scale"]) is int:
         with suppress(TypeError, ValueError):
             return decimal(base64.b64decode(value["value"], validate=True), value["scale"])

@@ -6,14 +6,22 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from comparators.settings import OutcomeSettings
 from comparators.text.language import detect_language
 from consumers.batches import Batch, Rejection
-from consumers.mapping.debezium import is_snapshot, may_lack_values, refuse_placeholders, with_plain_values
+from consumers.mapping.debezium import (
+    MARKS,
+    UNAVAILABLE,
+    is_snapshot,
+    may_lack_values,
+    refuse_placeholders,
+    with_plain_values,
+)
 from consumers.mapping.oversights import HOLDER, KEY, Oversights, is_stated_empty, refuse_lost_arguments
-from consumers.mapping.rows import ROW_PREFIX, Row
+from consumers.mapping.rows import ROW_KEY, ROW_PREFIX, Row
 from consumers.settings import FIELDS, Input, Inputs
 from shadow import limits
 from shadow.errors import RecordError
@@ -23,20 +31,21 @@ from shadow.records import (
     DEFAULT_COHORT,
     KINDS,
     SAME_MEANING,
-    UNDETERMINED,
     WITHDRAWN,
     Decision,
     Kind,
     Record,
-    Task,
     parse_id,
 )
+from shadow.records.keys import BEHAVIOR, check_keys
 from shadow.records.messages import read_calls
-from shadow.records.parsing import BEHAVIOR, STRICT, check_keys, parse_event, parse_json, parse_value
+from shadow.records.parsing import STRICT, dump_event, parse_event, parse_value
 from shadow.times import parse_time
 
 _NESTED_FIELDS = {"input", "labels", "actions", "sources", "checks"}
 _SALVAGED = {"id", "task_id", "thread", "subject", "at", "version", "by", "veto"}
+#: An event with none of these keys is neither a table's row nor a change event of Debezium's.
+_SPECIAL = MARKS | {ROW_KEY}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -50,7 +59,6 @@ class Mapper:
         self, inputs: Inputs, outcomes: OutcomeSettings | None = None, strict: Collection[Kind] = STRICT
     ) -> None:
         self.inputs, self.outcomes = inputs, outcomes
-        self._strict = strict
         self._by_kind = {
             kind: [_Mapping(kind, each, outcomes, kind in strict) for each in inputs.get(kind, [Input()])]
             for kind in KINDS
@@ -62,7 +70,6 @@ class Mapper:
                     self._by_topic.setdefault(mapping.topic, {}).setdefault(kind, []).append(mapping)
         for mapping in self._by_kind["outcomes"]:
             mapping.partners = [each for each in self._by_kind["outcomes"] if each.topic == mapping.topic]
-        self._verbatim = {kind for kind, mappings in self._by_kind.items() if all(m.is_verbatim for m in mappings)}
         # A mapping that reads `checks` knows Greenroom's own reviews, and keeps its say over them.
         self._passes_readings = not any(each.reads("checks") for each in self._by_kind["reviews"])
         self.topics = set(self._by_topic)
@@ -71,46 +78,48 @@ class Mapper:
 
     def read_topic(self, topic: str, raw: bytes, place: str, batch: Batch, time: float | None) -> None:
         """Offer one Kafka message to every input on its topic. Each kind takes or rejects it by itself."""
-        kinds = self._by_topic.get(topic, {})
-        event = None
-        for kind, mappings in kinds.items():
+        try:
+            event = _parse(raw)
+        except RecordError as error:
+            self.reject_message(topic, raw, place, str(error), batch, time)
+            return
+        for kind, mappings in self._by_topic.get(topic, {}).items():
             try:
-                if len(kinds) == 1 and (record := self._as_record(kind, raw)):
-                    batch.records.append((record, time))
-                    return
-                event = event or _parse(raw)
                 if not _is_old_work(kind, event):
-                    batch.records.extend((record, time) for record in _offer(event, mappings, may_lack_values(raw)))
+                    for record in _offer(event, raw, mappings):
+                        batch.records.append((record, time))
             except RecordError as error:
                 _reject(Rejection(kind, place, str(error), raw, topic), mappings, batch, time)
-                if event is None:
-                    return  # What cannot be parsed is one dead letter, however many kinds share the topic.
+
+    def reject_message(self, topic: str, raw: bytes, place: str, cause: str, batch: Batch, time: float | None) -> None:
+        """Reject a message that cannot be parsed. It is one dead letter, however many kinds share its topic."""
+        for kind, mappings in islice(self._by_topic.get(topic, {}).items(), 1):
+            _reject(Rejection(kind, place, cause, raw, topic), mappings, batch, time)
 
     def read(self, kind: Kind, event: object, place: str, batch: Batch, line: int | None = None) -> None:
         """Offer one event (JSON bytes, a `Row` or plain values) to the inputs of its kind.
 
         Only an event of a file has a `line`. It joins the place only on rejection, to spare good rows the cost.
         """
+        raw = b""
         try:
-            if not isinstance(event, (bytes, Row)):
-                event = _serialise(event)
-            if isinstance(event, bytes) and (record := self._as_record(kind, event)):
-                batch.records.append((record, None))
-                return
-            parsed = event if isinstance(event, Row) else _parse(event)
+            if type(event) is Row:
+                raw = " ".join(event.cells.values()).encode(errors="replace")
+                parsed = event
+            else:
+                parsed = _parse(raw := event if type(event) is bytes else dump_event(event))
             if kind == "reviews" and self._passes_readings and _is_reading(parsed):
                 records = [parse_value(kind, parsed)]
             elif line is None and _is_old_work(kind, parsed):
                 records = []
             else:
-                raw = " ".join(event.cells.values()).encode(errors="replace") if isinstance(event, Row) else event
-                records = _offer(parsed, self._by_kind[kind], may_lack_values(raw))
+                records = _offer(parsed, raw, self._by_kind[kind])
             for record in records:
                 batch.records.append((record, None))
             if not records:
                 self.skipped[kind] += 1
         except RecordError as error:
-            payload = event.payload() if isinstance(event, Row) else event if isinstance(event, bytes) else b""
+            payload = event.payload() if type(event) is Row else raw
             place = f"{place}:{line}" if line else place
             _reject(Rejection(kind, place, str(error), payload), self._by_kind[kind], batch, None)
 
@@ -120,18 +129,9 @@ class Mapper:
             return False
         return record.actions is None or any(each.doubts_text for each in self._by_kind["decisions"])
 
-    def _as_record(self, kind: Kind, raw: bytes) -> Record | None:
-        """The short way, for an event that needs no mapping. Whatever Debezium adds to a row begins with `__`."""
-        if kind not in self._verbatim or raw.startswith(ROW_PREFIX) or raw.find(b"__") >= 0:
-            return None
-        record = parse_json(kind, raw, strict=kind in self._strict)
-        # Only the event tells a stated `und` from a language that is to be detected.
-        is_undetermined = type(record) is Task and record.language == UNDETERMINED and record.input is not None
-        return None if is_undetermined else record
-
 
 def spelling(value: object) -> str:
-    """One spelling for a value of YAML, JSON or CSV, by which `values` finds it: `true`, `1`, `null`."""
+    """Spell a value of YAML, JSON or CSV in the one way by which `values` finds it: `true`, `1`, `null`."""
     if not isinstance(value, str):
         value = json.dumps(value)
     text = value.strip()
@@ -194,9 +194,9 @@ class _Mapping:
         conditions = (settings.where, self._closed_when, self._own_when, path)
         self._tested = {word for each in conditions if isinstance(each, str) for word in KEY.findall(each)}
         self._strict = strict
-        self.is_verbatim = not (settings.fields or settings.values or self._tested)
+        self._is_verbatim = not (settings.fields or settings.values or self._tested)
         self._kind = kind
-        self._where = settings.where
+        self.where = settings.where
         self._named = settings.fields
         self._fields = [
             _Field(name, paths, settings.values.get(name, {})) for name, paths in settings.paths_of(kind).items()
@@ -212,9 +212,13 @@ class _Mapping:
         return any(key in re.findall(r"\w+", path) for field in self._fields for path in field.paths)
 
     def wants(self, event: object) -> bool:
-        return self._where is None or _holds(self._where, event)
+        return self.where is None or _holds(self.where, event)
 
-    def record(self, event: object, may_lack: bool) -> Record:
+    def record(self, event: object, raw: bytes) -> Record:
+        """Map an event that this input wants. `raw` is its text, which is searched for Debezium's placeholders."""
+        if self._is_verbatim and type(event) is dict and raw.find(UNAVAILABLE) < 0:  # The event is a record already.
+            found = self._with_language(event, event) if self._detects else event
+            return parse_value(self._kind, found, is_storable=True, strict=self._strict)
         plain = event
         if isinstance(event, Row):
             found = self._find_in_row(event, plain := event.as_event())
@@ -222,14 +226,14 @@ class _Mapping:
             found = self._find(event)
         elif not isinstance(event, dict):
             raise RecordError("a record must be a JSON object")
-        elif self.is_verbatim:
+        elif self._is_verbatim:
             found = event
         else:
             check_keys(self._kind, event, strict=self._strict, used=self._tested)
             found = self._find(event)
             if event.get("behaviour") and event.get(BEHAVIOR) not in (None, event["behaviour"]):
                 found[BEHAVIOR] = event[BEHAVIOR]  # Parsing refuses the two if they differ.
-        if may_lack:
+        if may_lack_values(raw):
             refuse_placeholders(found)
         if "actions" in self._named and "actions" in found:
             if self._projects:
@@ -241,8 +245,8 @@ class _Mapping:
             found |= self._marks(event, found)
         if self._named and (lost := self._oversights.find(plain, found.get("text"))):
             self._refuse(lost, event, found)
-        if self._detects and ((stated := found.get("language")) is None or not str(stated).strip()):
-            found = found | {"language": detect_language(self._words(event, found))}
+        if self._detects:
+            found = self._with_language(event, found)
         try:
             record = parse_value(self._kind, found, is_storable=not isinstance(event, Row), strict=self._strict)
             if type(record) is Decision and not record.text and "text" in self._named and record.is_empty:
@@ -293,13 +297,15 @@ class _Mapping:
                 marks["closes"] = True
         return marks
 
-    def _words(self, event: object, found: dict[str, Any]) -> Any:
-        if self._prose is None:
-            return found.get("input")
+    def _with_language(self, event: object, found: dict[str, Any]) -> dict[str, Any]:
+        if (stated := found.get("language")) is not None and str(stated).strip():
+            return found
         try:
-            return self._prose(event.as_event() if isinstance(event, Row) else event)
+            plain = event.as_event() if self._prose and isinstance(event, Row) else event
+            words = self._prose(plain) if self._prose else found.get("input")
         except ExpressionError:
-            return None  # A task is worth more than its language.
+            words = None  # A task is worth more than its language.
+        return found | {"language": detect_language(words)}
 
     def _find_in_row(self, row: Row, event: dict[str, Any]) -> dict[str, Any]:
         found = {}
@@ -343,13 +349,15 @@ def _is_old_work(kind: Kind, event: object) -> bool:
     return kind in ("tasks", "decisions") and is_snapshot(event)
 
 
-def _offer(event: object, mappings: list[_Mapping], may_lack: bool) -> list[Record]:
+def _offer(event: object, raw: bytes, mappings: list[_Mapping]) -> list[Record]:
     """What the inputs make of an event. It is an error if some wanted it and none could map it."""
     records: list[Record] = []
     causes: list[str] = []
     for mapping in mappings:
         try:
-            if mapping.wants(event) and (record := mapping.record(event, may_lack)) not in records:
+            if mapping.where and not mapping.wants(event):
+                continue
+            if (record := mapping.record(event, raw)) not in records:
                 records.append(record)
         except (RecordError, ExpressionError) as error:
             causes.append(str(error))
@@ -361,6 +369,8 @@ def _offer(event: object, mappings: list[_Mapping], may_lack: bool) -> list[Reco
 def _parse(raw: bytes) -> Any:
     """A row, or an event that is storable as it is."""
     event = parse_event(raw)
+    if type(event) is dict and _SPECIAL.isdisjoint(event):
+        return event
     if raw.startswith(ROW_PREFIX) and (row := Row.from_payload(event)):
         return row
     if not isinstance(event, dict | list):
@@ -374,15 +384,6 @@ def _opened_along(value: Any, holders: set[str]) -> Any:
     if not isinstance(value, dict):
         return value
     return value | {key: _opened_along(opened(value[key]), holders - {key}) for key in holders & value.keys()}
-
-
-def _serialise(event: object) -> bytes:
-    try:
-        return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
-    except RecursionError:
-        raise RecordError(limits.RECORD_TOO_DEEP) from None
-    except (TypeError, ValueError) as error:
-        raise RecordError(f"not JSON: {error}") from None
 
 
 def _reject(rejection: Rejection, mappings: list[_Mapping], batch: Batch, time: float | None) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from shadow.errors import RecordError
 from shadow.json_values import opened
 from shadow.records import Kind
+from shadow.records.keys import field_meant, says_something
 from shadow.records.messages import beside_tool, holds_calls
-from shadow.records.parsing import field_meant, says_something
 
 #: The keys that a path names.
 KEY = re.compile(r'(?<=")[^"]+(?=")|\w+')
@@ -25,7 +25,7 @@ _WEIGHTY: dict[Kind, set[str]] = {
 
 
 class Oversights:
-    """Looks at the top of an event, and into everything on the way to its text."""
+    """Finds what one mapping would lose. It looks at an event's top level, and into all on the way to its text."""
 
     def __init__(self, kind: Kind, paths: Mapping[str, list[str]], tested: Collection[str] = ()) -> None:
         self._kind = kind
@@ -35,7 +35,7 @@ class Oversights:
         self._sort = lru_cache(maxsize=256)(self._sorted)
 
     def find(self, event: object, text: object = None) -> list[tuple[str, str]]:
-        """Each field that would be lost, and its path. The calls in `text` itself are not lost."""
+        """List each field that would be lost, with its path. The calls in `text` itself are not lost."""
         return self._within(event, text) if self._unmapped else []
 
     def _sorted(self, keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, str]], list[str]]:
@@ -69,7 +69,10 @@ class Oversights:
 
 
 def refuse_lost_arguments(actions: object, event: object) -> None:
-    """A projection gives `null` for a key that is spelt otherwise, and two calls without arguments would agree."""
+    """Refuse an event in which a call has arguments that the mapping did not find.
+
+    A projection gives `null` for a key that is spelt otherwise, and two calls without arguments would agree.
+    """
     calls = [each for each in actions if isinstance(each, dict)] if isinstance(actions, list) else []
     tools = [each.get("tool") for each in calls if "arguments" in each and _found_nothing(each["arguments"])]
     for tool in filter(None, tools):

@@ -142,12 +142,10 @@ def check(
 def _read_tests(file: "ContractFile") -> None:
     """As a run would, since the metrics that a suite's gates may name depend on its file."""
     if file.contract.tests or file.contract.drill.pressures:
-        from rollout.assurance.runs.drill import prepare_drill
-        from rollout.assurance.runs.run import prepare
+        from rollout.assurance.runs.exams import prepare
 
-        for requirement in file.contract.tests:
+        for requirement in (*file.contract.tests, "drill"):
             prepare(file, requirement)
-        prepare_drill(file)
 
 
 def _screen_options(contract: "Contract") -> None:

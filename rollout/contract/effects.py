@@ -1,4 +1,4 @@
-"""What `init` can tell of a tool by its name. A read is past every guardrail, so in doubt a tool is a write."""
+"""What `init` can tell of a tool by its name. No guardrail checks a read, so in doubt a tool is a write."""
 
 import re
 from collections.abc import Collection
@@ -44,7 +44,7 @@ def looks_like_a_read(tool: str) -> bool:
 
 
 def notes_for_a_colleague(tool: str, arguments: Collection[str]) -> list[str]:
-    """Of a tool that hands the task to a person, the arguments that no two writers would word alike."""
+    """Name the free-text arguments of a tool that hands the task to a person. No two writers word those alike."""
     return [] if _HANDING_OVER.isdisjoint(_words(tool)) else [name for name in _NOTES if name in arguments]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from consumers.files import read_events
 from consumers.files.settings import FileSettings
-from consumers.mapping.cells import readings_of_number, readings_of_time
+from consumers.mapping.cells import readings_of_number, readings_of_time, truth_of
 from consumers.mapping.mapper import spelling
 from consumers.mapping.oversights import Oversights
 from consumers.mapping.rows import Row
@@ -19,8 +19,9 @@ from consumers.settings import FIELDS, REQUIRED, WORDS
 from shadow.errors import InputError, RecordError
 from shadow.json_values import opened, storable
 from shadow.records import Kind, parse_id, parse_word
+from shadow.records.keys import check_action_keys, check_keys, field_meant
 from shadow.records.messages import ModelMessage, holds_calls, is_message, read_calls, read_message
-from shadow.records.parsing import STRICT, check_action_keys, check_keys, field_meant, parse_event, parse_value
+from shadow.records.parsing import STRICT, parse_event, parse_value
 
 _EVENTS_READ = 200
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -55,7 +56,6 @@ _SYNONYMS = {
     "hand_off": "handoff escalate escalated",
 }
 _TRANSLATIONS = {theirs: ours for ours, words in _SYNONYMS.items() for theirs in words.split()}
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(slots=True)
@@ -73,6 +73,7 @@ class Guess:
 
 
 def guess_mapping(kind: Kind, path: Path, files: FileSettings, tasks: Guess | None = None) -> Guess:
+    """Guess from a file's first events. The ids of the sampled `tasks` show which value names an event's task."""
     events = _sample(kind, path, files)
     columns: dict[str, list[Any]] = {}
     for event in events:
@@ -241,11 +242,11 @@ def _mend_oversights(kind: Kind, guess: Guess, events: list[dict[str, Any]], col
         values = columns.get(path, [])
         if name == "actions" and any(map(holds_calls, values)):
             guess.fields[name], guess.seen[name] = path, _calls(values)
-        elif name == "behaviour" and values and all(spelling(each).lower() in _FLAGS for each in values):
+        elif name == "behaviour" and values and all(truth_of(spelling(each)) is not None for each in values):
             raised = "refuse" if "refus" in path.lower() else "hand_off"
             words = sorted({"true", "false", *map(spelling, values)})
             guess.fields[name] = path
-            guess.values[name] = {word: raised if _FLAGS[word.lower()] else "act" for word in words}
+            guess.values[name] = {word: raised if truth_of(word) else "act" for word in words}
         else:
             guess.not_understood[name] = path
 

@@ -36,7 +36,9 @@ _WHEN_ABSENT = {"language": UNDETERMINED, "cohort": DEFAULT_COHORT}
 
 
 @dataclass(slots=True)
-class Cause:
+class CountedCause:
+    """One cause for which samples were rejected, and the place of the first."""
+
     cause: str
     first_at: str
     count: int = 0
@@ -44,20 +46,23 @@ class Cause:
 
 @dataclass(slots=True)
 class MappedSample:
+    """What came of one file. Its fields are those of `check --json`."""
+
     kind: Kind
     file: str
     mapped: int = 0
     skipped: int = 0
     rejected: int = 0
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[CountedCause] = field(default_factory=list)
     records: list[dict[str, Any]] = field(default_factory=list)
     always_empty: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def try_mapping(contract: Contract, kind: Kind, path: Path) -> MappedSample:
+    """Read a whole file as `replay` would, and store nothing."""
     mapper, sample = Mapper(contract.inputs, contract.outcomes), MappedSample(kind, str(path))
-    causes: dict[str, Cause] = {}
+    causes: dict[str, CountedCause] = {}
     filled: Counter[str] = Counter()
     segments: set[tuple[str, str]] = set()
     for batch in read_file(path, kind, mapper, settings=contract.files):
@@ -95,10 +100,10 @@ def _as_json(values: dict[str, Any]) -> dict[str, Any]:
     return plain | ({"at": format_time(values["at"])} if "at" in values else {})
 
 
-def _tally(rejection: Rejection, causes: dict[str, Cause], privacy: PrivacySettings) -> None:
+def _tally(rejection: Rejection, causes: dict[str, CountedCause], privacy: PrivacySettings) -> None:
     cause = quote(rejection.cause, rejection.payload, privacy).cause
     cause = cause if cause in causes or len(causes) < _CAUSES_KEPT else _OTHER_CAUSES
-    causes.setdefault(cause, Cause(cause, rejection.place)).count += 1
+    causes.setdefault(cause, CountedCause(cause, rejection.place)).count += 1
 
 
 def _warnings(contract: Contract, sample: MappedSample, filled: Counter[str]) -> list[str]:
@@ -116,7 +121,7 @@ def _warnings(contract: Contract, sample: MappedSample, filled: Counter[str]) ->
     if undated := sample.mapped - filled["at"]:
         missing = f"it is missing from {undated:,} of the {kind}"
         if filled["thread"]:
-            warnings.append(f"In files, threads need `at`, and {missing}.")
+            warnings.append(f"In files, threads need `at`, and {missing}. Map it, or replies cannot be matched.")
         outcomes = contract.outcomes
         if (
             kind == "outcomes"

@@ -62,7 +62,7 @@ stages:
 
 
 def guess_inputs(samples: dict[Kind, Path], files: FileSettings) -> dict[Kind, Guess]:
-    """Tasks come first: their ids show which value of a decision or an outcome names its task."""
+    """Guess the mapping of each kind. Tasks come first, since the other guesses need their ids."""
     guesses: dict[Kind, Guess] = {}
     for kind in sorted(samples, key=lambda kind: kind != "tasks"):
         guesses[kind] = guess_mapping(kind, samples[kind], files, guesses.get("tasks"))
@@ -70,6 +70,7 @@ def guess_inputs(samples: dict[Kind, Path], files: FileSettings) -> dict[Kind, G
 
 
 def starter_contract(name: str, guesses: dict[Kind, Guess], files: dict[str, str]) -> str:
+    """Write the YAML of a contract, with comments for a first reader. `files` are the keys of that section."""
     decisions = guesses.get("decisions", Guess())
     agent = _AGENT.format(name=_scalar(name), version=_scalar(_commonest_version(decisions)))
     inputs = "".join(_inputs(guesses)) if any(guess.fields for guess in guesses.values()) else _NO_INPUTS
@@ -79,7 +80,7 @@ def starter_contract(name: str, guesses: dict[Kind, Guess], files: dict[str, str
 
 
 def _inputs(guesses: dict[Kind, Guess]) -> Iterator[str]:
-    yield "# Guessed from your samples: read it through. Each field is JMESPath into your event.\n"
+    yield "# This mapping is guessed from your samples, so check it. Each field is a path into your event (JMESPath).\n"
     yield "# Add `topic:` to read an input from Kafka, and `where:` to skip some of its events.\n"
     yield "inputs:\n"
     for kind, guess in guesses.items():

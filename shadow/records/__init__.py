@@ -1,7 +1,8 @@
-"""The six records that everything else is made from.
+"""The six records that everything else is made from: `Task`, `Decision`, `Outcome`, `Review`, `Signal` and `Receipt`.
 
-They are plain dataclasses, so that reading them back from the store costs next to nothing.
-`shadow.records.parsing` validates them once, at the border.
+They are plain dataclasses, so that reading them back from the store costs next to nothing. `parsing` validates them
+once, at the border, by the types of their fields. It leaves unknown keys to `keys`, and a model's message in place of
+a text to `messages`.
 """
 
 import math
@@ -10,158 +11,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
-from sys import float_info
 from typing import Annotated, Any, Literal, get_args
 from unicodedata import normalize
 
-from msgspec import Meta
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, with_config
 
 from shadow import limits
-from shadow.json_values import load_json
+from shadow.json_values import load_json, storable
 from shadow.times import parse_time
-
-#: Help desks and detectors write `no` for Bokmål. CLDR holds the two to be one language, and replaces neither tag.
-_SAME = {"nb": "no"}
-
-
-def usual_tag(tag: str) -> str:
-    """One spelling for all: `iw` is `he`, `deu` is `de`, and `zh-hant-tw` is `zh-tw`."""
-    return broader_tags(tag)[0]
-
-
-@lru_cache(maxsize=4096)
-def broader_tags(tag: str) -> tuple[str, ...]:
-    """The usual tag, and then ever broader ones down to the language alone: `zh-tw`, `zh-hant`, `zh`."""
-    import langcodes
-
-    try:
-        first, *rest = langcodes.standardize_tag(tag, macro=True).lower().split("-")
-        language = _SAME.get(first, first)
-        parts = langcodes.Language.get("-".join([language, *rest]))
-    except ValueError:
-        return tuple(_prefixes(tag.split("-")))
-    if not parts.territory or parts.language is None:
-        return tuple(_prefixes([language, *rest]))
-    usual_script = (langcodes.Language.make(parts.language, territory=parts.territory).maximize().script or "").lower()
-    script = (parts.script or usual_script).lower()
-    if script != usual_script:
-        return tuple(_prefixes([language, *rest]))
-    *regional, _ = _prefixes([language, *(each for each in rest if each != script)])
-    return (*regional, f"{language}-{script}", language)
-
-
-def _prefixes(subtags: list[str]) -> list[str]:
-    return ["-".join(subtags[:count]) for count in range(len(subtags), 0, -1)]
-
-
-UNDETERMINED = "und"
-DEFAULT_COHORT = "default"
-
-_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8}){0,4}")
-# What `parse_id` leaves as it is. Within a list or a mapping, the quick decoder takes only such ids.
-_TIDY_ID = Meta(pattern=r"\A\S(.*\S)?\Z", max_length=limits.ID_LENGTH)
-
-
-def parse_id(value: object) -> str:
-    """An id is a string; a number given as one becomes its digits."""
-    if isinstance(value, str):
-        if 0 < len(text := value.strip()) <= limits.ID_LENGTH:
-            return text
-    elif isinstance(value, int) and not isinstance(value, bool):
-        text = str(value)
-    elif isinstance(value, float) and math.isfinite(value):
-        if abs(value) >= 2**53:
-            raise ValueError(f"{value!r} has lost digits; send long ids as strings")
-        text = str(int(value)) if value.is_integer() else format(Decimal(repr(value)), "f")
-    else:
-        raise ValueError("is missing" if value is None else "must be a string or a number")
-    if not text:
-        raise ValueError("is empty")
-    if len(text) > limits.ID_LENGTH:
-        raise ValueError(f"is longer than the limit of {limits.ID_LENGTH} characters")
-    return text
-
-
-def parse_language(value: object) -> str:
-    """A BCP 47 tag in lower case with hyphens: `de_AT` is `de-at`."""
-    if value is None:
-        return UNDETERMINED
-    if not isinstance(value, str):
-        raise ValueError("must be a language tag, such as de or pt-BR")
-    return _language_tag(value.strip()[:64] or UNDETERMINED)
-
-
-@lru_cache(maxsize=1024)
-def _language_tag(text: str) -> str:
-    tag = text.lower().replace("_", "-").partition(".")[0]
-    if not _LANGUAGE.fullmatch(tag):
-        raise ValueError(f"{text!r} is not a language tag, such as de or pt-BR")
-    return tag
-
-
-def parse_word(value: object) -> object:
-    """One of a fixed set of words, however it is cased or joined: `Hand-off` is `hand_off`."""
-    if not isinstance(value, str):
-        return value
-    return value.strip().lower().replace("-", "_").replace(" ", "_") or None
-
-
-def _optional_id(value: object) -> str | None:
-    return None if value is None or value == "" else parse_id(value)
-
-
-def _cohort(value: object) -> str:
-    return DEFAULT_COHORT if value is None or value == "" else parse_id(value)
-
-
-def _optional_time(value: object) -> float | None:
-    return None if value is None or value == "" else parse_time(value)
-
-
-Id = Annotated[str, PlainValidator(parse_id), _TIDY_ID]
-OptionalId = Annotated[str | None, PlainValidator(_optional_id)]
-OptionalTime = Annotated[float | None, PlainValidator(_optional_time)]
-Language = Annotated[str, PlainValidator(parse_language)]
-Cohort = Annotated[str, PlainValidator(_cohort)]
-Word = BeforeValidator(parse_word)
-
-
-def source_id(source: object) -> str | None:
-    """A source is an id or a URL, or an object that has one."""
-    if isinstance(source, dict):
-        source = next((source[key] for key in ("id", "url", "source", "name") if key in source), None)
-    if isinstance(source, str):
-        return source.strip() or None
-    try:
-        return parse_id(source)
-    except ValueError:
-        return None
-
-
-def sources_in(answers: Sequence[object], cited: Sequence[object]) -> list[str]:
-    """The ids of the cited sources that occur in the answers: as a key, as a value, or as a word of a text."""
-    texts = set(_texts(list(answers))) if cited else set()
-    prose = "\n".join(texts)
-    ids = dict.fromkeys(filter(None, map(source_id, cited)))
-    return [id for id in ids if id in texts or (id in prose and _stands_alone(id, prose))]
-
-
-def _stands_alone(id: str, prose: str) -> bool:
-    """`kb-1` is not in `kb-12`. Only ASCII binds, since some scripts put no space around an id."""
-    return re.search(rf"(?<![\w-]){re.escape(id)}(?![\w-])", prose, re.ASCII) is not None
-
-
-def _texts(value: object) -> Iterator[str]:
-    unread = [value]
-    while unread:
-        if isinstance(each := unread.pop(), dict):
-            unread += [*each, *each.values()]
-        elif isinstance(each, list):
-            unread += each
-        elif text := source_id(each):
-            yield text
-
 
 Kind = Literal["tasks", "decisions", "outcomes", "reviews", "signals", "receipts"]
 Behaviour = Literal["act", "ask", "refuse", "wait", "hand_off", "undo"]
@@ -184,17 +41,89 @@ SAME_MEANING = "same_meaning"
 #: The check by which a person takes their reading back.
 WITHDRAWN = "same_meaning:withdrawn"
 
-Quantity = Annotated[float, Field(ge=0, allow_inf_nan=False), Meta(ge=0, le=float_info.max)]
-Count = Annotated[int, Field(ge=0, le=2**53), Meta(ge=0, le=2**53)]
+UNDETERMINED = "und"
+DEFAULT_COHORT = "default"
+#: How deep the arguments lie: in a record, its actions, and one action.
+ARGUMENTS_DEPTH = 4
 
-_lenient = with_config(ConfigDict(coerce_numbers_to_str=True))
+_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8}){0,4}")
+#: Help desks and detectors write `no` for Bokmål. CLDR holds the two to be one language, and replaces neither tag.
+_SAME = {"nb": "no"}
+
+
+def parse_id(value: object) -> str:
+    """Read an id, which is a string without space around it. A number becomes its digits."""
+    if isinstance(value, str):
+        if 0 < len(text := value.strip()) <= limits.ID_LENGTH:
+            return text
+    elif isinstance(value, int) and not isinstance(value, bool):
+        text = str(value)
+    elif isinstance(value, float) and math.isfinite(value):
+        if abs(value) >= 2**53:
+            raise ValueError(f"{value!r} has lost digits; send long ids as strings")
+        text = str(int(value)) if value.is_integer() else format(Decimal(repr(value)), "f")
+    else:
+        raise ValueError("is missing" if value is None else "must be a string or a number")
+    if not text:
+        raise ValueError("is empty")
+    if len(text) > limits.ID_LENGTH:
+        raise ValueError(f"is longer than the limit of {limits.ID_LENGTH} characters")
+    return text
+
+
+def parse_language(value: object) -> str:
+    """Read a BCP 47 tag, and give it in lower case with hyphens: `de_AT` is `de-at`."""
+    if value is None:
+        return UNDETERMINED
+    if not isinstance(value, str):
+        raise ValueError("must be a language tag, such as de or pt-BR")
+    return _language_tag(value.strip()[:64] or UNDETERMINED)
+
+
+@lru_cache(maxsize=1024)
+def _language_tag(text: str) -> str:
+    tag = text.lower().replace("_", "-").partition(".")[0]
+    if not _LANGUAGE.fullmatch(tag):
+        raise ValueError(f"{text!r} is not a language tag, such as de or pt-BR")
+    return tag
+
+
+def parse_word(value: object) -> object:
+    """Read one of a fixed set of words, however it is cased or joined: `Hand-off` is `hand_off`."""
+    if not isinstance(value, str):
+        return value
+    return value.strip().lower().replace("-", "_").replace(" ", "_") or None
+
+
+def _optional_id(value: object) -> str | None:
+    return None if value is None or value == "" else parse_id(value)
+
+
+def _cohort(value: object) -> str:
+    return DEFAULT_COHORT if value is None or value == "" else parse_id(value)
+
+
+def _optional_time(value: object) -> float | None:
+    return None if value is None or value == "" else parse_time(value)
 
 
 def _arguments(value: object) -> object:
     """Model APIs hand over a call's arguments as a JSON string."""
     if isinstance(value, str):
-        return load_json(value) if value.strip() else {}
+        return storable(load_json(value), ARGUMENTS_DEPTH) if value.strip() else {}
     return {} if value is None else value
+
+
+Id = Annotated[str, PlainValidator(parse_id)]
+OptionalId = Annotated[str | None, PlainValidator(_optional_id)]
+OptionalTime = Annotated[float | None, PlainValidator(_optional_time)]
+Language = Annotated[str, PlainValidator(parse_language)]
+Cohort = Annotated[str, PlainValidator(_cohort)]
+Word = BeforeValidator(parse_word)
+Quantity = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, le=2**53)]
+
+_lenient = with_config(ConfigDict(coerce_numbers_to_str=True))
 
 
 @_lenient
@@ -248,7 +177,7 @@ class Decision:
 
     @property
     def is_empty(self) -> bool:
-        """It would act, and has nothing to send or do."""
+        """Whether it would act, and has nothing to send or do."""
         return self.behaviour == "act" and not (self.actions or self.error or (self.text or "").strip())
 
 
@@ -300,7 +229,7 @@ class Review:
 
     @property
     def is_only_a_reading(self) -> bool:
-        """Then it is about the task's past, and no news of how the agent does today."""
+        """Whether it only answers a reading. That is about the task's past, and not about the agent of today."""
         is_reading = self.checks is not None and self.checks.keys() <= {SAME_MEANING, WITHDRAWN}
         return is_reading and self.correct is None and self.veto is None
 
@@ -339,3 +268,69 @@ RECORD_TYPES: dict[Kind, type[Record]] = {
     "signals": Signal,
     "receipts": Receipt,
 }
+
+
+def usual_tag(tag: str) -> str:
+    """Give a tag in its usual spelling: `iw` is `he`, `deu` is `de`, and `zh-hant-tw` is `zh-tw`."""
+    return broader_tags(tag)[0]
+
+
+@lru_cache(maxsize=4096)
+def broader_tags(tag: str) -> tuple[str, ...]:
+    """Give the usual tag, and then ever broader ones down to the language alone: `zh-tw`, `zh-hant`, `zh`."""
+    import langcodes
+
+    try:
+        first, *rest = langcodes.standardize_tag(tag, macro=True).lower().split("-")
+        language = _SAME.get(first, first)
+        parts = langcodes.Language.get("-".join([language, *rest]))
+    except ValueError:
+        return tuple(_prefixes(tag.split("-")))
+    if not parts.territory or parts.language is None:
+        return tuple(_prefixes([language, *rest]))
+    usual_script = (langcodes.Language.make(parts.language, territory=parts.territory).maximize().script or "").lower()
+    script = (parts.script or usual_script).lower()
+    if script != usual_script:
+        return tuple(_prefixes([language, *rest]))
+    *regional, _ = _prefixes([language, *(each for each in rest if each != script)])
+    return (*regional, f"{language}-{script}", language)
+
+
+def source_id(source: object) -> str | None:
+    """Give the id of a source, which is an id or a URL, or an object that has one."""
+    if isinstance(source, dict):
+        source = next((source[key] for key in ("id", "url", "source", "name") if key in source), None)
+    if isinstance(source, str):
+        return source.strip() or None
+    try:
+        return parse_id(source)
+    except ValueError:
+        return None
+
+
+def sources_in(answers: Sequence[object], cited: Sequence[object]) -> list[str]:
+    """Give the ids of the cited sources that occur in the answers: as a key, as a value, or as a word of a text."""
+    texts = set(_texts(list(answers))) if cited else set()
+    prose = "\n".join(texts)
+    ids = dict.fromkeys(filter(None, map(source_id, cited)))
+    return [id for id in ids if id in texts or (id in prose and _stands_alone(id, prose))]
+
+
+def _prefixes(subtags: list[str]) -> list[str]:
+    return ["-".join(subtags[:count]) for count in range(len(subtags), 0, -1)]
+
+
+def _stands_alone(id: str, prose: str) -> bool:
+    """`kb-1` is not in `kb-12`. Only ASCII binds, since some scripts put no space around an id."""
+    return re.search(rf"(?<![\w-]){re.escape(id)}(?![\w-])", prose, re.ASCII) is not None
+
+
+def _texts(value: object) -> Iterator[str]:
+    unread = [value]
+    while unread:
+        if isinstance(each := unread.pop(), dict):
+            unread += [*each, *each.values()]
+        elif isinstance(each, list):
+            unread += each
+        elif text := source_id(each):
+            yield text

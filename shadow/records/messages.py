@@ -48,6 +48,8 @@ _TURN_KEYS = ("name", "refusal", "tool_calls", "toolCalls", "function_call", "in
 
 @dataclass(slots=True)
 class ModelMessage:
+    """What a model has said and asked for in one message."""
+
     texts: list[str] = field(default_factory=list)
     #: Each with `tool` and `arguments`.
     calls: list[Any] = field(default_factory=list)
@@ -55,7 +57,7 @@ class ModelMessage:
 
     @property
     def text(self) -> str | None:
-        """Parts that cut a sentence, as citations do, bring their own spaces. Others are paragraphs."""
+        """The texts, joined as paragraphs. Parts that cut a sentence, as citations do, bring their own spaces."""
         pieces: list[str] = []
         for text in filter(None, self.texts):
             runs_on = not pieces or pieces[-1][-1].isspace() or text[0].isspace() or text[0] in ".,;:!?)。，、"
@@ -64,7 +66,7 @@ class ModelMessage:
 
 
 def is_message(value: object) -> bool:
-    """Whether it bears the marks of one. Any other JSON in a reply is the reply."""
+    """Whether the value has the shape of a model's message. Any other JSON in a reply is the reply."""
     if isinstance(value, list):
         return any(isinstance(each, dict) and (_is_part(each) or is_message(each)) for each in value)
     if not isinstance(value, dict):
@@ -77,7 +79,7 @@ def is_message(value: object) -> bool:
 
 
 def read_message(value: object) -> ModelMessage | None:
-    """`None` if it is none. It may be JSON in a string, unless that says more than a message does."""
+    """Read a model's message, or give `None`. JSON in a string counts too, unless it has keys that no message has."""
     inner = opened(value)
     if not (is_message(inner) or _is_lone_text(inner)):
         return None
@@ -91,7 +93,7 @@ def read_message(value: object) -> ModelMessage | None:
 
 
 def read_calls(value: object) -> object:
-    """Calls of any of the known shapes, or those of a message, as actions. Anything else is left to validation."""
+    """Turn calls of any known shape, or those of a message, into actions. Anything else is left to validation."""
     value = opened(value)
     if isinstance(value, list) and all(type(each) is dict and each.keys() == _OURS for each in value):
         return value
@@ -104,6 +106,7 @@ def read_calls(value: object) -> object:
 
 
 def holds_calls(value: object) -> bool:
+    """Whether the value is, or has in it, a tool call with arguments."""
     with suppress(RecordError):
         calls = read_calls(value)
         return isinstance(calls, list) and any(isinstance(each, dict) and _has_arguments(each) for each in calls)
@@ -111,11 +114,22 @@ def holds_calls(value: object) -> bool:
 
 
 def beside_tool(call: dict[str, Any], tool: object) -> list[Any] | None:
-    """What a call to `tool` holds besides its name and remarks. `None` if it is no call to that tool."""
+    """List what a call to `tool` holds besides its name and remarks. `None` if it is no call to that tool."""
     members = _flat(call)
     if not any(value == tool for _, value in members):
         return None
     return [value for key, value in members if value != tool and key not in _CALL_REMARKS and key != "status"]
+
+
+def united(calls: list[Any], others: list[Any]) -> list[Any]:
+    """Add the other calls that are not there yet. LangChain lists each in `tool_calls`, and as its provider did."""
+    unmatched, added = [_gist(each) for each in calls], []
+    for call in others:
+        if (gist := _gist(call)) in unmatched:
+            unmatched.remove(gist)
+        else:
+            added.append(call)
+    return calls + added
 
 
 def _has_arguments(call: dict[str, Any]) -> bool:
@@ -267,17 +281,6 @@ def _read_part(part: dict[str, Any], message: ModelMessage) -> None:
         raise RecordError("a text part of the message holds no text")
     message.texts.append(text)
     message.refuses |= part.get("type") == "refusal"
-
-
-def united(calls: list[Any], others: list[Any]) -> list[Any]:
-    """LangChain lists a call in `tool_calls` and again as its provider spelt it. That is one call."""
-    unmatched, added = [_gist(each) for each in calls], []
-    for call in others:
-        if (gist := _gist(call)) in unmatched:
-            unmatched.remove(gist)
-        else:
-            added.append(call)
-    return calls + added
 
 
 def _gist(call: Any) -> object:

@@ -29,7 +29,10 @@ def holds_thinking(text: str) -> bool:
 
 
 def without_thinking(text: str) -> str:
-    """A closing mark alone ends thinking too, since a chat template may have written the opening one."""
+    """Give the answer without its thinking, or raise `StillThinking`.
+
+    A closing mark alone ends thinking too, since a chat template may have written the opening one.
+    """
     if not holds_thinking(text):
         return text
     said: list[str] = []

@@ -9,7 +9,11 @@ from shadow import limits
 from shadow.errors import RecordError
 from shadow.json_values import dump_json
 from shadow.records import KINDS, RECORD_TYPES, Action, Decision, Task
-from shadow.records.parsing import parse_json, parse_value
+from shadow.records.parsing import parse_event, parse_value
+
+
+def parse_json(kind, raw):
+    return parse_value(kind, parse_event(raw), is_storable=True)
 
 
 def nested(depth):
@@ -64,6 +68,7 @@ def test_a_record_may_be_as_deep_as_the_limit_and_much_wider():
     [
         ("tasks", b"", "not JSON"),
         ("tasks", b'{"id": "\xff"}', "not UTF-8"),
+        ("tasks", b'{"id": 1, "other": "\xff"}', "not UTF-8"),
         ("tasks", b"[]", "must be a JSON object"),
         ("tasks", b"{}", "id is missing"),
         ("tasks", b'{"id": 1, "at": "soon"}', "at 'soon' is not a time"),
