@@ -1,8 +1,5 @@
-"""Reads topics in a consumer group, commits only what has been handled, and publishes."""
+"""Kafka: reading topics in a consumer group, committing only what has been handled, and publishing.
 
-from consumers.kafka.consumer import KafkaGroup, KafkaMessage
-from consumers.kafka.publisher import KafkaPublisher
-from consumers.kafka.settings import KafkaSettings
-from consumers.kafka.tap import KafkaTap
-
-__all__ = ["KafkaGroup", "KafkaMessage", "KafkaPublisher", "KafkaSettings", "KafkaTap"]
+Start at `consumer.KafkaGroup`, the loop. `tap` turns its messages into batches of records, and `bookmarks` decides
+where a partition is read from. Only `patches` touches kafka-python's private parts.
+"""

@@ -22,7 +22,7 @@ _PER_SECOND = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
 
 class AvroSchema:
-    """`references` define the names that `schema` uses, each after those that it uses itself."""
+    """A compiled schema. `references` define the names that it uses, each after those that it uses itself."""
 
     def __init__(self, schema: Any, references: Sequence[Any] = ()) -> None:
         self._named: dict[str, _Reader] = {}
@@ -138,7 +138,7 @@ class _Source:
         return options[index]
 
     def items(self, depth: int) -> Iterator[int]:
-        """One turn for each item of an array or map. They come in blocks, each paid for before it is read."""
+        """Yield once for each item of an array or map. They come in blocks, each paid for before it is read."""
         self.charge(1, depth)
         while count := self.long():
             if count < 0:

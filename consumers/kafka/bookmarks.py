@@ -23,7 +23,7 @@ class Note(NamedTuple):
 
     @classmethod
     def read(cls, metadata: str | None) -> Self | None:
-        """Kafka's own tools leave none."""
+        """Read a commit's metadata. One that Kafka's own tools made has no note."""
         match (metadata or "").split(" "):
             case ["greenroom", stored, serial] if stored.isdecimal() and serial.isdecimal():
                 return cls(int(stored), int(serial))
@@ -48,6 +48,8 @@ class Found(NamedTuple):
 
 
 class Start(NamedTuple):
+    """Where to read a partition from."""
+
     offset: int
     #: The offset below which all is stored, or known to be lost.
     stored: int
@@ -56,6 +58,7 @@ class Start(NamedTuple):
 
 
 def where_to_start(partition: Partition, found: Found, stored: int | None) -> Start:
+    """Decide where to go on, and whether messages are lost. `stored` is the offset that the database has, if any."""
     name = "{}[{}]".format(*partition)
     if found.committed is None or found.is_ahead_of(stored):
         earlier = found.fresh if found.committed is None or stored is None else found.committed
@@ -76,21 +79,22 @@ def where_to_start(partition: Partition, found: Found, stored: int | None) -> St
 
 
 class Bookmarks:
-    """Those of a reader with no database, which has only the group's commits to go by."""
+    """Where a reader has got to. This one has no database, and goes only by the group's commits."""
 
     def place(self, found: Mapping[Partition, Found]) -> dict[Partition, int]:
-        """The offsets at which a member begins the partitions that it has been given."""
+        """Give the offsets at which a member begins the partitions that it has been given."""
         starts = {partition: where_to_start(partition, each, None) for partition, each in found.items()}
         for loss in filter(None, (each.loss for each in starts.values())):
             log.error("%s", loss)
         return {partition: each.offset for partition, each in starts.items()}
 
     def hear(self, notes: Collection[Note]) -> None:
-        """Of the group's commits, before anything is read or written."""
+        """Take in the notes of the group's commits, before anything is read or written."""
 
     def note_for(self, partition: Partition) -> Note | None:
+        """Give the note that goes with the next commit."""
         return None
 
     def still_hold(self, caught_up: CaughtUp) -> bool:
-        """Asked before each commit. If they do not, every partition is placed again."""
+        """Whether the places still hold, which is asked before each commit. If not, all are found again."""
         return True

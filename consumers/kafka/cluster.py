@@ -1,7 +1,7 @@
-"""Connecting to the brokers, and checking that they have what a contract names."""
+"""Connecting to the brokers, checking that they have what a contract names, and saying why either fails."""
 
-import logging
 import re
+import ssl
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
@@ -9,72 +9,41 @@ from typing import Any, TypeVar
 from kafka import KafkaAdminClient, errors
 from kafka.admin import OffsetSpec
 from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
-from kafka.net.compat import KafkaNetClient
-from kafka.net.selector import NetworkSelector
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.bookmarks import Note
-from consumers.kafka.patches import TurnedAway, WatchedConnections
+from consumers.kafka.patches import TurnedAway, patched_network
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.tls import tls_context
 from shadow.errors import InputError, Unavailable
 from shadow.wording import unknown_name
 
-
-def lacks_acl(settings: KafkaSettings, operation: str, resource: str, names: Iterable[str]) -> str:
-    who = f'the user "{settings.sasl.login.user}"' if settings.sasl else "this client"
-    what = " and ".join(f'"{name}"' for name in sorted(names))
-    return f"an ACL is missing at {settings.brokers}: allow {who} to {operation} the {resource} {what}"
-
-
-def denial(settings: KafkaSettings, error: BaseException, group: str, topics: Collection[str]) -> str | None:
-    """What a reader has to be allowed, if that is what the error is about."""
-    if isinstance(error, errors.GroupAuthorizationFailedError):
-        return lacks_acl(settings, "READ", "group", [group])
-    if isinstance(error, errors.TopicAuthorizationFailedError):
-        # The library names them in a set, in a text, or not at all.
-        named = set(re.findall(r"[\w.-]+", str(error))).intersection(topics)
-        return lacks_acl(settings, "READ", "topic", named or topics)
-    return None
-
-
 CONNECT_MS = 4000
 
 Client = TypeVar("Client")
 
-# At the level DEBUG these write out the client's options and every request, and so the password.
-for _logger in ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser"):
-    logging.getLogger(_logger).addFilter(lambda record: record.levelno > logging.DEBUG)
-
 
 @contextmanager
 def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any) -> Iterator[Client]:
-    """Make one of kafka-python's clients, which creates no topics, and end its network thread afterwards.
+    """Make one of kafka-python's clients, which creates no topics, and end its network thread afterwards."""
 
-    The library leaves that thread and its sockets behind when no broker answers, which would add up
-    over the attempts of a long outage.
-    """
+    def explain(error: BaseException, greeted: bool) -> str | None:
+        return (reason := _reason(settings, error, greeted)) and f"Kafka at {settings.brokers} {reason}"
+
     with ExitStack() as cleanup:
-
-        def network(**config: Any) -> KafkaNetClient:
-            net = NetworkSelector(**config)
-            connections = WatchedConnections(settings, net, **config)
-            # The clients accept this as an option, and then fail to pass it on.
-            connections.cluster.config["allow_auto_create_topics"] = False
-            return cleanup.enter_context(closing(KafkaNetClient(net, connections)))
-
         yield kind(
             bootstrap_servers=_addresses(settings.brokers),
             client_id="greenroom",
             bootstrap_timeout_ms=CONNECT_MS,
             reconnect_backoff_max_ms=1000,
-            kafka_client=network,
+            kafka_client=lambda **config: cleanup.enter_context(closing(patched_network(explain, **config))),
             **_security(settings),
             **options,
         )
 
 
 def verify_topics(settings: KafkaSettings, topics: Iterable[str], operation: str = "WRITE") -> None:
+    """Raise an `InputError` that names each topic that is missing, or on which the operation is not allowed."""
     faults, wanted = [], sorted(topics)
     with _admin(settings, wanted) as admin:
         known = sorted(name for name in admin.list_topics() if not name.startswith("__"))
@@ -90,7 +59,7 @@ def verify_topics(settings: KafkaSettings, topics: Iterable[str], operation: str
 
 
 def verify_group(settings: KafkaSettings, group: str, topics: Collection[str]) -> list[Note]:
-    """Gives the notes of its commits on these topics."""
+    """Raise an `InputError` unless the group may be joined. Gives the notes of its commits on these topics."""
     with _admin(settings, topics, group) as admin:
         commits = admin.list_group_offsets(group)[group]
         # Brokers do not say what is allowed on a group that is new. They check that first, and then refuse this.
@@ -100,23 +69,63 @@ def verify_group(settings: KafkaSettings, group: str, topics: Collection[str]) -
     return [note for each, commit in commits.items() if each.topic in topics and (note := Note.read(commit.metadata))]
 
 
-@contextmanager
-def _admin(settings: KafkaSettings, topics: Collection[str], group: str = "") -> Iterator[KafkaAdminClient]:
-    try:
-        with connect(KafkaAdminClient, settings, request_timeout_ms=CONNECT_MS) as admin, admin:
-            yield admin
-    except KafkaError as error:
-        raise InputError(denial(settings, error, group, topics) or describe(settings, error)) from error
+def lag_of(settings: KafkaSettings, name: str, topics: Collection[str]) -> dict[tuple[str, int], int]:
+    """Count the offsets that are not committed, for each topic and partition. Raises `Unavailable`."""
+    group = settings.group_of(name)
+    with _admin(settings, topics, group, Unavailable) as admin:
+        partitions = [
+            TopicPartition(topic["name"], each["partition_index"])
+            for topic in admin.describe_topics(sorted(topics))
+            for each in topic["partitions"]
+        ]
+        committed = admin.list_group_offsets(group)[group]
+        firsts, ends = (
+            admin.list_partition_offsets(dict.fromkeys(partitions, edge))
+            for edge in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+        )
+    # What the broker has deleted will never be read.
+    read_to = {
+        each: max(firsts[each].offset, committed[each].offset if each in committed else 0) for each in partitions
+    }
+    return {(each.topic, each.partition): max(0, ends[each].offset - read_to[each]) for each in partitions}
+
+
+def lacks_acl(settings: KafkaSettings, operation: str, resource: str, names: Iterable[str]) -> str:
+    who = f'the user "{settings.sasl.login.user}"' if settings.sasl else "this client"
+    what = " and ".join(f'"{name}"' for name in sorted(names))
+    return f"an ACL is missing at {settings.brokers}: allow {who} to {operation} the {resource} {what}"
+
+
+def denial(settings: KafkaSettings, error: BaseException, group: str, topics: Collection[str]) -> str | None:
+    """Name the ACL that a reader lacks, if that is what the error is about."""
+    if isinstance(error, GroupAuthorizationFailedError):
+        return lacks_acl(settings, "READ", "group", [group])
+    if isinstance(error, TopicAuthorizationFailedError):
+        # The library names them in a set, in a text, or not at all.
+        named = set(re.findall(r"[\w.-]+", str(error))).intersection(topics)
+        return lacks_acl(settings, "READ", "topic", named or topics)
+    return None
 
 
 def describe(settings: KafkaSettings, error: KafkaError) -> str:
-    """Why a client could not connect, for a person."""
+    """Tell a person why a client could not connect."""
     if isinstance(error, TurnedAway):
         return str(error)
     return (
         f"no Kafka broker answers at {settings.brokers} ({type(error).__name__}); "
         "check the address, and that the broker is running"
     )
+
+
+@contextmanager
+def _admin(
+    settings: KafkaSettings, topics: Collection[str], group: str = "", fault: type[Exception] = InputError
+) -> Iterator[KafkaAdminClient]:
+    try:
+        with connect(KafkaAdminClient, settings, request_timeout_ms=CONNECT_MS) as admin, admin:
+            yield admin
+    except KafkaError as error:
+        raise fault(denial(settings, error, group, topics) or describe(settings, error)) from error
 
 
 def _security(settings: KafkaSettings) -> dict[str, Any]:
@@ -145,25 +154,27 @@ def _addresses(brokers: str) -> list[str]:
     return addresses
 
 
-def lag_of(settings: KafkaSettings, name: str, topics: Collection[str]) -> dict[tuple[str, int], int]:
-    """For each topic and partition, the offsets that are not committed."""
-    group = settings.group_of(name)
-    try:
-        with connect(KafkaAdminClient, settings, request_timeout_ms=CONNECT_MS) as admin, admin:
-            partitions = [
-                TopicPartition(topic["name"], each["partition_index"])
-                for topic in admin.describe_topics(sorted(topics))
-                for each in topic["partitions"]
-            ]
-            committed = admin.list_group_offsets(group)[group]
-            firsts, ends = (
-                admin.list_partition_offsets(dict.fromkeys(partitions, edge))
-                for edge in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-            )
-    except KafkaError as error:
-        raise Unavailable(denial(settings, error, group, topics) or describe(settings, error)) from error
-    # What the broker has deleted will never be read.
-    read_to = {
-        each: max(firsts[each].offset, committed[each].offset if each in committed else 0) for each in partitions
-    }
-    return {(each.topic, each.partition): max(0, ends[each].offset - read_to[each]) for each in partitions}
+def _reason(settings: KafkaSettings, error: BaseException, greeted: bool) -> str | None:
+    """What a closed connection says about the settings. `greeted`: the broker had told its versions."""
+    tls, sasl, text = settings.tls, settings.sasl, str(error)
+    if isinstance(cause := error.__context__, ssl.SSLCertVerificationError):
+        if "mismatch" in cause.verify_message:
+            return f"has a certificate for another host name ({cause.verify_message}); use the name that it holds"
+        return f"has a certificate that is not trusted ({cause.verify_message}); give its CA with --kafka-ca"
+    # A broker hangs up when it refuses a login, and the hang-up may be all that is reported.
+    hung_up = greeted and "disconnected" in text
+    if sasl and (hung_up or isinstance(error, errors.SaslAuthenticationFailedError)):
+        return f'refused the user "{sasl.login.user}" with this password under {sasl.mechanism}; check all three'
+    if sasl and isinstance(error, errors.UnsupportedSaslMechanismError):
+        return f"does not offer {sasl.mechanism}; choose another mechanism with --kafka-sasl"
+    if isinstance(error, errors.IllegalSaslStateError):
+        return "takes no login on this port; leave out --kafka-sasl, or use the port that does"
+    if tls and "ALERT" in text and ("CERTIFICATE" in text or "UNKNOWN_CA" in text):
+        return "asks for a client certificate that it trusts; give one with --kafka-cert and --kafka-key"
+    if tls and "Handshake failed" in text:
+        return "broke off the TLS handshake; check that this port speaks TLS"
+    if isinstance(error, errors.InvalidReceiveError) and not tls:
+        return "does not answer in Kafka's plain protocol; if this port speaks TLS, add --kafka-tls"
+    if hung_up:
+        return "hung up after its greeting, as it does when it wants a login; give one with --kafka-sasl"
+    return None

@@ -1,22 +1,22 @@
 """The loop from a consumer group's topics to a callback."""
 
+import itertools
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from kafka import KafkaConsumer
 from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.bookmarks import Bookmarks, Found, Note, Partition
 from consumers.kafka.cluster import CONNECT_MS, connect, denial, verify_group, verify_topics
-from consumers.kafka.patches import accept_any_header_name, report_lost_offsets
+from consumers.kafka.patches import PatchedConsumer
 from consumers.kafka.settings import KafkaSettings
 from shadow.errors import Unavailable
+from shadow.network.backoff import back_off
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,10 @@ HOLD_MS = 20
 REPLY_MS = 2000
 IDLE_COMMIT_SECONDS = 2
 JOIN_SECONDS = 20
+HOLD_AFTER_SECONDS = 0.5
+RECONNECT_SECONDS = 1.0
+STOP_SECONDS = 5.0
+BATCH_BYTES = 4 * 1024 * 1024
 
 CONSUMER_OPTIONS = {
     "enable_auto_commit": False,
@@ -41,11 +45,12 @@ CONSUMER_OPTIONS = {
     "metrics_enabled": False,
 }
 
-
 Headers = Sequence[tuple[str, bytes | None]]
 
 
 class KafkaMessage(NamedTuple):
+    """A message that has a value. `place` names it for a person, as in `tickets[2]@1731`."""
+
     topic: str
     value: bytes
     place: str
@@ -56,45 +61,116 @@ class KafkaMessage(NamedTuple):
     offset: int = 0
 
 
-class OutOfPlace(KafkaError):  # type: ignore[misc]
+class KafkaGroup:
+    """Hands every message but tombstones to `handle` at least once, in batches and in each partition's order.
+
+    One rule makes that so: nothing more is taken, and nothing is committed, until all that was taken
+    has been handled. It is also the back-pressure, since a backlog stays on the broker.
+    A batch on which `handle` raises is given to it again, with back-off, for as long as it takes.
+    """
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        name: str,
+        topics: Iterable[str],
+        handle: Callable[[list[KafkaMessage]], None],
+        bookmarks: Bookmarks | None = None,
+    ) -> None:
+        self.id = settings.group_of(name)
+        #: The ACL for lack of which the last member ended, until another has got as far as a commit.
+        self.denied: str | None = None
+        self._bookmarks = bookmarks or Bookmarks()
+        self._settings = settings
+        self._topics = set(topics)
+        self._handle = handle
+        self._member: GroupMember | None = None
+        self._delivery: _Delivery | None = None
+
+    @property
+    def ready(self) -> bool:
+        """Whether this replica is reading its partitions, and the last call of `handle` did not fail."""
+        member, delivery = self._member, self._delivery
+        return member is not None and member.is_reading and not (self.denied or (delivery and delivery.failing))
+
+    def verify(self) -> None:
+        """Raise `InputError` if no broker answers, the brokers turn this client away, or a topic or ACL is missing."""
+        verify_topics(self._settings, self._topics, "READ")
+        self._bookmarks.hear(verify_group(self._settings, self.id, self._topics))
+
+    def run(self, stop: threading.Event) -> None:
+        """Consume until `stop` is set, then commit what has been handled and leave the group."""
+        while not stop.is_set():
+            try:
+                with _membership(self._settings, self.id, self._topics, self._bookmarks) as self._member:
+                    self._consume(self._member, stop)
+            except Unavailable as error:
+                log.warning("Intake waits for the places of %s: %s", self.id, error)
+            except KafkaError as error:
+                self.denied = denial(self._settings, error, self.id, self._topics)
+                log.warning("%s starts again from its committed offsets: %s", self.id, self.denied or error)
+            except Exception:
+                log.exception("%s starts again from its committed offsets", self.id)
+            self._member = None
+            stop.wait(RECONNECT_SECONDS)
+        self._delivery = None
+
+    def _consume(self, member: "GroupMember", stop: threading.Event) -> None:
+        while not stop.is_set():
+            if not self._handled_within(0 if member.joining else HOLD_AFTER_SECONDS):
+                member.hold()
+                continue
+            if member.commit_due:
+                member.commit()
+                self.denied = None if member.is_reading else self.denied
+            if messages := member.take():
+                self._delivery = _Delivery(messages, self._handle, stop)
+        if self._handled_within(STOP_SECONDS):
+            member.commit()
+
+    def _handled_within(self, seconds: float) -> bool:
+        return self._delivery is None or self._delivery.stored_within(seconds)
+
+
+class _OutOfPlace(KafkaError):  # type: ignore[misc]
     """The member's positions no longer hold, and the next one has to find its own."""
 
 
 class GroupMember:
-    """After any exception a member must be replaced: its positions may be past what it handed out."""
+    """One membership of a group. After any exception it is replaced: its positions may be past what it handed out."""
 
     def __init__(
-        self, consumer: KafkaConsumer, join_seconds: float, start_time: float | None, bookmarks: Bookmarks
+        self, consumer: PatchedConsumer, join_seconds: float, start_time: float | None, bookmarks: Bookmarks
     ) -> None:
         self._consumer = consumer
         self._join_seconds = join_seconds
         self._start_time = start_time
         self._bookmarks = bookmarks
-        #: The library's state of each partition that has been placed. One that comes back to us has a new one.
+        #: The tenure of each partition that has been placed. One that comes back to us has a new one.
         self._placed: dict[TopicPartition, object] = {}
         self._overrun: TopicPartition | None = None
-        report_lost_offsets(consumer, self._note_overrun)
+        consumer.report_lost_offsets(self._note_overrun)
         self._joined_at = time.monotonic()
         self._commit_at = 0.0
         self._broker_answers = True
 
     @property
     def joining(self) -> bool:
-        """While this is true, poll back to back: a join that ends between polls is started again."""
+        """Whether a join is under way. Poll back to back meanwhile: one that ends between polls is started again."""
         return bool(self._consumer.group_metadata().state != MemberState.STABLE)
 
     @property
     def is_reading(self) -> bool:
-        """It has joined, and the brokers have taken its commits on whatever partitions it was given."""
-        return self._broker_answers and not self.joining and all(map(self._is_placed, self._consumer.assignment()))
+        """Whether it has joined, and the brokers have taken its commits on all of its partitions."""
+        return self._broker_answers and not self.joining and self._consumer.assignment() <= self._still_placed()
 
     @property
     def commit_due(self) -> bool:
-        """Quiet partitions are due too: positions move past transaction markers, and outages show."""
+        """Whether to commit. Quiet partitions do too, since that passes transaction markers and shows an outage."""
         return time.monotonic() >= self._commit_at
 
     def take(self) -> list[KafkaMessage]:
-        """The next messages, without tombstones."""
+        """Take the next messages, without tombstones."""
         self._consumer.resume(*self._consumer.paused())
         polled = self._poll(POLL_MS)
         for partition in self._place_new_partitions():
@@ -129,7 +205,7 @@ class GroupMember:
         if self.joining:
             return
         if not self._bookmarks.still_hold(self._caught_up):
-            raise OutOfPlace("the database has been restored")
+            raise _OutOfPlace("the database has been restored")
         positions = self._positions()
         self._check_overrun()
         try:
@@ -144,10 +220,6 @@ class GroupMember:
             self._commit_at = time.monotonic() + IDLE_COMMIT_SECONDS
 
     def _poll(self, timeout_ms: int) -> dict[Any, list[Any]]:
-        # The library keeps a fault for the next poll. If the partition is paused by then, it forgets the fault,
-        # and spins for ever once the partition is resumed.
-        if kept := self._consumer._fetcher._next_in_line_exception_metadata:
-            raise kept.exception
         polled: dict[Any, list[Any]] = self._consumer.poll(timeout_ms, max_records=POLL_RECORDS)
         if not self.joining:
             self._joined_at = time.monotonic()
@@ -163,19 +235,19 @@ class GroupMember:
         Only a partition's owner does this, so that no replica can undo the progress of another. And once it is
         committed, a restart goes on from there, although "30 days ago" is later by then.
         """
-        states = dict(self._consumer._subscription.assignment)
-        if new := [each for each, state in states.items() if self._placed.get(each) is not state]:
+        tenures = self._consumer.tenures()
+        if new := [each for each, tenure in tenures.items() if self._placed.get(each) is not tenure]:
             found = self._find(new)
             starts = {TopicPartition(*each): offset for each, offset in self._bookmarks.place(found).items()}
             self._commit({each: OffsetAndMetadata(offset) for each, offset in starts.items()}, CONNECT_MS)
             for partition, offset in starts.items():
                 self._consumer.seek(partition, offset)
-            self._placed = states
+            self._placed = tenures
         return new
 
     def _find(self, partitions: list[TopicPartition]) -> dict[Partition, Found]:
         consumer = self._consumer
-        commits = consumer._coordinator.fetch_committed_offsets(partitions, timeout_ms=CONNECT_MS)
+        commits = consumer.commits(partitions, CONNECT_MS)
         # The ends come before the times, so that a message that arrives between the two is not passed over.
         firsts, ends = consumer.beginning_offsets(partitions, CONNECT_MS), consumer.end_offsets(partitions, CONNECT_MS)
         since = round((self._start_time or 0) * 1000)
@@ -190,8 +262,8 @@ class GroupMember:
 
     def _positions(self) -> dict[TopicPartition, OffsetAndMetadata]:
         """The library gives a partition a position by itself, which says nothing of what has been handled."""
-        positions = self._consumer._subscription.all_consumed_offsets()
-        return {each: position for each, position in positions.items() if self._is_placed(each)}
+        positions, placed = self._consumer.positions(), self._still_placed()
+        return {each: position for each, position in positions.items() if each in placed}
 
     def _commit(self, positions: dict[TopicPartition, OffsetAndMetadata], timeout_ms: int) -> None:
         note_for = self._bookmarks.note_for
@@ -203,26 +275,23 @@ class GroupMember:
         ends = self._consumer.end_offsets(list(positions), REPLY_MS) if positions else {}
         return [each for each, offset in positions.items() if offset >= ends[each]]
 
-    def _is_placed(self, partition: TopicPartition) -> bool:
-        return partition in self._placed and self._placed[partition] is self._consumer._subscription.assignment.get(
-            partition
-        )
+    def _still_placed(self) -> set[TopicPartition]:
+        return {each for each, tenure in self._consumer.tenures().items() if self._placed.get(each) is tenure}
 
     def _note_overrun(self, partition: TopicPartition) -> None:
-        self._overrun = partition if self._is_placed(partition) else self._overrun
+        self._overrun = partition if partition in self._still_placed() else self._overrun
 
     def _check_overrun(self) -> None:
         if self._overrun:
-            raise OutOfPlace("{}[{}] has lost the next message".format(*self._overrun))
+            raise _OutOfPlace("{}[{}] has lost the next message".format(*self._overrun))
 
 
 @contextmanager
-def membership(settings: KafkaSettings, group: str, topics: set[str], bookmarks: Bookmarks) -> Iterator[GroupMember]:
+def _membership(settings: KafkaSettings, group: str, topics: set[str], bookmarks: Bookmarks) -> Iterator[GroupMember]:
     """Subscribe to the topics, and at the end leave the group without committing."""
-    accept_any_header_name()
     session_ms = round(settings.session_timeout * 1000)
     with connect(
-        KafkaConsumer,
+        PatchedConsumer,
         settings,
         group_id=group,
         session_timeout_ms=session_ms,
@@ -238,12 +307,7 @@ def membership(settings: KafkaSettings, group: str, topics: set[str], bookmarks:
             consumer.close(autocommit=False, timeout_ms=REPLY_MS)
 
 
-BATCH_BYTES = 4 * 1024 * 1024
-FIRST_DELAY_SECONDS = 0.1
-LONGEST_DELAY_SECONDS = 5.0
-
-
-class Delivery:
+class _Delivery:
     """Stores the messages of one poll on a thread of its own, so that polling can go on."""
 
     def __init__(
@@ -266,8 +330,7 @@ class Delivery:
 
     def _insist(self, batch: list[KafkaMessage]) -> bool:
         """Try until the batch is stored, or the loop is stopped."""
-        delay = FIRST_DELAY_SECONDS
-        while True:
+        for failures in itertools.count(1):
             try:
                 self._store(batch)
             except Unavailable as error:
@@ -278,10 +341,9 @@ class Delivery:
                 self.failing = False
                 return True
             self.failing = True
-            # Jitter, so that replicas do not all come back to the database at the same moment.
-            if self._stop.wait(random.uniform(delay / 2, delay)):
-                return False
-            delay = min(delay * 2, LONGEST_DELAY_SECONDS)
+            if self._stop.wait(back_off(failures, first=0.1, longest=5)):
+                break
+        return False
 
 
 def _batches(messages: list[KafkaMessage]) -> Iterator[list[KafkaMessage]]:
@@ -294,79 +356,3 @@ def _batches(messages: list[KafkaMessage]) -> Iterator[list[KafkaMessage]]:
         batch.append(message)
         size += len(message.value)
     yield batch
-
-
-HOLD_AFTER_SECONDS = 0.5
-RECONNECT_SECONDS = 1.0
-STOP_SECONDS = 5.0
-
-
-class KafkaGroup:
-    """Hands every message but tombstones to `handle` at least once, in batches and in each partition's order.
-
-    One rule makes that so: nothing more is taken, and nothing is committed, until all that was taken
-    has been handled. It is also the back-pressure, since a backlog stays on the broker.
-    A batch on which `handle` raises is given to it again, with back-off, for as long as it takes.
-    """
-
-    def __init__(
-        self,
-        settings: KafkaSettings,
-        name: str,
-        topics: Iterable[str],
-        handle: Callable[[list[KafkaMessage]], None],
-        bookmarks: Bookmarks | None = None,
-    ) -> None:
-        self.id = settings.group_of(name)
-        #: The ACL for lack of which the last member ended, until another has got as far as a commit.
-        self.denied: str | None = None
-        self._bookmarks = bookmarks or Bookmarks()
-        self._settings = settings
-        self._topics = set(topics)
-        self._handle = handle
-        self._member: GroupMember | None = None
-        self._delivery: Delivery | None = None
-
-    @property
-    def ready(self) -> bool:
-        """This replica is in its group and has its places, and the last call of `handle` did not fail."""
-        member, delivery = self._member, self._delivery
-        return member is not None and member.is_reading and not (self.denied or (delivery and delivery.failing))
-
-    def verify(self) -> None:
-        """Raise `InputError` if no broker answers, the brokers turn this client away, or a topic or ACL is missing."""
-        verify_topics(self._settings, self._topics, "READ")
-        self._bookmarks.hear(verify_group(self._settings, self.id, self._topics))
-
-    def run(self, stop: threading.Event) -> None:
-        """Consume until `stop` is set, then commit what has been handled and leave the group."""
-        while not stop.is_set():
-            try:
-                with membership(self._settings, self.id, self._topics, self._bookmarks) as self._member:
-                    self._consume(self._member, stop)
-            except Unavailable as error:
-                log.warning("Intake waits for the places of %s: %s", self.id, error)
-            except KafkaError as error:
-                self.denied = denial(self._settings, error, self.id, self._topics)
-                log.warning("%s starts again from its committed offsets: %s", self.id, self.denied or error)
-            except Exception:
-                log.exception("%s starts again from its committed offsets", self.id)
-            self._member = None
-            stop.wait(RECONNECT_SECONDS)
-        self._delivery = None
-
-    def _consume(self, member: GroupMember, stop: threading.Event) -> None:
-        while not stop.is_set():
-            if not self._handled_within(0 if member.joining else HOLD_AFTER_SECONDS):
-                member.hold()
-                continue
-            if member.commit_due:
-                member.commit()
-                self.denied = None if member.is_reading else self.denied
-            if messages := member.take():
-                self._delivery = Delivery(messages, self._handle, stop)
-        if self._handled_within(STOP_SECONDS):
-            member.commit()
-
-    def _handled_within(self, seconds: float) -> bool:
-        return self._delivery is None or self._delivery.stored_within(seconds)

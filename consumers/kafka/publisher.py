@@ -1,14 +1,14 @@
-"""Writing to topics, with a word on each message."""
+"""Writing to topics, with a result for each message."""
 
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from kafka import KafkaProducer
 from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
 
 from consumers.kafka.cluster import connect, describe, lacks_acl
+from consumers.kafka.patches import PatchedProducer
 from consumers.kafka.settings import KafkaSettings
 from shadow import limits
 
@@ -26,7 +26,7 @@ PRODUCER_OPTIONS = {
     "metrics_enabled": False,
 }
 
-
+#: A topic, a key and a value.
 Outgoing = tuple[str, bytes | None, bytes]
 
 
@@ -36,12 +36,12 @@ class _Result(NamedTuple):
 
 
 class KafkaPublisher:
-    """Connects at its first use, and again after an outage. It is for one thread at a time."""
+    """Writes to topics, for one thread at a time. It connects at its first use, and again after an outage."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._cleanup = ExitStack()
-        self._producer: _Producer | None = None
+        self._producer: PatchedProducer | None = None
 
     def publish(self, messages: Sequence[Outgoing]) -> list[str | None]:
         """Send each (topic, key, value). Gives for each `None` if all in-sync replicas have it, or else the error.
@@ -101,26 +101,16 @@ class KafkaPublisher:
             self.close()
         return results
 
-    def _connect(self) -> "_Producer":
+    def _connect(self) -> PatchedProducer:
         producer = self._cleanup.enter_context(
-            connect(_Producer, self._settings, max_block_ms=TOPIC_MS, **PRODUCER_OPTIONS)
+            connect(PatchedProducer, self._settings, max_block_ms=TOPIC_MS, **PRODUCER_OPTIONS)
         )
-        self._cleanup.callback(producer.abandon)
+        self._cleanup.callback(producer.abandon, CLOSE_SECONDS)
         self._producer = producer
         return producer
 
 
-class _Producer(KafkaProducer):  # type: ignore[misc]
-    def abandon(self) -> None:
-        """Drop what is unsent, and wait for the thread, which closes the sockets."""
-        self.close(timeout=0)
-        self._sender.join(CLOSE_SECONDS)
-
-    def flush(self, timeout: float | None = None) -> None:
-        """Does nothing, since `close` calls it: in an outage it would raise there, and leave the thread running."""
-
-
-def _topic_fault(producer: _Producer, topic: str, deadline: float) -> str | None:
+def _topic_fault(producer: PatchedProducer, topic: str, deadline: float) -> str | None:
     """Asked once for each topic, since every `send` to a missing one would wait anew."""
     if time.monotonic() > deadline:
         return f'no time was left for the topic "{topic}"'
@@ -140,7 +130,7 @@ def _why(error: KafkaError) -> str:
     return _DENIED if isinstance(error, AuthorizationError) else str(error)
 
 
-def _send(producer: _Producer, topic: str, key: bytes | None, value: bytes) -> Any:
+def _send(producer: PatchedProducer, topic: str, key: bytes | None, value: bytes) -> Any:
     try:
         return producer.send(topic, value, key)
     except KafkaError as error:

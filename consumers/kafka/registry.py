@@ -1,18 +1,17 @@
 """A schema registry that speaks Confluent's API or Apicurio's, and the values that are framed for it."""
 
-import json
 import logging
 import re
 import ssl
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
-from urllib3.exceptions import HTTPError, SSLError
 
 from consumers.kafka.avro import AvroSchema, as_base64
 from consumers.kafka.settings import RegistrySettings
@@ -20,51 +19,10 @@ from consumers.kafka.tls import tls_context
 from shadow import limits
 from shadow.errors import InputError, RecordError, Unavailable
 from shadow.json_values import load_json, load_plain_json
-from shadow.network.client import Address
-
-#: The first byte of a frame, before an id and before a GUID.
-MAGIC, GUID_MAGIC = b"\0", b"\1"
-
-Part = Literal["key", "value"]
-
-
-class SchemaId(NamedTuple):
-    #: Confluent's two, and Apicurio's, which number the same schemas differently.
-    space: Literal["id", "guid", "globalId", "contentId"]
-    value: int | UUID
-
-    def __str__(self) -> str:
-        return f"schema {self.value}" if self.space in ("id", "guid") else f"schema with {self.space} {self.value}"
-
-
-def id_in_headers(headers: Iterable[tuple[str, bytes | None]], part: Part) -> SchemaId | None:
-    """With one, the message has no frame, though Avro often begins with a zero as a frame does."""
-    last = {name: value for name, value in headers if value and name.startswith(("__", "apicurio."))}
-    if framed := last.get(f"__{part}_schema_id"):
-        return split_frame(framed, f"the header __{part}_schema_id")[0]
-    for space in ("globalId", "contentId"):
-        if number := last.get(name := f"apicurio.{part}.{space}"):
-            if len(number) not in (4, 8) or number[0] > 0x7F:
-                raise RecordError(f"the header {name} holds no schema's id")
-            return SchemaId(space, int.from_bytes(number))
-    if f"apicurio.{part}.artifactId" in last or f"apicurio.{part}.contentHash" in last:
-        raise RecordError("the headers name the schema without an id; set apicurio.registry.use-id on the producer")
-    return None
-
-
-def split_frame(framed: bytes, what: str = "the record") -> tuple[SchemaId, bytes]:
-    """Four bytes of zeros are no id, but the upper half of the eight that Apicurio 2 writes."""
-    is_long = framed.startswith(MAGIC * 5) and len(framed) >= 9
-    end = 17 if framed.startswith(GUID_MAGIC) else 9 if is_long else 5
-    if len(framed) < end:
-        raise RecordError(f"{what} begins like a schema registry's frame, and is too short for one")
-    if end == 17:
-        return SchemaId("guid", UUID(bytes=framed[1:end])), framed[end:]
-    # Asked for a negative id, a registry answers as if its address were wrong, and intake would wait for ever.
-    if not framed.startswith(MAGIC) or not 0 <= (number := int.from_bytes(framed[1:end], signed=True)) < 2**31:
-        raise RecordError(f"{what} begins like a schema registry's frame, and holds no schema's id")
-    return SchemaId("globalId" if is_long else "id", number), framed[end:]
-
+from shadow.network.address import Address
+from shadow.network.client import call
+from shadow.network.faults import NoAnswer
+from shadow.records.parsing import dump_event
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +36,50 @@ _NOT_FOUND = (40401, 40402, 40403)  # The registry's own codes: no such subject,
 _NOT_IN_APICURIO = re.compile(rb"(Artifact|Content|Version)NotFoundException")
 _APICURIO = re.compile(r"(?P<root>.*)/apis/(?:registry/(?P<own>v[23])|ccompat/v\d+)")
 
+#: The first byte of a frame, before an id and before a GUID.
+MAGIC, GUID_MAGIC = b"\0", b"\1"
+
+Part = Literal["key", "value"]
 _ToJson = Callable[[bytes], bytes]
 _Answer = TypeVar("_Answer")
+
+
+class SchemaId(NamedTuple):
+    #: Confluent's two, and Apicurio's, which number the same schemas differently.
+    space: Literal["id", "guid", "globalId", "contentId"]
+    value: int | UUID
+
+    def __str__(self) -> str:
+        return f"schema {self.value}" if self.space in ("id", "guid") else f"schema with {self.space} {self.value}"
+
+
+def id_in_headers(headers: Iterable[tuple[str, bytes | None]], part: Part) -> SchemaId | None:
+    """Find a schema's id in the headers. With one, the message has no frame, even if it begins with a zero."""
+    last = {name: value for name, value in headers if value and name.startswith(("__", "apicurio."))}
+    if framed := last.get(f"__{part}_schema_id"):
+        return _split_frame(framed, f"the header __{part}_schema_id")[0]
+    for space in ("globalId", "contentId"):
+        if number := last.get(name := f"apicurio.{part}.{space}"):
+            if len(number) not in (4, 8) or number[0] > 0x7F:
+                raise RecordError(f"the header {name} holds no schema's id")
+            return SchemaId(space, int.from_bytes(number))
+    if f"apicurio.{part}.artifactId" in last or f"apicurio.{part}.contentHash" in last:
+        raise RecordError("the headers name the schema without an id; set apicurio.registry.use-id on the producer")
+    return None
+
+
+def _split_frame(framed: bytes, what: str = "the record") -> tuple[SchemaId, bytes]:
+    """Four bytes of zeros are no id, but the upper half of the eight that Apicurio 2 writes."""
+    is_long = framed.startswith(MAGIC * 5) and len(framed) >= 9
+    end = 17 if framed.startswith(GUID_MAGIC) else 9 if is_long else 5
+    if len(framed) < end:
+        raise RecordError(f"{what} begins like a schema registry's frame, and is too short for one")
+    if end == 17:
+        return SchemaId("guid", UUID(bytes=framed[1:end])), framed[end:]
+    # Asked for a negative id, a registry answers as if its address were wrong, and intake would wait for ever.
+    if not framed.startswith(MAGIC) or not 0 <= (number := int.from_bytes(framed[1:end], signed=True)) < 2**31:
+        raise RecordError(f"{what} begins like a schema registry's frame, and holds no schema's id")
+    return SchemaId("globalId" if is_long else "id", number), framed[end:]
 
 
 class _Reference(BaseModel):
@@ -102,6 +102,8 @@ class _Schema(BaseModel):
 
 
 class Registry:
+    """Turns framed values into JSON. Each schema is fetched when it is first needed, and then kept."""
+
     def __init__(self, settings: RegistrySettings) -> None:
         try:
             self._address = Address.parse(settings.url.rstrip("/"), {})
@@ -132,7 +134,7 @@ class Registry:
                 self._address.url + ("/system/info" if self._speaks_only_apicurio else "/schemas/types")
             )
         except Unavailable as error:
-            if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+            if isinstance(error.__cause__, NoAnswer) and error.__cause__.kind is ssl.SSLCertVerificationError:
                 raise InputError(f"{error}; check its host name, or give its CA with --schema-registry-ca") from None
             log.warning("Framed records will wait: %s", error)
             return
@@ -140,8 +142,8 @@ class Registry:
             raise InputError(self._answered(status))
 
     def to_json(self, raw: bytes, id: SchemaId | None = None) -> bytes:
-        """Without an `id` it is framed. Raises `RecordError`, or `Unavailable` if the registry is at fault."""
-        id, payload = (id, raw) if id else split_frame(raw)
+        """Decode a value, which is framed unless `id` is given. A fault of the registry raises `Unavailable`."""
+        id, payload = (id, raw) if id else _split_frame(raw)
         if self._is_apicurios(id) and payload.startswith(b"{") and load_plain_json(payload) is not None:
             return payload  # Its API does not always tell a JSON Schema from Avro's.
         try:
@@ -180,9 +182,7 @@ class Registry:
                 raise RecordError(f"it is {schema.type.title()[:40]}, and only Avro and JSON Schema are read")
             *references, root = self._with_references(schema, set())
         avro = AvroSchema(root, references)
-        return lambda payload: json.dumps(avro.decode(payload), ensure_ascii=False, separators=(",", ":")).encode(
-            errors="replace"
-        )
+        return lambda payload: dump_event(avro.decode(payload))
 
     def _with_references(self, schema: _Schema, seen: set[str]) -> list[Any]:
         """The schema, after all that it needs."""
@@ -230,22 +230,11 @@ class Registry:
         return body
 
     def _get(self, url: str) -> tuple[int, bytes]:
-        """Follows no redirect, so that the login goes nowhere else."""
-        options: dict[str, Any] = {
-            "timeout": TIMEOUT_SECONDS,
-            "retries": False,
-            "redirect": False,
-            "preload_content": False,
-        }
+        address = replace(self._address, url=url, headers=self._headers)
         try:
-            with (
-                self._address.connections(ssl_context=self._tls) as connections,
-                connections.urlopen("GET", url, headers=self._headers, **options) as response,
-            ):
-                return response.status, response.read(limits.RECORD_BYTES + 1)
-        except (OSError, HTTPError, UnicodeError) as error:
-            cause = error.args[0] if isinstance(error, SSLError) and isinstance(error.args[0], OSError) else error
-            raise Unavailable(f"{self._name} cannot be reached: {cause}") from cause
+            return call(address, None, TIMEOUT_SECONDS, tls=self._tls, read=limits.RECORD_BYTES + 1)[:2]
+        except NoAnswer as error:
+            raise Unavailable(f"{self._name} cannot be reached: {error}") from error
 
     def _answered(self, status: int) -> str:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):

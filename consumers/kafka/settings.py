@@ -12,7 +12,7 @@ class Login:
 
 @dataclass(frozen=True, slots=True)
 class Sasl:
-    """`mechanism` is `SCRAM-SHA-256`, `SCRAM-SHA-512` or `PLAIN`."""
+    """A login to the brokers. `mechanism` is `SCRAM-SHA-256`, `SCRAM-SHA-512` or `PLAIN`."""
 
     mechanism: str
     login: Login
@@ -37,7 +37,7 @@ class RegistrySettings:
 
 @dataclass(frozen=True, slots=True)
 class KafkaSettings:
-    """`brokers` is `host:port`, or several with commas between them.
+    """A cluster, and how to read it. `brokers` is `host:port`, or several with commas between them.
 
     A replica that is silent for `session_timeout` seconds loses its partitions to the others.
     Unless they are told otherwise, brokers refuse less than 6.
@@ -54,4 +54,5 @@ class KafkaSettings:
     start_time: float | None = None
 
     def group_of(self, name: str) -> str:
+        """Give the id of a rollout's or a dispatcher's consumer group."""
         return f"{self.group_prefix}.{name}"

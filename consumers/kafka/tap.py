@@ -1,8 +1,6 @@
 """From a rollout's topics, through its mapping, to its sink."""
 
-import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from consumers.batches import Batch
@@ -16,15 +14,68 @@ from consumers.settings import Inputs
 from shadow import limits
 from shadow.errors import RecordError
 from shadow.json_values import load_plain_json
-from shadow.records.parsing import parse_event
+from shadow.records.parsing import dump_event, parse_event
 from shadow.telemetry.conventions import TRACEPARENT, Origin, from_kafka
 from shadow.telemetry.spans import is_tracing
 
 KEY, HEADERS = "$key", "$headers"
 
 
-class Events:
-    """A plain JSON value is handed on as it is, unparsed."""
+class KafkaTap(KafkaGroup):
+    """Reads the mapper's topics, and hands their records to `sink` in batches."""
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        rollout_name: str,
+        mapper: Mapper,
+        sink: Callable[[Batch], None],
+        bookmarks: Bookmarks | None = None,
+    ) -> None:
+        super().__init__(settings, rollout_name, mapper.topics, self._store, bookmarks)
+        self._registry = Registry(settings.registry) if settings.registry else None
+        self._events = EventDecoder(mapper.inputs, self._registry)
+        self._mapper = mapper
+        self._sink = sink
+        self._signal_topics = {each.topic for each in mapper.inputs.get("signals", ())}
+
+    def verify(self) -> None:
+        super().verify()
+        if self._registry:
+            self._registry.verify()
+
+    def _store(self, messages: list[KafkaMessage]) -> None:
+        batch, size, is_traced = Batch(), 0, is_tracing()
+        for message in messages:
+            if size > BATCH_BYTES and batch:  # Small messages can decode to large events.
+                self._sink(batch)
+                batch, size = Batch(), 0
+            first, _, _ = batch.offsets.get(partition := (message.topic, message.partition), (message.offset, 0, 0))
+            batch.offsets[partition] = (first, message.offset + 1, message.time)
+            try:
+                event = self._events.json_of(message)
+            except RecordError as error:
+                self._mapper.reject_message(
+                    message.topic, message.value, message.place, str(error), batch, message.time
+                )
+            else:
+                before = len(batch.records)
+                self._mapper.read_topic(message.topic, event, message.place, batch, message.time)
+                if message.topic in self._signal_topics:
+                    batch.signal_topics |= {id(record): message.topic for record, _ in batch.records[before:]}
+                if is_traced:
+                    batch.trace(self._origin(message), since=before)
+                size += len(event)
+        self._sink(batch)
+
+    def _origin(self, message: KafkaMessage) -> Origin:
+        header = next((value for name, value in message.headers if name in (TRACEPARENT, f"ce_{TRACEPARENT}")), None)
+        step = from_kafka(self.id, message.topic, message.partition, message.offset)
+        return Origin(step, header.decode(errors="replace") if header else None)
+
+
+class EventDecoder:
+    """Turns messages into the JSON events that a mapping reads. A plain JSON value is handed on unparsed."""
 
     def __init__(self, inputs: Inputs, registry: Registry | None) -> None:
         self._registry = registry
@@ -33,7 +84,7 @@ class Events:
         self._with_key, self._with_headers = (set(_topics_that_name(name, inputs)) for name in (KEY, HEADERS))
 
     def json_of(self, message: KafkaMessage) -> bytes:
-        """Raises `RecordError` if the message is at fault, and `Unavailable` if the registry is."""
+        """Give its event. Raises `RecordError` if the message is at fault, and `Unavailable` if the registry is."""
         event = self._decoded(message.value, message.headers, "value")
         if message.headers and any(name == "ce_specversion" for name, _ in message.headers):
             event = _structured_cloud_event(event, message.headers)
@@ -91,7 +142,7 @@ def _structured_cloud_event(data: bytes, headers: Headers) -> bytes:
     if data:
         is_text = content_type.startswith("text/") and "json" not in content_type
         event["data"] = _text(data) if is_text else parse_event(data)
-    return _dump(event)
+    return dump_event(event)
 
 
 def _with_member(event: bytes, name: str, value: object) -> bytes:
@@ -100,9 +151,9 @@ def _with_member(event: bytes, name: str, value: object) -> bytes:
     if not whole.endswith(b"}"):
         return event
     if name.encode() in whole and isinstance(parsed := load_plain_json(whole), dict):
-        return _dump(parsed | {name: value})
+        return dump_event(parsed | {name: value})
     members = whole[:-1].rstrip()
-    return members + (b"" if members.endswith(b"{") else b",") + _dump({name: value})[1:]
+    return members + (b"" if members.endswith(b"{") else b",") + dump_event({name: value})[1:]
 
 
 def _text(raw: bytes | None) -> str | None:
@@ -112,69 +163,3 @@ def _text(raw: bytes | None) -> str | None:
         return raw.decode()
     except UnicodeDecodeError:
         return as_base64(raw)
-
-
-def _dump(value: object) -> bytes:
-    try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
-    except RecursionError:
-        raise RecordError(limits.RECORD_TOO_DEEP) from None
-
-
-class KafkaTap(KafkaGroup):
-    """`inputs` are those of the mapper. They tell on which topics it wants keys and headers."""
-
-    def __init__(
-        self,
-        settings: KafkaSettings,
-        rollout_name: str,
-        mapper: Mapper,
-        sink: Callable[[Batch], None],
-        inputs: Inputs | None = None,
-        bookmarks: Bookmarks | None = None,
-    ) -> None:
-        super().__init__(settings, rollout_name, mapper.topics, self._store, bookmarks)
-        self._registry = Registry(settings.registry) if settings.registry else None
-        self._events = Events(inputs or {}, self._registry)
-        self._mapper = mapper
-        self._sink = sink
-        self._signal_topics = {each.topic for each in (inputs or {}).get("signals", ())}
-
-    def verify(self) -> None:
-        super().verify()
-        if self._registry:
-            self._registry.verify()
-
-    def _store(self, messages: list[KafkaMessage]) -> None:
-        batch, size, is_traced = Batch(), 0, is_tracing()
-        for message in messages:
-            if size > BATCH_BYTES and batch:  # Small messages can decode to large events.
-                self._sink(batch)
-                batch, size = Batch(), 0
-            first, _, _ = batch.offsets.get(partition := (message.topic, message.partition), (message.offset, 0, 0))
-            batch.offsets[partition] = (first, message.offset + 1, message.time)
-            try:
-                event = self._events.json_of(message)
-            except RecordError as error:
-                self._reject(message, str(error), batch)
-            else:
-                before = len(batch.records)
-                self._mapper.read_topic(message.topic, event, message.place, batch, message.time)
-                if message.topic in self._signal_topics:
-                    batch.signal_topics |= {id(record): message.topic for record, _ in batch.records[before:]}
-                if is_traced:
-                    batch.trace(self._origin(message), since=before)
-                size += len(event)
-        self._sink(batch)
-
-    def _origin(self, message: KafkaMessage) -> Origin:
-        header = next((value for name, value in message.headers if name in (TRACEPARENT, f"ce_{TRACEPARENT}")), None)
-        step = from_kafka(self.id, message.topic, message.partition, message.offset)
-        return Origin(step, header.decode(errors="replace") if header else None)
-
-    def _reject(self, message: KafkaMessage, cause: str, batch: Batch) -> None:
-        """The mapper knows under which kind a topic's unreadable messages are counted, so it is given one."""
-        unreadable = Batch()
-        self._mapper.read_topic(message.topic, b"", message.place, unreadable, message.time)
-        original = message.value[: limits.RECORD_BYTES + 1]
-        batch.rejections.extend(replace(each, cause=cause, payload=original) for each in unreadable.rejections)

@@ -7,6 +7,7 @@ from shadow.errors import InputError
 
 
 def tls_context(tls: Tls) -> ssl.SSLContext:
+    """Load the files, or raise an `InputError` that names the one at fault."""
     try:
         context = ssl.create_default_context(cafile=tls.ca)
     except OSError as error:

@@ -4,26 +4,21 @@ A command has a parameter `kafka: KafkaSettings | None`. `@with_cluster` replace
 the options for connecting, and `@with_intake` by those and the options for reading a team's topics.
 """
 
-import inspect
 import os
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import seconds
+from rollout.cli.options import options_for, seconds, setting
 from shadow.errors import InputError
 from shadow.times import format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
     from consumers.kafka.settings import KafkaSettings, Login
-
-Command = Callable[..., Any]
 
 
 class Mechanism(StrEnum):
@@ -32,44 +27,20 @@ class Mechanism(StrEnum):
     plain = "PLAIN"
 
 
-def _options_of(build: Command) -> Callable[[Command], Command]:
-    """A decorator that offers the parameters of `build` in place of `kafka`, and passes on what it builds."""
-    options = inspect.signature(build).parameters
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**given: Any) -> Any:
-            kafka = build(**{name: given.pop(name) for name in options})
-            return command(kafka=kafka, **given)
-
-        parameters = [
-            each
-            for own in inspect.signature(command).parameters.values()
-            for each in (options.values() if own.name == "kafka" else [own])
-        ]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
-
-    return decorate
-
-
-def _option(flag: str, help: str, **settings: Any) -> Any:
-    return typer.Option(flag, envvar=f"GREENROOM_{flag[2:].upper().replace('-', '_')}", help=help, **settings)
-
-
 def _cluster(
-    brokers: Annotated[str | None, _option("--kafka", "Brokers, as host:port,host:port.", metavar="HOSTS")] = None,
+    brokers: Annotated[str | None, setting("--kafka", "Brokers, as host:port,host:port.", metavar="HOSTS")] = None,
     session: Annotated[
-        float, _option("--kafka-session", "Seconds until a dead replica's partitions move.", callback=seconds)
+        float, setting("--kafka-session", "Seconds until others take over from a silent replica.", callback=seconds)
     ] = 8,
-    tls: Annotated[bool, _option("--kafka-tls", "Use TLS. A CA or a certificate implies it.")] = False,
-    ca: Annotated[Path | None, _option("--kafka-ca", "The brokers' CA, in place of the system's (PEM).")] = None,
-    certificate: Annotated[Path | None, _option("--kafka-cert", "A client certificate (PEM).")] = None,
-    key: Annotated[Path | None, _option("--kafka-key", "Its key, if that is a file of its own (PEM).")] = None,
-    mechanism: Annotated[Mechanism | None, _option("--kafka-sasl", "How to log in.", case_sensitive=False)] = None,
+    tls: Annotated[bool, setting("--kafka-tls", "Use TLS. A CA or a certificate implies it.")] = False,
+    ca: Annotated[Path | None, setting("--kafka-ca", "The brokers' CA, in place of the system's (PEM).")] = None,
+    certificate: Annotated[Path | None, setting("--kafka-cert", "A client certificate (PEM).")] = None,
+    key: Annotated[
+        Path | None, setting("--kafka-key", "That certificate's key, if it is in a file of its own (PEM).")
+    ] = None,
+    mechanism: Annotated[Mechanism | None, setting("--kafka-sasl", "How to log in.", case_sensitive=False)] = None,
     user: Annotated[
-        str | None, _option("--kafka-user", "Whose password is in GREENROOM_KAFKA_PASSWORD, or its _FILE.")
+        str | None, setting("--kafka-user", "The user to log in as. Put the password in GREENROOM_KAFKA_PASSWORD.")
     ] = None,
 ) -> "KafkaSettings | None":
     if not brokers:
@@ -91,7 +62,7 @@ def _cluster(
     )
 
 
-with_cluster = _options_of(_cluster)
+with_cluster = options_for("kafka", _cluster)
 
 
 @with_cluster
@@ -107,10 +78,10 @@ def _intake(
         ),
     ] = None,
     registry: Annotated[
-        str | None, _option("--schema-registry", "The registry for Avro and JSON Schema records.", metavar="URL")
+        str | None, setting("--schema-registry", "The registry for Avro and JSON Schema records.", metavar="URL")
     ] = None,
     registry_ca: Annotated[
-        Path | None, _option("--schema-registry-ca", "Its CA, in place of the system's (PEM).")
+        Path | None, setting("--schema-registry-ca", "The registry's CA, in place of the system's (PEM).")
     ] = None,
 ) -> "KafkaSettings | None":
     if kafka is None:
@@ -125,7 +96,7 @@ def _intake(
     return replace(kafka, start_time=_start_time(start, time.time()) if start else None)
 
 
-with_intake = _options_of(_intake)
+with_intake = options_for("kafka", _intake)
 
 
 def _start_time(text: str, now: float) -> float:

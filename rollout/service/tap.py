@@ -10,9 +10,10 @@ from contextlib import asynccontextmanager, suppress
 
 from sqlalchemy import func, select
 
+from comparators.evidence.counters import compare_between
 from consumers.batches import Batch
-from consumers.kafka import KafkaSettings
 from consumers.kafka.bookmarks import Bookmarks, CaughtUp, Found, Note, Partition, Start, where_to_start
+from consumers.kafka.settings import KafkaSettings
 from consumers.mapping.mapper import Mapper
 from consumers.tables import OFFSETS
 from rollout.contract.model import Contract
@@ -22,7 +23,7 @@ from rollout.rollout import Rollout
 from rollout.state.signal_stream import read_to
 from rollout.state.transaction import Transaction, View
 from shadow.errors import Unavailable
-from shadow.store.gaps import Gap, compare_again
+from shadow.store.gaps import Gap
 from shadow.store.sql import ROLLOUT, Prepared, overwrite, rows_of
 from shadow.store.tables import GAPS, SIGNAL_SPANS, TASKS
 
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2.0
 
-_MARKS = Prepared(select(OFFSETS.c["topic", "number", "next_offset", "read_to"]).where(rows_of(OFFSETS, ROLLOUT)))
+_MARKS = Prepared(select(*OFFSETS.c["topic", "number", "next_offset", "read_to"]).where(rows_of(OFFSETS, ROLLOUT)))
 _RESTORES = Prepared(select(func.count()).where(rows_of(GAPS, ROLLOUT), GAPS.c.is_restore))
 _LAST_HEARD = Prepared(select(func.max(SIGNAL_SPANS.c.ended)).where(rows_of(SIGNAL_SPANS, ROLLOUT)))
 
@@ -39,6 +40,8 @@ Mark = tuple[int, float]
 
 
 class StoredBookmarks(Bookmarks):
+    """Keeps the offsets in the database beside the records, which shows when either it or Kafka has lost some."""
+
     def __init__(self, rollout: Rollout) -> None:
         self._rollout = rollout
         self._stored: dict[Partition, int] = {}
@@ -79,7 +82,7 @@ class StoredBookmarks(Bookmarks):
         return {partition: start.offset for partition, start in starts.items()}
 
     def advance(self, tx: Transaction, batch: Batch) -> None:
-        """Call it in the transaction that stores the batch, before it is stored."""
+        """Move the offsets past a batch. Call it in the batch's transaction, before the batch is stored."""
         self._signal_topics = _signal_topics(tx)
         if _count_restores(tx) != self._restores:
             # What lies between the restored offsets and this batch has yet to be read again.
@@ -136,7 +139,7 @@ def _write(tx: Transaction, marks: Mapping[Partition, Mark]) -> None:
     db.insert(OFFSETS, "rollout, topic, number, next_offset, read_to", rows, overwrite)
     if (after := read_to(db, rollout, topics)) > before:
         for window in tx.state.rules.signal_windows:
-            compare_again(db, rollout, before - window, after - window)
+            compare_between(db, rollout, before - window, after - window)
 
 
 def _gap(
@@ -166,7 +169,7 @@ def _signal_topics(view: View) -> Collection[str]:
 
 
 class Tap:
-    """It does nothing for a contract that names no topic, or without brokers."""
+    """Stores what comes on a contract's topics. It does nothing without brokers, or if the contract names none."""
 
     def __init__(self, rollout: Rollout, contract: Contract, kafka: KafkaSettings | None) -> None:
         self._rollout, self._contract = rollout, contract
@@ -177,7 +180,7 @@ class Tap:
         if kafka and self.topics:
             from consumers.kafka.tap import KafkaTap  # A service without brokers starts sooner without the library.
 
-            self._tap = KafkaTap(kafka, rollout.name, mapper, self._store, contract.inputs, self._bookmarks)
+            self._tap = KafkaTap(kafka, rollout.name, mapper, self._store, self._bookmarks)
 
     @property
     def ready(self) -> bool:
@@ -188,16 +191,17 @@ class Tap:
         return self._tap.denied if self._tap else None
 
     def reads_as(self, contract: Contract) -> bool:
+        """Whether this contract maps events as the tap does, so that the tap can go on under it."""
         return (contract.inputs, contract.outcomes) == (self._contract.inputs, self._contract.outcomes)
 
     async def verify(self) -> None:
-        """Raises `InputError` for a wrong broker, topic or registry."""
+        """Raise `InputError` for a wrong broker, topic or registry."""
         if self._tap:
             await asyncio.to_thread(self._tap.verify)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On the way out it commits what is stored, and leaves its group."""
+        """Read while the block runs. At its end, commit what is stored and leave the group."""
         stop = threading.Event()
         if self._tap:
             log.info("%s: reading %s from Kafka", self._rollout.name, ", ".join(sorted(self.topics)))

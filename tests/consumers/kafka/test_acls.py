@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
-from consumers.kafka import KafkaGroup, KafkaPublisher, KafkaSettings
 from consumers.kafka.cluster import verify_topics
-from consumers.kafka.settings import Login, Sasl
+from consumers.kafka.consumer import KafkaGroup
+from consumers.kafka.publisher import KafkaPublisher
+from consumers.kafka.settings import KafkaSettings, Login, Sasl
 from shadow.errors import InputError
 from tests.consumers.kafka.test_consumer import until
 from tests.servers.kafka import PASSWORD, USER

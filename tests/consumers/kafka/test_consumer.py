@@ -12,9 +12,10 @@ from kafka.errors import CommitFailedError
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.structs import TopicPartition
 
-from consumers.kafka import KafkaSettings, KafkaTap, cluster, consumer
+from consumers.kafka import cluster, consumer
 from consumers.kafka.consumer import BATCH_BYTES
-from consumers.kafka.settings import RegistrySettings
+from consumers.kafka.settings import KafkaSettings, RegistrySettings
+from consumers.kafka.tap import KafkaTap
 from consumers.mapping.mapper import Mapper
 from consumers.settings import Input
 from shadow.errors import InputError, Unavailable
@@ -93,7 +94,7 @@ class Rollout:
         settings = KafkaSettings(self.kafka.address, session_timeout=SESSION_SECONDS, **options)
         inputs = {"tasks": [Input(topic=self.tasks, fields=fields or {})], "outcomes": [Input(topic=self.outcomes)]}
         inputs["tasks"] += [Input(topic=topic) for topic in also]
-        replica, stop = KafkaTap(settings, self.name, Mapper(inputs), sink, inputs), threading.Event()
+        replica, stop = KafkaTap(settings, self.name, Mapper(inputs), sink), threading.Event()
         thread = threading.Thread(target=replica.run, args=[stop], daemon=True)
         thread.start()
         self.stops[replica] = stop, thread

@@ -10,10 +10,11 @@ from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 
 from consumers.batches import Batch
-from consumers.kafka import KafkaMessage, registry
+from consumers.kafka import registry
+from consumers.kafka.consumer import KafkaMessage
 from consumers.kafka.registry import Registry
 from consumers.kafka.settings import Login, RegistrySettings
-from consumers.kafka.tap import Events
+from consumers.kafka.tap import EventDecoder
 from consumers.mapping.mapper import Mapper
 from consumers.settings import Input, Inputs
 from shadow.errors import InputError, RecordError, Unavailable
@@ -46,7 +47,7 @@ def mapped(heading, *messages, client=None):
     """The records that the example under this heading makes of the messages."""
     example = re.search(rf"## {heading}\n.*?```yaml\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
     inputs = TypeAdapter(Inputs).validate_python(YAML(typ="safe").load(example)["inputs"])
-    mapper, events, batch = Mapper(inputs), Events(inputs, client), Batch()
+    mapper, events, batch = Mapper(inputs), EventDecoder(inputs, client), Batch()
     [topic] = mapper.topics
     for each in messages:
         mapper.read_topic(topic, events.json_of(each._replace(topic=topic)), each.place, batch, None)
@@ -81,7 +82,7 @@ def test_a_schema_is_found_however_it_is_named_and_is_asked_for_once(schemas, pa
     schemas.register(record("Ticket", plan="Plan", text="string"), uses=("types/plan",))
     client = Registry(RegistrySettings(schemas.url + path))
     client.verify()
-    events, asked = Events({}, client), set()
+    events, asked = EventDecoder({}, client), set()
     for text in ("aaaa", "bbbb", "cccc"):
         # The payload begins with a zero, so it could pass for a frame with another id each time.
         event = events.json_of(message(prefix + b"\0\x08" + text.encode(), headers=headers))
@@ -101,7 +102,7 @@ def test_a_schema_is_found_however_it_is_named_and_is_asked_for_once(schemas, pa
     ],
 )
 def test_a_header_that_names_no_known_schema_rejects_all_but_json(schemas, headers, cause):
-    events = Events({}, Registry(RegistrySettings(f"{schemas.url}/apis/ccompat/v7")))
+    events = EventDecoder({}, Registry(RegistrySettings(f"{schemas.url}/apis/ccompat/v7")))
     for number in range(3):
         with pytest.raises(RecordError, match=cause):
             events.json_of(message(frame(number + 1, b""), headers=headers))
@@ -111,7 +112,7 @@ def test_a_header_that_names_no_known_schema_rejects_all_but_json(schemas, heade
 
 def test_a_keys_schema_may_be_in_a_header_too(schemas, client):
     headers = {"__key_schema_id": b"\1" + schemas.register(TICKET).to_bytes(16)}
-    events = Events({"tasks": [Input(topic="tickets", fields={"id": '"$key".id'})]}, client)
+    events = EventDecoder({"tasks": [Input(topic="tickets", fields={"id": '"$key".id'})]}, client)
     assert json.loads(events.json_of(message({}, b"\2", headers))) == {"$key": {"id": 1}}
 
 
@@ -182,13 +183,13 @@ def test_a_wrong_login_path_or_ca_is_named_at_the_start():
 
 def test_a_frame_without_a_registry_names_the_flag():
     with pytest.raises(RecordError, match="--schema-registry"):
-        Events({}, None).json_of(message(frame(1, b"\2")))
+        EventDecoder({}, None).json_of(message(frame(1, b"\2")))
 
 
 def test_plain_json_is_handed_on_untouched_unless_its_topic_names_the_key():
     inputs = {"tasks": [Input(topic="other", fields={"id": '"$key"'}), Input(topic="tickets")]}
     plain = message({"id": 1}, b"key", {"traceparent": "00-1"})
-    assert Events(inputs, None).json_of(plain) is plain.value
+    assert EventDecoder(inputs, None).json_of(plain) is plain.value
 
 
 def test_the_example_of_keys_and_headers():
@@ -216,7 +217,7 @@ def test_the_example_of_keys_and_headers():
 )
 def test_any_key_can_be_reached(schemas, client, key, seen):
     schemas.register(TICKET)
-    events = Events({"tasks": [Input(topic="tickets", fields={"id": '"$key"'})]}, client)
+    events = EventDecoder({"tasks": [Input(topic="tickets", fields={"id": '"$key"'})]}, client)
     assert json.loads(events.json_of(message({}, key))) == {"$key": seen}
 
 
@@ -248,7 +249,7 @@ def test_the_example_of_cloud_events_reads_every_mode(schemas, client, mode):
 
 def test_a_cloud_event_may_carry_text():
     event = message(b"Where?", headers={"ce_specversion": "1.0", "content-type": "text/plain"})
-    assert json.loads(Events({}, None).json_of(event))["data"] == "Where?"
+    assert json.loads(EventDecoder({}, None).json_of(event))["data"] == "Where?"
 
 
 @pytest.mark.parametrize("created_at", [SECONDS * 10**3, SECONDS * 10**6, SECONDS * 10**9, ISO])

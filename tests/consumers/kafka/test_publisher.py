@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from consumers.kafka import KafkaGroup, KafkaPublisher, KafkaSettings, cluster, publisher
-from consumers.kafka.settings import Login, Sasl, Tls
+from consumers.kafka import cluster, publisher
+from consumers.kafka.consumer import KafkaGroup
+from consumers.kafka.publisher import KafkaPublisher
+from consumers.kafka.settings import KafkaSettings, Login, Sasl, Tls
 from tests.servers.greenroom import eventually
 from tests.servers.kafka import PASSWORD, USER
 
@@ -99,5 +101,5 @@ def test_an_outage_fails_messages_for_good_and_publishing_resumes(kafka, outbox,
 
 
 def test_a_process_that_only_reads_and_publishes_never_loads_the_store():
-    script = "import sys, consumers.kafka; sys.exit('shadow.store' in sys.modules)"
+    script = "import sys, consumers.kafka.consumer, consumers.kafka.publisher; sys.exit('shadow.store' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import pytest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from consumers.kafka import KafkaSettings, consumer
+from consumers.kafka import consumer
+from consumers.kafka.settings import KafkaSettings
 from rollout.service import tap as bookmarks
 from rollout.service.tap import Tap
 from rollout.state.restores import FolderSeals
