@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 from rollout.api import create_app
 from rollout.migrations import open_database
 from rollout.rollout import Rollout
-from rollout.web import add_console
+from rollout.service.console import add_console
 from tests.servers.greenroom import TOKEN, run, strict_json
 from tests.test_agent_examples import EXAMPLES
 

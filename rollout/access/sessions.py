@@ -66,7 +66,7 @@ def session_holder(
     db: Connection, secret: str, admin_token: str | None, now: float
 ) -> tuple[str, tuple[Any, ...]] | None:
     """The name and the roles behind a cookie, for as long as the token that logged in is valid."""
-    stored = db.rows(select(SESSIONS.c[_Login._fields]).where(SESSIONS.c.hash == hash_token(secret)))
+    stored = db.rows(select(*SESSIONS.c[_Login._fields]).where(SESSIONS.c.hash == hash_token(secret)))
     login = _Login(*stored[0]) if stored else _unsaved.get(hash_token(secret))
     if login is None or login.expires_at <= now:
         return None

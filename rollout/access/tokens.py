@@ -30,7 +30,7 @@ PREFIX = "grt_"
 #: Characters of a token's hash in the audit log: enough to tell apart the tokens that have had one name.
 _MARK = 16
 _IS_VALID = TOKENS.c.revoked_at.is_(None)
-_HOLDERS = Prepared(select(TOKENS.c["hash", "name", "role"]).where(_IS_VALID))
+_HOLDERS = Prepared(select(*TOKENS.c["hash", "name", "role"]).where(_IS_VALID))
 
 
 class Holder(BaseModel):
@@ -91,7 +91,7 @@ def revoke_token(db: Connection, name: str, actor: str, now: float) -> str:
 
 def list_tokens(db: Connection) -> list[Listed]:
     """Every token there has been, by name and then by age."""
-    rows = db.rows(select(TOKENS.c[tuple(Listed.model_fields)]).order_by(TOKENS.c.name, TOKENS.c.added_at))
+    rows = db.rows(select(*TOKENS.c[tuple(Listed.model_fields)]).order_by(TOKENS.c.name, TOKENS.c.added_at))
     return [
         Listed(
             name=name,
@@ -123,7 +123,7 @@ def _catch_up(tx: Transaction) -> None:
     changes = []
     for event, when in ("token_added", ("added_at", "added_by")), ("token_revoked", ("revoked_at", "revoked_by")):
         logged = "".join(tx.db.column(select(AUDIT.c.details).where(rows_of(AUDIT, tx.state.id, event=event))))
-        for at, actor, hash, name, role in tx.db.rows(select(TOKENS.c[*when, "hash", "name", "role"])):
+        for at, actor, hash, name, role in tx.db.rows(select(*TOKENS.c[*when, "hash", "name", "role"])):
             if at is not None and hash[:_MARK] not in logged:
                 changes.append((at, event, actor, hash[:_MARK], name, role))
     for at, event, actor, mark, name, role in sorted(changes):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from rollout.api.access import Permission, needs
 from rollout.api.served import Named
 from rollout.drift.model import DriftReport
-from rollout.drift.occasions import DriftSummary, list_reports, load_report
+from rollout.drift.store import DriftSummary, list_reports, load_report
 
 router = APIRouter(dependencies=[needs(Permission.VIEW)])
 
@@ -28,7 +28,7 @@ def report(served: Named, id: int, format: Format = "json") -> Response:
 
 def drift_file(report: DriftReport, format: Format) -> Response:
     """The report as a download, for the API and the console."""
-    from rollout.reports.jinja import drift_html, drift_markdown
+    from rollout.drift.formats import drift_html, drift_markdown
 
     if format == "html":
         return Response(drift_html(report), media_type="text/html")

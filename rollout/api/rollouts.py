@@ -11,9 +11,9 @@ from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import Limit, Offset, documented, read_model
 from rollout.api.served import Named
 from rollout.ladder.commands import COMMANDS, Order, Words
-from rollout.reports import listings, live
+from rollout.reports import listings
 from rollout.reports.model import IncidentReport, Report
-from rollout.reports.report import build_report
+from rollout.reports.report import build_report, list_incidents
 from rollout.upkeep.erasure import erase_subject
 from shadow.records import Id
 
@@ -42,7 +42,7 @@ def held(served: Named, limit: Limit = 100) -> list[dict[str, Any]]:
 @router.get("/rollouts/{name}/incidents", dependencies=_VIEW)
 def incidents(served: Named, limit: Limit = 100, offset: Offset = 0) -> list[IncidentReport]:
     with served.rollout.view() as view:
-        return live.incidents(view, limit, offset)
+        return list_incidents(view, limit, offset)
 
 
 class Erasure(BaseModel):

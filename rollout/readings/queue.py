@@ -94,7 +94,7 @@ def claim(tx: Transaction, holder: str, tasks: Sequence[tuple[str, str]]) -> Non
 def claimed_by_others(view: View, holder: str) -> set[tuple[str, str]]:
     """The task and the version of each draft that another reader holds."""
     is_held = rows_of(CLAIMS, view.state.id), CLAIMS.c.holder != holder, CLAIMS.c.until > view.now
-    return set(view.db.rows(select(CLAIMS.c["task_id", "version"]).where(*is_held)))
+    return set(view.db.rows(select(*CLAIMS.c["task_id", "version"]).where(*is_held)))
 
 
 def _lanes(view: View, assessment: Assessment, limit: int) -> Iterator[_Lane]:

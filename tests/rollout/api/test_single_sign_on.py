@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from rollout.api import single_sign_on
 from rollout.api.access import Doorkeeper
 from rollout.api.single_sign_on import Issuer, IssuerSettings, parse_roles
-from rollout.web import add_console
+from rollout.service.console import add_console
 from shadow.errors import InputError
 from tests.servers.greenroom import run
 from tests.servers.help_desk import Reply
