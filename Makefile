@@ -31,6 +31,7 @@ lint: .venv/dev-installed docs
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry .
 
 # Prints each ratio beside its target, and fails if one is missed. It wants an idle machine.
 bench: .venv/dev-installed
