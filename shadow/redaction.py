@@ -83,7 +83,7 @@ class Redactor:
         self._numbers: dict[str, dict[str, int]] = {}
 
     def text(self, text: str) -> str:
-        """Redact before clipping: half a card number is no longer known for one."""
+        """The text with personal data hidden. Redact before clipping, since half a card number is not recognised."""
         if not self._settings.redact:
             return text
         merged: list[_Find] = []
@@ -100,7 +100,7 @@ class Redactor:
         return "".join([*pieces, text[at:]])
 
     def value(self, value: Any) -> Any:
-        """A JSON value, with its keys and whole numbers."""
+        """A JSON value with personal data hidden, also in its keys and numbers."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
@@ -114,7 +114,7 @@ class Redactor:
         return value
 
     def reasons(self, details: Mapping[str, Any]) -> dict[str, Any]:
-        """An event's details. Its ids and the names of staff stay, since they are what it is looked up by."""
+        """An event's details with its reasons redacted. Ids and the names of staff stay, as it is looked up by them."""
         return {key: self.value(each) if key in REASONS else each for key, each in details.items()}
 
     def hidden(self) -> dict[str, str]:

@@ -42,12 +42,12 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
-def expand_secrets(text: str) -> str:
+def expand_secrets(text: str, where: str = "the contract") -> str:
     """Fill in `${NAME}` from the environment. Call it where the value is used, so that none is stored."""
 
     def lookup(reference: re.Match[str]) -> str:
         if reference[1] not in os.environ:
-            raise InputError(f"the contract refers to {reference[0]}, which is not set in the environment")
+            raise InputError(f"{where} refers to {reference[0]}, which is not set in the environment")
         return os.environ[reference[1]]
 
     return REFERENCE.sub(lookup, text)

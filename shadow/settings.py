@@ -26,11 +26,15 @@ Zone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class OncePer(Section):
+    """A write may be made only once in this time for each value of the argument."""
+
     argument: Expression
     per: Duration
 
 
 class Currency(Section):
+    """The currency that a write must be in, and the argument that names it."""
+
     code: Annotated[str, Field(pattern=r"^[A-Za-z]{3}$")]
     argument: Expression = "currency"
 
@@ -50,7 +54,7 @@ class Recipients(Section):
 
 
 class Hours(Section):
-    """An `until` before the `from` runs over midnight, and belongs to the day on which it begins."""
+    """When a write may be made. A span that runs over midnight belongs to the day on which it begins."""
 
     start: time = Field(default=time.min, alias="from")
     until: time = time.max
@@ -90,7 +94,7 @@ _ON_WRITES = ("amount", "target", "consent", *Guardrails.model_fields)
 
 
 class Price(Section):
-    """For a million tokens."""
+    """What a million tokens of a model cost."""
 
     input: Money
     output: Money
@@ -119,6 +123,8 @@ class UpstreamSettings(Section):
 
 
 class AgentSettings(Section):
+    """One version of the agent: the contract's `agent`, or one of its `candidates`."""
+
     kind: Literal["recorded", "python", "http", "openai"]
     version: Id
     call: Callee | None = None
@@ -151,7 +157,7 @@ class AgentSettings(Section):
 
     @property
     def last_lot(self) -> int:
-        """Tasks are drawn by the hash of their id, so a smaller sample is part of every larger one."""
+        """The highest hash of a task's id that is sampled, so a smaller sample is part of every larger one."""
         return max(int(self.sample * 2**64) - 1, 0) - 2**63
 
     def samples(self, task_id: str) -> bool:
@@ -227,6 +233,8 @@ class McpSettings(Section):
 
 
 class ToolSettings(Guardrails):
+    """One of the contract's `tools`. The gateway forwards a read, and only records a write."""
+
     effect: Literal["read", "write"]
     #: What a model is told about the tool: a sentence, and a JSON Schema of its arguments.
     description: str | None = None

@@ -31,6 +31,7 @@ def stand_in(shape: Any, seed: str, arguments: dict[str, Any]) -> Any:
 
 
 def checked_shape(shape: Any) -> Any:
+    """The shape as it is, or a `ValueError` for a placeholder that could not be filled in."""
     for path in _placeholders(shape):
         if path not in ("id", "number", "arguments") and not path.startswith("arguments."):
             raise ValueError("{{" + path + "}} is no placeholder; use {{id}}, {{number}} or {{arguments.NAME}}")

@@ -5,19 +5,17 @@ import json
 import re
 from typing import Any
 
-import aiohttp
-
 from comparators.judges.answers import Exchange, JudgeAnswer, unscored
 from comparators.judges.prompts import model_request
 from comparators.judges.settings import JudgeSettings
 from comparators.judges.starters import StarterQuestion
 from shadow import limits
 from shadow.errors import Unavailable
-from shadow.gateway.completions import whole_message
-from shadow.gateway.endpoint import BadReply
+from shadow.gateway.completions import OutOfTokens, whole_message
 from shadow.gateway.meter import Meter
 from shadow.gateway.upstream import Json, Upstream
-from shadow.network.backoff import PassingFault, retrying
+from shadow.network.backoff import retrying
+from shadow.network.faults import BadReply, PassingFault
 from shadow.records.thinking import StillThinking, without_thinking
 
 _TRIES = 4
@@ -25,7 +23,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
 class ModelUnavailable(Unavailable):
-    """`wait` is how many seconds its server asked to be left alone."""
+    """A judge's model is out of reach. `wait` is how many seconds its server asked to be left alone."""
 
     def __init__(self, judge: str, fault: Exception, wait: float | None = None) -> None:
         super().__init__(f"the model of the judge {judge} {fault}")
@@ -33,12 +31,15 @@ class ModelUnavailable(Unavailable):
 
 
 class Model:
-    def __init__(self, settings: JudgeSettings, client: aiohttp.ClientSession) -> None:
-        self._settings, self._client = settings, client
+    """The model of one judge."""
+
+    def __init__(self, settings: JudgeSettings, _client: object = None) -> None:
+        self._settings = settings
         self._upstream = Upstream(settings, f"the judge {settings.name}")
         self._prices = settings.upstream.prices if settings.upstream else {}
 
     async def answer(self, question: StarterQuestion, exchange: Exchange) -> JudgeAnswer:
+        """The model's answer, with its cost. Raises `ModelUnavailable` when asking later may work."""
         request, meter = model_request(question, self._settings.options, exchange), Meter()
         try:
             completion = await retrying(lambda: self._ask(request, meter), within=self._settings.timeout, tries=_TRIES)
@@ -54,19 +55,22 @@ class Model:
         known = {"cost": float(sum(costs)) if costs else None, "model": model and model[: limits.ID_LENGTH]}
         return answer.model_copy(update=known)
 
+    async def close(self) -> None:
+        await self._upstream.close()
+
     async def _ask(self, request: Json, meter: Meter) -> Json:
         async with asyncio.timeout(self._settings.timeout):
-            return await self._upstream.complete(self._client, request, meter)
+            return await self._upstream.complete(request, meter)
 
 
 def read_completion(completion: Json) -> JudgeAnswer:
-    """The whole message must be the answer. One that is picked out of prose could be a quote of the judged text."""
+    """Read an answer, which must be the whole message: one picked out of prose could quote the judged text."""
     try:
         text = whole_message(completion).text.strip()
         # A reason may name a tag, so an answer that is whole as it stands is not searched for one.
         value = _parsed(text) or _parsed(without_thinking(text))
     except BadReply as fault:
-        more = "; allow it more tokens in the judge's options" if "out of tokens" in str(fault) else ""
+        more = "; allow it more tokens in the judge's options" if isinstance(fault, OutOfTokens) else ""
         return unscored(f"the model {fault}{more}")
     except StillThinking:
         return unscored("the model's answer ends inside its thinking")

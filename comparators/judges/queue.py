@@ -16,7 +16,7 @@ _ANSWER = ("finding", "reason", "blame")
 
 _ANY = Prepared(select(CHECKS.c.name).where(_OWED).limit(1))
 _FREE = Prepared(
-    select(CHECKS.c["free_at", "name", "fingerprint", "task_id", "version"], _TRIES)
+    select(*CHECKS.c["free_at", "name", "fingerprint", "task_id", "version"], _TRIES)
     .where(_OWED, CHECKS.c.free_at <= bindparam("now"))
     .order_by(CHECKS.c.free_at)
     .limit(bindparam("most"))

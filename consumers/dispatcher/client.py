@@ -5,9 +5,12 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from shadow import limits
 from shadow.errors import InputError, NotFound, Refused, Unavailable
 from shadow.json_values import dump_json, load_json
-from shadow.network.client import Address, NoAnswer, call
+from shadow.network.address import Address
+from shadow.network.client import call
+from shadow.network.faults import NoAnswer
 from shadow.records import Action, OptionalTime
 
 TIMEOUT = 10.0
@@ -20,7 +23,7 @@ _MAPPED_AWAY = (
 
 
 class Offer(BaseModel):
-    """Word of a grant. It allows nothing: it only says what to redeem, and whether that is worth trying."""
+    """A grant as it is announced. This allows nothing: it says what to redeem, and whether that is worth trying."""
 
     grant: str
     # The topic carries the decision itself, and the API's list only its outline.
@@ -35,7 +38,7 @@ _OFFERS = TypeAdapter(list[Offer])
 
 
 class Client:
-    """Raises `Unavailable` for what may pass, and `InputError` for what a person has to mend."""
+    """Makes a dispatcher's requests. It raises `Unavailable` for what may pass, and `InputError` for the rest."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -45,7 +48,9 @@ class Client:
         try:
             return _OFFERS.validate_python(page)
         except ValidationError:
-            raise InputError("what answers at `greenroom` does not list grants; check the URL") from None
+            raise InputError(
+                "the server at the `greenroom` URL did not answer with a list of grants; check that URL"
+            ) from None
 
     def redeem(self, grant: str) -> Any:
         return self._ask(f"grants/{quote(grant, '')}/redeem", b"")
@@ -57,13 +62,13 @@ class Client:
 
     def _ask(self, path: str, body: bytes | None = None) -> Any:
         try:
-            answer = call(self._address, body, TIMEOUT, path=f"/v1/{path}", read=True)
+            answer = call(self._address, body, TIMEOUT, path=f"/v1/{path}", read=limits.REQUEST_BYTES)
         except NoAnswer as error:
             raise Unavailable(f"Greenroom cannot be reached: {error}") from None
         if answer.status in (401, 403):
             raise InputError(f"Greenroom refuses the token ({answer.status}); it needs one with the role dispatcher")
         if 300 <= answer.status < 400:
-            raise InputError("`greenroom` answers with a redirect, which is not followed; give the final URL")
+            raise InputError("the `greenroom` URL answers with a redirect, which is not followed; give the final URL")
         try:
             content = load_json(answer.body)
         except ValueError:

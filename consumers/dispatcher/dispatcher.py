@@ -1,5 +1,6 @@
 """One grant, from its redemption to its receipt."""
 
+import itertools
 import logging
 import threading
 import time
@@ -9,13 +10,14 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from shadow.errors import InputError, NotFound, Refused, Unavailable
+from shadow.network.backoff import back_off
 from shadow.records import Action, ReceiptStatus
 
 log = logging.getLogger(__name__)
 
 #: How long a dispatcher that is told to stop goes on trying to have its receipt stored.
 PARTING_SECONDS = 20.0
-LONGEST_PAUSE = 10.0
+_LONGEST_WAIT = 10.0
 
 
 class Terms(BaseModel):
@@ -31,6 +33,8 @@ class Terms(BaseModel):
 
 
 class WriteResult(NamedTuple):
+    """What is known of one write."""
+
     #: `failed` is certain that nothing happened. Whatever is not certain is `unknown`.
     status: Literal["done", "failed", "unknown"]
     #: For the log, so it holds no secret and no customer's words.
@@ -73,7 +77,7 @@ class Dispatcher:
         return "it has a text, and this dispatcher has no `reply`" if has_text and not self._reply else None
 
     def carry_out(self, grant: str) -> ReceiptStatus | None:
-        """Gives the receipt's status, or `None` if the grant is not valid.
+        """Redeem a grant, make its writes and post its receipt. Gives the status, or `None` if the grant is not valid.
 
         After `Unavailable` nothing has been done, and it is safe to call again: if the redemption went through
         and only its answer was lost, the next one is refused.
@@ -126,19 +130,18 @@ class Dispatcher:
         return results
 
     def _report(self, rollout: str, receipt: dict[str, Any]) -> None:
-        pause, deadline = 0.25, None
-        while True:
+        deadline = None
+        for failures in itertools.count(1):
             try:
                 self._post_receipt(rollout, receipt)
                 return
             except (Unavailable, InputError) as error:
                 log.warning("the receipt for %s is not stored yet: %s", receipt["grant"], error)
-            if self._stop.wait(pause):
+            if self._stop.wait(pause := back_off(failures, longest=_LONGEST_WAIT)):
                 deadline = deadline or time.monotonic() + PARTING_SECONDS
                 if time.monotonic() > deadline:
                     raise ReceiptLost(f"this receipt was not stored, so its grant shows as unknown: {receipt}")
                 time.sleep(min(pause, 1))
-            pause = min(2 * pause, LONGEST_PAUSE)
 
 
 def _overall(results: list[WriteResult]) -> ReceiptStatus:

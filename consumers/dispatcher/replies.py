@@ -37,6 +37,7 @@ _DEPTH = 5
 
 
 def result_of(answer: HttpAnswer, arguments: Mapping[str, Any], done_when: str | None) -> WriteResult:
+    """Whether the write is done, has certainly failed, or is in doubt. `arguments` are those that were sent."""
     if not answer.is_success:
         return WriteResult("failed" if _is_refusal(answer.status) else "unknown", f"it answered {answer.status}")
     result = WriteResult("unknown", "a body that is too long to read")
@@ -48,8 +49,10 @@ def result_of(answer: HttpAnswer, arguments: Mapping[str, Any], done_when: str |
 
 
 def _is_refusal(status: int) -> bool:
-    """A 500 can follow the write, a 504 or a 408 can outrun it, a 303 can announce it, and a 409 can mean that this
-    key has been seen."""
+    """Whether the status proves that nothing was written.
+
+    A 500 can follow the write, a 504 or a 408 can outrun it, a 303 can announce it, and a 409 can be for a repeat.
+    """
     return 400 <= status < 500 and status not in (408, 409)
 
 

@@ -14,12 +14,15 @@ from shadow.errors import InputError, Unavailable
 from shadow.times import HOUR
 
 if TYPE_CHECKING:
-    from consumers.kafka import KafkaMessage, KafkaSettings
+    from consumers.kafka.consumer import KafkaMessage
+    from consumers.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
 
 class Poller:
+    """Carries out the open grants that the API lists for one rollout."""
+
     def __init__(self, dispatcher: Dispatcher, client: Client, rollout: str, stop: threading.Event) -> None:
         self._dispatcher, self._client, self._rollout, self._stop = dispatcher, client, rollout, stop
         self._left: set[str] = set()
@@ -65,7 +68,7 @@ class _Announcement(Offer):
 
 
 class Subscriber:
-    """A message is committed only once its grant has been carried out or refused."""
+    """Carries out the grants of a topic. A message is committed only once its grant is carried out or refused."""
 
     def __init__(self, dispatcher: Dispatcher, rollouts: Collection[str], stop: threading.Event) -> None:
         self._dispatcher, self._rollouts, self._stop = dispatcher, rollouts, stop
@@ -73,7 +76,7 @@ class Subscriber:
         self._fault: Exception | None = None
 
     def run(self, kafka: "KafkaSettings", topic: str) -> None:
-        from consumers.kafka import KafkaGroup
+        from consumers.kafka.consumer import KafkaGroup
 
         # Dispatchers for other rollouts on the same topic need every message too.
         group = KafkaGroup(kafka, f"dispatch.{'.'.join(sorted(self._rollouts))}", [topic], self._handle)

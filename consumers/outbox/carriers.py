@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from consumers.kafka import KafkaPublisher, KafkaSettings
+from consumers.kafka.settings import KafkaSettings
 from consumers.outbox.queue import Deliveries, SendFailure, StoredMessage
 from consumers.outbox.settings import Destination
 from shadow.errors import InputError
@@ -22,6 +22,8 @@ class Carrier(Protocol):
 
 class _TopicCarrier:
     def __init__(self, kafka: KafkaSettings, topic: str) -> None:
+        from consumers.kafka.publisher import KafkaPublisher
+
         self._publisher, self._topic = KafkaPublisher(kafka), topic
 
     def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
@@ -38,17 +40,18 @@ class _TopicCarrier:
 
 def carrier_for(destination: Destination, kafka: KafkaSettings | None) -> Carrier:
     """A carrier that has not connected yet. Raises `InputError` for an unset variable, a bad URL or a bad secret."""
+    # Each library is slow to load, and few contracts need all three.
     if destination.webhook and destination.secret:
         from consumers.outbox.webhooks import WebhookCarrier
 
         return WebhookCarrier(destination.webhook, destination.secret)
     if destination.apprise:
-        from consumers.outbox.chat import ChatCarrier  # Apprise is slow to load.
+        from consumers.outbox.chat import ChatCarrier
 
         return ChatCarrier(destination.apprise)
     if destination.topic and kafka:
         return _TopicCarrier(kafka, destination.topic)
-    raise InputError("a topic needs --kafka")
+    raise InputError("sending to a topic needs --kafka")
 
 
 def name_of(destination: Destination) -> str:

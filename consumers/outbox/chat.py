@@ -35,7 +35,7 @@ class ChatCarrier:
         self._name, self._apprise = str(service.service_name), Apprise(service, asset)
 
     def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
-        """Only the first, since a service may take most of a lease to answer."""
+        """Send only the first message, since a service may take most of a lease to answer."""
         message = messages[0]
         notice = json.loads(message.body)
         with self._apprise.notify(

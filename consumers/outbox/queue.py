@@ -14,17 +14,16 @@ from sqlalchemy import bindparam, func, select
 from consumers.outbox.settings import Destination
 from consumers.tables import OUTBOX
 from shadow.json_values import dump_json
-from shadow.network.backoff import back_off
+from shadow.network.backoff import LONGEST_PAUSE, back_off
 from shadow.store.database import Database
 from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, among, rows_of
 from shadow.store.tables import ROLLOUTS
-from shadow.times import HOUR, MINUTE
+from shadow.times import MINUTE
 
 LEASE_SECONDS = 45.0
 BATCH = 200
 FIRST_BACK_OFF = 1.0
 LONGEST_BACK_OFF = 5 * MINUTE
-LONGEST_RETRY_AFTER = HOUR
 
 _OF_ROLLOUTS = OUTBOX.c.rollout.in_(select(ROLLOUTS.c.id).where(among(ROLLOUTS.c.name, IDS)))
 _IS_DUE = OUTBOX.c.free_at <= bindparam("now")
@@ -32,9 +31,9 @@ _IS_ALIVE = OUTBOX.c.body.is_not(None) & (OUTBOX.c.expires_at.is_(None) | (OUTBO
 _STILL_LEASED = OUTBOX.c.free_at == bindparam("leased_until")
 _POSTPONE = OUTBOX.update().where(among(OUTBOX.c.id, IDS)).values(free_at=bindparam("until"))
 
-_DUE_LANES = Prepared(select(OUTBOX.c["rollout", "destination"]).distinct().where(_OF_ROLLOUTS, _IS_DUE))
+_DUE_LANES = Prepared(select(*OUTBOX.c["rollout", "destination"]).distinct().where(_OF_ROLLOUTS, _IS_DUE))
 _NEXT = Prepared(
-    select(OUTBOX.c["id", "key", "body", "tries"])
+    select(*OUTBOX.c["id", "key", "body", "tries"])
     .where(rows_of(OUTBOX, ROLLOUT, destination=bindparam("destination")), _IS_DUE, _IS_ALIVE)
     .order_by(OUTBOX.c.tries, func.coalesce(OUTBOX.c.expires_at, 0), OUTBOX.c.at)
     .limit(BATCH)
@@ -89,7 +88,7 @@ class SendFailure(NamedTuple):
 
     @property
     def asked_wait(self) -> float:
-        return min(self.retry_after or 0, LONGEST_RETRY_AFTER)
+        return min(self.retry_after or 0, LONGEST_PAUSE)
 
 
 #: By id, with `None` for a message that was delivered. One that is missing was not tried.
@@ -112,7 +111,7 @@ def enqueue(db: Connection, rollout: int, messages: Sequence[OutboxMessage]) -> 
 def drop_drafts(db: Connection, rollout: int, ids: list[str], threads: list[str]) -> None:
     """Drop the waiting drafts and grants of these tasks. A message's key is its task's id or one of the `threads`."""
     keyed = rows_of(OUTBOX, rollout, key=ids + threads) & OUTBOX.c.body.is_not(None)
-    waiting = db.rows(select(OUTBOX.c["id", "body"]).where(keyed))
+    waiting = db.rows(select(*OUTBOX.c["id", "body"]).where(keyed))
     db.rows(_DELETE, ids=[id for id, body in waiting if "actions" in (it := json.loads(body)) and it["task_id"] in ids])
 
 

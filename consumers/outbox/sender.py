@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
-from consumers.kafka import KafkaSettings
+from consumers.kafka.settings import KafkaSettings
 from consumers.outbox.carriers import Carrier, carrier_for, name_of
 from consumers.outbox.queue import Deliveries, Lane, SendFailure, StoredMessage, drop_expired, due_lanes, release, take
 from consumers.outbox.settings import Destination
@@ -24,7 +24,7 @@ REST_SECONDS = 1.0
 
 
 class Sender:
-    """Each lane has a thread of its own while it has work, so that one which hangs holds up no other."""
+    """Sends these rollouts' messages. Each lane with work has its own thread, so one that hangs holds up no other."""
 
     def __init__(self, database: Database, rollouts: Sequence[str], kafka: KafkaSettings | None, clock: Clock) -> None:
         self._database, self._rollouts, self._kafka, self._clock = database, rollouts, kafka, clock
@@ -37,7 +37,7 @@ class Sender:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """On the way out it finishes what is being sent. The rest stays in the outbox."""
+        """Send in the background during a block. At its end, what is being sent is finished, and the rest waits."""
         thread = threading.Thread(target=self._run, name="outbox")
         thread.start()
         try:
@@ -48,7 +48,7 @@ class Sender:
             self.close()
 
     def send_due(self) -> None:
-        """Set going every lane that has something due, without waiting for any."""
+        """Start every lane that has something due, without waiting for any."""
         now = self._clock()
         if now >= self._sweep_at:
             for address, count in Counter(drop_expired(self._database, self._rollouts, now)).items():
@@ -62,6 +62,7 @@ class Sender:
                 self._threads[lane].start()
 
     def wait(self) -> None:
+        """Return once no lane is sending."""
         for thread in self._threads.values():
             thread.join()
 

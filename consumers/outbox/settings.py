@@ -48,6 +48,8 @@ class Destination(Section):
 
 
 class Channel(Destination):
+    """A destination for notices."""
+
     #: Left out, every kind.
     events: list[Notice] | None = None
 
@@ -58,6 +60,8 @@ Output = Annotated[
 
 
 class Outputs(Section):
+    """Where drafts and grants are published."""
+
     drafts: Output | None = None
     actions: Output | None = None
 

@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from consumers.outbox.queue import Deliveries, SendFailure, StoredMessage
 from shadow.errors import InputError
-from shadow.network.client import Address, NoAnswer, call
+from shadow.network.address import Address
+from shadow.network.client import call
+from shadow.network.faults import NoAnswer
 from shadow.section import expand_secrets
 
 TIMEOUT = 10.0
-#: After this no further message is begun, so that the lease holds and newer, more urgent ones get their turn.
+#: After this no further message is begun, so that the lease holds and newer, more urgent ones can go first.
 ROUND_SECONDS = 2.0
 CONNECTIONS = 8
 SHORTEST_KEY = 16
@@ -21,12 +23,12 @@ SHORTEST_KEY = 16
 
 class WebhookCarrier:
     def __init__(self, url: str, secret: str) -> None:
-        self._address = Address.parse(expand_secrets(url), {})
+        self._address = Address.from_contract(url, {})
         self._key = _signing_key(secret)
         self._pool = self._address.connections(maxsize=CONNECTIONS)
 
     def deliver(self, messages: Sequence[StoredMessage]) -> Deliveries:
-        """Several at once, and those of one key one after another."""
+        """Post several messages at once, but those of one key in order."""
         deliveries: Deliveries = {}
         deadline, is_down = time.monotonic() + ROUND_SECONDS, threading.Event()
         by_key: dict[str, list[StoredMessage]] = {}

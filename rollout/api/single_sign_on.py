@@ -12,9 +12,12 @@ from urllib.parse import urlsplit
 import jwt
 
 from rollout.access.tokens import Role
+from shadow import limits
 from shadow.errors import InputError
 from shadow.json_values import storable
-from shadow.network.client import Address, NoAnswer, call
+from shadow.network.address import Address
+from shadow.network.client import call
+from shadow.network.faults import NoAnswer
 from shadow.wording import unknown_name
 
 log = logging.getLogger(__name__)
@@ -38,15 +41,18 @@ class IssuerSettings:
 
 
 class Person(NamedTuple):
+    """Someone who has signed in through the issuer."""
+
     #: With a prefix that no named token can have.
     name: str
     roles: tuple[Role, ...]
     expires_at: float
+    #: The token lists no groups, because the person is in too many.
     has_overage: bool
 
 
 def parse_roles(text: str) -> dict[str, Role]:
-    """`support-leads=operator,staff=viewer`, or a JSON object, for groups with commas in their names."""
+    """Roles by group, from `support-leads=operator,staff=viewer`, or from a JSON object if a name has a comma."""
     try:
         pairs = json.loads(text).items() if text.lstrip().startswith("{") else [_pair(each) for each in text.split(",")]
     except ValueError:
@@ -74,6 +80,8 @@ class _Keys(jwt.PyJWKClient):
 
 
 class Issuer:
+    """The OpenID Connect issuer that the service trusts."""
+
     def __init__(self, settings: IssuerSettings) -> None:
         """Raises `InputError` if the issuer is not there, or is another one."""
         self._settings = settings
@@ -84,7 +92,7 @@ class Issuer:
             raise InputError(f"the keys of the OIDC issuer {settings.issuer} cannot be read: {error}") from None
 
     def holder_of(self, token: str) -> Person | None:
-        """May wait on the network."""
+        """Whose token this is, or `None` if it is not valid. It may wait on the network for a new key."""
         if (claims := self._verified(token)) is None:
             return None
         groups = _claim(claims, self._settings.groups_claim)
@@ -122,9 +130,9 @@ def _name(claims: dict[str, Any]) -> str:
 
 
 def _discover(issuer: str) -> str:
-    address = Address.parse(_trusted(issuer).rstrip("/"), {})
+    address = Address.parse(_trusted(issuer), {}, "/.well-known/openid-configuration")
     try:
-        answer = call(address, None, _TIMEOUT, path="/.well-known/openid-configuration", read=True)
+        answer = call(address, None, _TIMEOUT, read=limits.RECORD_BYTES)
         found = json.loads(answer.body)
         named, keys = found["issuer"], found["jwks_uri"]
     except NoAnswer as error:

@@ -3,17 +3,20 @@
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, GatewayHost, GatewayPort, GatewayUrl, Json, print_json, stored_rollout
-from rollout.cli.terminal import printable
+from rollout.cli.options import DEFAULT_DB, Db, Json, print_answer, stored_rollout, with_gateway
 from shadow.errors import InputError, NotFound
 from shadow.times import parse_duration
 from shadow.wording import unknown_name
 
+if TYPE_CHECKING:
+    from shadow.gateway.server import GatewayAddress
 
+
+@with_gateway
 def backfill(
     contract: Annotated[Path, typer.Argument(help="A contract that lists the version. It need not be in force.")],
     version: Annotated[
@@ -30,20 +33,16 @@ def backfill(
             "--live-reads", help="Forward reads that have no recorded answer, though they may show what came later."
         ),
     ] = False,
-    gateway_host: GatewayHost = "127.0.0.1",
-    gateway_port: GatewayPort = 0,
-    gateway_url: GatewayUrl = None,
+    *,
+    gateway: "GatewayAddress",
     as_json: Json = False,
 ) -> None:
     """Run a candidate over stored tasks, with the recorded answers of read tools."""
     import asyncio
 
-    from rich.console import Console
-    from rich.progress import Progress
-
+    from rollout.cli.tables import progress_bars
     from rollout.contract.loader import load_contract
     from rollout.service.backfill import Backfill
-    from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)
     called = {
@@ -60,29 +59,17 @@ def backfill(
         earliest = time.time() - parse_duration(since) if since else 0
     except ValueError as error:
         raise InputError(f"--since: {error}") from None
-    errors = Console(stderr=True)
-    with (
-        stored_rollout(db, file.contract.name) as rollout,
-        Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress,
-    ):
+    with stored_rollout(db, file.contract.name) as rollout, progress_bars() as progress:
         bar = progress.add_task("Asking the agent", total=limit)
         running = Backfill(rollout, called[version], earliest, live_reads, lambda count: progress.advance(bar, count))
-        done = asyncio.run(running.run(file, limit, GatewayAddress(gateway_host, gateway_port, gateway_url)))
-    if as_json:
-        return print_json(asdict(done))
-    print(
-        printable(f"{version} decided {done.tasks:,} stored tasks, with {done.errors:,} errors, for {done.cost:.4g}.")
-    )
-    if done.with_unrecorded_reads:
+        done = asyncio.run(running.run(file, limit, gateway))
+    lines = [f"{version} decided {done.tasks:,} stored tasks, with {done.errors:,} errors. That cost {done.cost:.4g}."]
+    if count := done.with_unrecorded_reads:
         fate = "were forwarded, and may have shown the answer" if live_reads else "failed; --live-reads forwards them"
-        print(f"On {done.with_unrecorded_reads:,} of them it made reads that have no recorded answer. Those {fate}.")
-    if done.put_off:
-        print(f"On {done.put_off:,} more it was out of reach, or answered with a fault. Run this again to try them.")
+        lines += [f"On {count:,} of them it made reads that have no recorded answer. Those reads {fate}."]
+    if count := done.put_off:
+        lines += [f"On {count:,} more it was out of reach, or answered with a fault. Run this again to try them."]
     if done.reached_max_cost:
-        print("It stopped at its max_cost for today. Run this again tomorrow to go on.")
-    print(
-        printable(
-            f"Compare it: greenroom drift {contract} --baseline {file.contract.agent.version} --candidate {version}"
-        )
-    )
-    return None
+        lines += ["It stopped at its max_cost for today. Run this again tomorrow to go on."]
+    lines += [f"Compare it: greenroom drift {contract} --baseline {file.contract.agent.version} --candidate {version}"]
+    print_answer(as_json, asdict(done), *lines)

@@ -9,7 +9,7 @@ from rollout.cli.kafka import with_cluster
 from rollout.cli.options import LogFormat, Logs
 
 if TYPE_CHECKING:
-    from consumers.kafka import KafkaSettings
+    from consumers.kafka.settings import KafkaSettings
 
 
 @with_cluster

@@ -12,11 +12,10 @@ from rollout.pipeline.backlog import Backlog
 from rollout.pipeline.ingest import ingest
 from rollout.rollout import Rollout
 from shadow.agents import Agent, started_agent
-from shadow.agents.breaker import DOWN_AFTER
-from shadow.agents.python import PythonAgent
+from shadow.agents.remote import DOWN_AFTER
 from shadow.confinement.levels import Level
 from shadow.errors import Unavailable
-from shadow.gateway import Reads
+from shadow.gateway.reads import Reads
 from shadow.gateway.server import GatewayAddress
 from shadow.records import Decision, Task
 from shadow.settings import AgentSettings
@@ -27,6 +26,8 @@ from shadow.store.records import erased_in
 
 @dataclass(slots=True)
 class Backfilled:
+    """What a backfill has done. Its fields are those of `--json`."""
+
     version: str
     tasks: int = 0
     errors: int = 0
@@ -39,7 +40,7 @@ class Backfilled:
 
 
 class Backfill:
-    """Each decision is stored as it comes, so an interrupted run keeps what it has paid for, and can go on."""
+    """One run over stored tasks. Each decision is stored as it comes, so an interrupted run keeps what it paid for."""
 
     def __init__(
         self,
@@ -56,8 +57,9 @@ class Backfill:
         self._put_off_in_a_row = 0
 
     async def run(self, file: ContractFile, most: int, gateway: GatewayAddress) -> Backfilled:
+        """Decide up to `most` tasks, the newest first. Raises `Unavailable` if the agent stays out of reach."""
         async with started_agent(self._settings, file.contract.tools, file.folder, gateway) as agent:
-            if isinstance(agent, PythonAgent):
+            if agent.isolation:
                 self._note_isolation(agent.isolation)
             running: set[asyncio.Task[Decision | None]] = set()
             try:
@@ -77,7 +79,7 @@ class Backfill:
                     call.cancel()
 
     async def _decide(self, agent: Agent, task: Task, reads: Reads) -> Decision | None:
-        """`None` if it is put off. One task that trips the agent up must not keep every run from the older ones."""
+        """The decision, or `None` if it is put off, so that one troublesome task keeps no run from older ones."""
         try:
             decision = await agent.decide(task, reads)
         except Unavailable:

@@ -1,9 +1,8 @@
-"""Finding out at start-up what could not be sent, and not when the first veto has to be."""
+"""Checking a contract's destinations at start-up, so that a wrong one is not first found by a veto's notice."""
 
 import logging
 
-from consumers.kafka import KafkaSettings
-from consumers.kafka.cluster import verify_topics
+from consumers.kafka.settings import KafkaSettings
 from consumers.outbox.carriers import carrier_for, name_of
 from rollout.contract.model import Contract
 from shadow.errors import InputError
@@ -12,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def verify_destinations(contract: Contract, kafka: KafkaSettings | None) -> None:
-    """Sends nothing. The `InputError` names every destination that is at fault."""
+    """Check each destination without sending anything. The `InputError` names all that are at fault."""
     named = {"outputs.drafts": contract.outputs.drafts, "outputs.actions": contract.outputs.actions}
     named |= {f"notify[{index}]": channel for index, channel in enumerate(contract.notify)}
     faults = []
@@ -24,6 +23,8 @@ def verify_destinations(contract: Contract, kafka: KafkaSettings | None) -> None
             if not destination.topic:
                 carrier_for(destination, kafka).close()
             elif kafka:
+                from consumers.kafka.cluster import verify_topics  # kafka-python is slow to load.
+
                 verify_topics(kafka, [destination.topic])
             else:
                 log.warning("%s: without --kafka its messages wait for a replica that has it", place)

@@ -13,14 +13,14 @@ from rollout.contract.document import is_blank, read_document, read_text, typing
 from rollout.contract.faults import Fault, Keys, fault_of
 from rollout.contract.secrets import literal_secrets
 from shadow.errors import InputError
-from shadow.network.client import Address
+from shadow.network.address import Address
 from shadow.section import expand_secrets
-
-_USE_ENVIRONMENT = "put it in the environment and refer to it as ${NAME}"
 
 
 @dataclass(frozen=True, slots=True)
 class DispatchFile:
+    """The dispatcher's file, with its secrets filled in and its addresses checked."""
+
     settings: DispatchSettings
     client: Client
     tools: dict[str, HttpTool]
@@ -38,17 +38,15 @@ def load_dispatch_file(path: Path) -> DispatchFile:
         return DispatchFile(settings, _client(settings), tools, reply)
     except Fault as fault:
         line = document.line_of(fault.keys)
-        # The messages are shared with the contract's loader.
-        message = str(fault).replace("the contract", "this file")
-        raise InputError(f"{path}:{line}: {message}{typing_slip(text, line)}") from None
+        raise InputError(f"{path}:{line}: {fault}{typing_slip(text, line)}") from None
 
 
 def _validate(values: Any) -> DispatchSettings:
     # Secrets come first, because the message for another fault may quote the value.
     if secret := next(literal_secrets(values), None):
-        raise Fault(secret.keys, f"{str(secret).partition(';')[0]}; {_USE_ENVIRONMENT}")
+        raise secret
     if isinstance(values, dict) and "token" in values and "${" not in str(values["token"]):
-        raise Fault(("token",), f"the token is written out; {_USE_ENVIRONMENT}")
+        raise Fault(("token",), "the token is written out; put it in the environment and refer to it as ${NAME}")
     if isinstance(values, dict) and "stages" in values:
         raise Fault(("stages",), "this is a rollout's contract; the dispatcher has a file of its own")
     try:
@@ -79,6 +77,6 @@ def _address(url: str, headers: dict[str, str], keys: Keys) -> Address:
 
 def _expand(text: str, keys: Keys) -> str:
     try:
-        return expand_secrets(text)
+        return expand_secrets(text, "this file")
     except InputError as error:
         raise Fault(keys, str(error)) from None

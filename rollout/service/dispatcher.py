@@ -14,7 +14,7 @@ from rollout.service.dispatch_file import DispatchFile
 from shadow.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
-    from consumers.kafka import KafkaSettings
+    from consumers.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 

@@ -1,59 +1,40 @@
-"""The agents that Greenroom calls. Each gets a task and returns a decision, and none can write."""
+"""The agents that Greenroom calls. Each gets a task and returns a decision, and none can write.
 
-from collections.abc import AsyncIterator, Callable, Mapping
+Start with `agent`, which all kinds build on: `python`, `http` and `openai`. The team's Python code runs in a `pool`
+of worker processes, of which `process` is the service's side and `worker` the other.
+"""
+
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Protocol
+from pkgutil import resolve_name
 
-from shadow.agents.http import HttpAgent
-from shadow.agents.openai import OpenAIAgent
-from shadow.agents.python import PythonAgent
-from shadow.gateway import Reads
+from shadow.agents.agent import Agent
 from shadow.gateway.server import GatewayAddress, GatewayServer
-from shadow.records import Decision, Task
 from shadow.settings import AgentSettings, ToolSettings
+
+__all__ = ["Agent", "WayIn", "build_agent", "started_agent"]
 
 #: The gateway of this process, or the address for one of its own.
 WayIn = GatewayServer | GatewayAddress | None
 
-
-class Agent(Protocol):
-    @property
-    def fault(self) -> str | None:
-        """Why the team's code cannot be run any more as it was at the start."""
-
-    async def start(self) -> None:
-        """Get ready. Raises `InputError`, with nothing left running, when the agent could never be called."""
-
-    async def decide(self, task: Task, reads: Reads | None = None) -> Decision:
-        """The agent's decision, with `error` set if the agent failed.
-
-        Raises `Unavailable` when the fault is not the agent's, so that the task can be tried again.
-        """
-
-    async def close(self) -> None:
-        """End everything that was started, running calls included."""
-
-
-_KINDS: dict[str, Callable[[AgentSettings, Mapping[str, ToolSettings], Path, GatewayServer], Agent]] = {
-    "python": PythonAgent,
-    "http": HttpAgent,
-    "openai": OpenAIAgent,
-}
+#: By name, so that aiohttp is loaded only for a kind that uses it.
+_KINDS = {"python": "python:PythonAgent", "http": "http:HttpAgent", "openai": "openai:OpenAIAgent"}
 
 
 def build_agent(
     settings: AgentSettings, tools: Mapping[str, ToolSettings], folder: Path, server: GatewayServer
 ) -> Agent:
     """The agent for any kind but `recorded`, which is never called. `folder` holds the contract."""
-    return _KINDS[settings.kind](settings, tools, folder, server)
+    kind: type[Agent] = resolve_name(f"{__name__}.{_KINDS[settings.kind]}")
+    return kind(settings, tools, folder, server)
 
 
 @asynccontextmanager
 async def started_agent(
     settings: AgentSettings, tools: Mapping[str, ToolSettings], folder: Path, gateway: WayIn = None
 ) -> AsyncIterator[Agent]:
-    """One agent, for work that runs it and ends."""
+    """Start an agent for the length of a block, with a gateway of its own unless it is given one."""
     server = gateway if isinstance(gateway, GatewayServer) else GatewayServer(gateway)
     agent = build_agent(settings, tools, folder, server)
     try:

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from shadow import limits
 from shadow.errors import RecordError, Unavailable
-from shadow.gateway import Session
 from shadow.gateway.credentials import masked_error
+from shadow.gateway.session import Session
 from shadow.json_values import dump_json, storable
-from shadow.network.backoff import LastingFault, PassingFault
+from shadow.network.faults import LastingFault, PassingFault
 from shadow.records import Action, Decision
 from shadow.records.messages import read_calls
 from shadow.records.parsing import parse_value
@@ -34,7 +34,10 @@ class AgentAnswer:
 
 
 def to_decision(answer: AgentAnswer, task_id: str, session: Session, settings: AgentSettings) -> Decision:
-    """Raises `Unavailable` when the agent failed because its model is away."""
+    """The decision to store, with the calls that the gateway saw and what the model cost.
+
+    Raises `Unavailable` when the agent failed only because its model is out of reach.
+    """
     decision = _stated(answer, task_id, session.has_writes)
     _drop_thinking(decision, session)
     if decision.error and not decision.actions and not session.fault and (outage := session.meter.outage):
@@ -52,7 +55,8 @@ def to_decision(answer: AgentAnswer, task_id: str, session: Session, settings: A
         decision.error = decision.error or "the agent was interrupted, and chose other writes when run again"
     decision.error = decision.error and masked_error(decision.error, [settings])
     decision.version = settings.version
-    session.meter.stamp(decision)
+    if settings.upstream and session.meter.calls:
+        session.meter.fill_in(decision, settings.upstream.prices)
     decision.model = decision.model or settings.model
     decision.prompt = settings.prompt or decision.prompt
     decision.knowledge = settings.knowledge or decision.knowledge
@@ -61,7 +65,7 @@ def to_decision(answer: AgentAnswer, task_id: str, session: Session, settings: A
 
 
 def postponed(who: str, fault: PassingFault, session: Session, seconds: float | None) -> AgentAnswer:
-    """Raises `Unavailable`, so that the task stays owed, unless that would hide an attempted write from the vetoes."""
+    """Raise `Unavailable`, so that the task stays owed. After an attempted write, which vetoes must see, fail it."""
     cause = f"{who} {fault}"
     if not session.has_writes:
         raise (LockedOut if isinstance(fault, LastingFault) else Unavailable)(cause)
@@ -69,7 +73,7 @@ def postponed(who: str, fault: PassingFault, session: Session, seconds: float | 
 
 
 def _drop_thinking(decision: Decision, session: Session) -> None:
-    """For every kind of agent, since one of the team's own often returns a model's content as it came."""
+    """This applies to every kind of agent, since the team's own code often returns a model's content as it came."""
     if not (decision.text and holds_thinking(decision.text)):
         return
     try:

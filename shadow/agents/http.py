@@ -1,17 +1,14 @@
 """The `http` agent: the team's own service, which is posted a task and answers with a decision."""
 
-from dataclasses import fields
 from typing import Any
-
-import aiohttp
 
 from shadow.agents.remote import RemoteAgent
 from shadow.errors import InputError
-from shadow.gateway import Session
-from shadow.gateway.endpoint import BY_STATUS, BadReply, Endpoint, answered, parse_body, read_body
-from shadow.gateway.upstream import Upstream
-from shadow.network.backoff import LastingFault, PassingFault, may_pass, retry_after
+from shadow.gateway.session import Session
+from shadow.network.endpoint import Endpoint, parse_body, read_body
+from shadow.network.faults import BY_STATUS, BadReply, LastingFault, PassingFault, answered, may_pass, retry_after
 from shadow.records import Task
+from shadow.telemetry.spans import traceparent_of
 
 
 class HttpAgent(RemoteAgent):
@@ -21,8 +18,7 @@ class HttpAgent(RemoteAgent):
             self._endpoint = Endpoint(settings.url or "", settings.headers, settings.timeout)
         except InputError as error:
             raise InputError(f'agent "{settings.version}": {error}') from None
-        if settings.upstream:
-            Upstream(settings)  # A key that is missing should show now, and not on every task.
+        self._opened.push_async_callback(self._endpoint.close)
         await self._server.start()
 
     async def _ask(self, task: Task, session: Session, deadline: float) -> Any:
@@ -34,16 +30,13 @@ class HttpAgent(RemoteAgent):
         url = self._server.url
         # Each try has its own token, so that a run which was given up cannot add its writes to the next one's.
         with self._server.admitting(session) as token:
-            request = {
-                "task": {each.name: getattr(task, each.name) for each in fields(task)},
-                "gateway": {"url": url, "token": token, "mcp_url": f"{url}/mcp", "openai_url": f"{url}/v1"},
-                "version": self._settings.version,
-                "prompt": self._settings.prompt,
-            }
+            gateway = {"url": url, "token": token, "mcp_url": f"{url}/mcp", "openai_url": f"{url}/v1"}
             try:
-                async with await self._endpoint.post(self._client, request) as reply:
+                async with await self._endpoint.post(
+                    self._request(task) | {"gateway": gateway}, traceparent_of()
+                ) as reply:
                     if reply.status >= 300:
-                        raise _fault_of(reply)
+                        raise _fault_of(reply.status, retry_after(reply.headers))
                     return parse_body(await read_body(reply))
             except PassingFault as fault:
                 if isinstance(outage := session.meter.outage, LastingFault):
@@ -53,9 +46,7 @@ class HttpAgent(RemoteAgent):
                 raise
 
 
-def _fault_of(reply: aiohttp.ClientResponse) -> Exception:
-    if why := BY_STATUS.get(reply.status):
-        return LastingFault(f"{answered(reply)}: {why}", reply.status)
-    if may_pass(reply.status):
-        return PassingFault(answered(reply), retry_after(reply.headers))
-    return BadReply(answered(reply))
+def _fault_of(status: int, wait: float | None) -> Exception:
+    if why := BY_STATUS.get(status):
+        return LastingFault(f"{answered(status)}: {why}", status)
+    return PassingFault(answered(status), wait) if may_pass(status) else BadReply(answered(status))

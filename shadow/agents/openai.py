@@ -12,12 +12,13 @@ from pydantic import ValidationError
 
 from shadow.agents.remote import RemoteAgent
 from shadow.errors import InputError
-from shadow.gateway import Session, ToolDescription, ToolFailure
 from shadow.gateway.completions import ChatMessage, ToolCall, whole_message
-from shadow.gateway.endpoint import BadReply
+from shadow.gateway.errors import ToolFailure
+from shadow.gateway.session import Session
+from shadow.gateway.tools import ToolDescription
 from shadow.gateway.upstream import Json, Upstream
 from shadow.json_values import dump_json, load_json
-from shadow.network.backoff import PassingFault
+from shadow.network.faults import BadReply, PassingFault
 from shadow.records import Task
 
 HAND_OFF = ToolDescription(
@@ -28,8 +29,9 @@ HAND_OFF = ToolDescription(
 
 
 class OpenAIAgent(RemoteAgent):
+    _upstream: Upstream  # The contract requires one of this kind.
+
     async def _prepare(self) -> None:
-        self._upstream = Upstream(self._settings)
         self._instructions = self._read_instructions()
         self._names = _names_for_a_model(self._gateway.tools, [HAND_OFF.name] if self._settings.may_hand_off else [])
 
@@ -39,7 +41,7 @@ class OpenAIAgent(RemoteAgent):
         request = {**settings.options, "messages": messages}
         if tools := await self._offered_tools(session, deadline):
             request["tools"] = tools
-        complete = partial(self._upstream.complete, self._client, request, session.meter)
+        complete = partial(self._upstream.complete, request, session.meter)
         for _ in range(settings.max_turns):
             completion = await self._breaker.insist(complete, deadline)
             calls = _readable_calls(completion)

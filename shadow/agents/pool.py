@@ -13,13 +13,15 @@ from shadow.agents.answers import AgentAnswer
 from shadow.agents.process import Program, WorkerProcess
 from shadow.confinement.levels import Level
 from shadow.errors import InputError, Unavailable
-from shadow.gateway import Session
+from shadow.gateway.session import Session
 
 SHARED_WORKERS = min(os.cpu_count() or 1, 4)
 LONE_WORKERS = 8
 
 
 class Pool:
+    """The workers that run one `Program`."""
+
     def __init__(self, program: Program, timeout: float, concurrency: int) -> None:
         self._program = program
         self._timeout = timeout
@@ -44,7 +46,7 @@ class Pool:
             self.isolation = first.isolation
 
     async def run(self, request: Mapping[str, Any], session: Session | None = None) -> AgentAnswer:
-        """Raises `Unavailable` when there is no worker for it, unless a veto must see what it has tried."""
+        """Make one call. Raises `Unavailable` when there is no worker for it, unless it has already tried a write."""
         answer = await self._run_in(self._least_busy(), request, session)
         if answer is None:
             if session:

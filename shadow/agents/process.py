@@ -22,8 +22,8 @@ from shadow.confinement.bindings import Bindings, Identity
 from shadow.confinement.levels import Level
 from shadow.confinement.sandbox import Confinement, Sandbox
 from shadow.errors import Unavailable
-from shadow.gateway import Session
 from shadow.gateway.credentials import masked_error
+from shadow.gateway.session import Session
 from shadow.json_values import load_json
 
 START_TIMEOUT = 120.0
@@ -51,6 +51,13 @@ class Program:
     code: dict[str, str] = field(default_factory=dict)
 
 
+def environment(without: set[str]) -> dict[str, str]:
+    """This process's variables for the team's code, less these and less Greenroom's own."""
+    return {
+        name: value for name, value in os.environ.items() if name not in without and not name.startswith("GREENROOM_")
+    }
+
+
 @dataclass(slots=True)
 class _Call:
     session: Session | None
@@ -63,7 +70,7 @@ class _Call:
 
 
 class WorkerProcess:
-    """Starts when it is made. The worker leads a process group, so what the agent starts ends with it."""
+    """A worker, which starts when this is made. It leads a process group, so what the agent starts ends with it."""
 
     def __init__(self, program: Program, on_end: Callable[["WorkerProcess"], None]) -> None:
         self._is_retired = False
@@ -81,7 +88,7 @@ class WorkerProcess:
         self._start_failure: str | None = None
         self._killed = False
         self._killed_because: str | None = None
-        self._process, requests, answers, self._lifeline, self._cell = _spawn(program)
+        self._process, requests, answers, self._lifeline, self._sandbox = _spawn(program)
         self._life = asyncio.create_task(self._live(requests, answers))
         self._life.add_done_callback(lambda _: on_end(self))
 
@@ -157,7 +164,7 @@ class WorkerProcess:
         try:
             self._writer, _ = await loop.create_unix_connection(asyncio.Protocol, sock=requests)
             program = self._program
-            plan = self._cell.plan if self._cell else None
+            plan = self._sandbox.plan if self._sandbox else None
             self._send({"calls": program.calls, "tools": program.tools, "limit": limits.RECORD_BYTES, "plan": plan})
             cause = await self._listen(answers)
         finally:
@@ -169,16 +176,17 @@ class WorkerProcess:
                 self._writer.abort()
         while self._process.poll() is None:
             await asyncio.sleep(0.005)
-        if self._cell:
-            await asyncio.to_thread(self._cell.close)
+        if self._sandbox:
+            await asyncio.to_thread(self._sandbox.close)
         cause = self._killed_because or cause or _exit_cause(self._process.returncode)
         self._fail_to_start(f"importing {', '.join(self._program.calls)} {cause}")
         return cause
 
     async def _watch(self) -> None:
-        """A child that the agent forked keeps the channel open, and would hide the worker's death.
+        """End the process group once the worker has died, or holds too much memory.
 
-        Memory is watched, because a limit on address space would count each thread's unused stack.
+        A child that the agent forked keeps the channel open, and would hide the worker's death. Memory is watched,
+        because a limit on address space would count each thread's unused stack.
         """
         most = self._program.memory
         while self._process.poll() is None:
@@ -219,12 +227,7 @@ class WorkerProcess:
                 self._fail_to_start(cause)
             case {"type": "free", "seconds": float(seconds)}:
                 self._free_seconds += seconds
-            case {
-                "type": "answer",
-                "number": int(number),
-                "value": value,
-                "failure": str() | None as failure,
-            }:
+            case {"type": "answer", "number": int(number), "value": value, "failure": str() | None as failure}:
                 if (call := self._calls.get(number)) and not call.answer.done():
                     call.answer.set_result(AgentAnswer(value, failure, call.elapsed()))
             case {
@@ -263,7 +266,7 @@ class WorkerProcess:
 
 
 def _spawn(program: Program) -> tuple[subprocess.Popen[bytes], socket.socket, socket.socket, int, Sandbox | None]:
-    """The process, a socket for each direction, the pipe whose closing kills it, and its cell.
+    """The process, a socket for each direction, the pipe whose closing kills it, and its sandbox.
 
     With one socket, a failed write to a dead worker would throw away its last, unread tool calls.
     """
@@ -279,17 +282,17 @@ def _spawn(program: Program) -> tuple[subprocess.Popen[bytes], socket.socket, so
             ours.callback(os.close, lifeline)
             theirs.callback(os.close, far_lifeline)
             passed = (far_requests, far_answers, far_lifeline)
-            cell = ours.enter_context(closing(Sandbox(program.confinement))) if program.confinement else None
+            sandbox = ours.enter_context(closing(Sandbox(program.confinement))) if program.confinement else None
             process = subprocess.Popen(
                 [sys.executable, "-P", "-u", worker.__file__, program.folder.absolute(), *map(str, passed)],
-                env={**program.environment, **(cell.environment if cell else {})},
+                env={**program.environment, **(sandbox.environment if sandbox else {})},
                 stdin=subprocess.DEVNULL,
                 stdout=_STANDARD_ERROR,
-                pass_fds=(*passed, cell.plan["switchboard"]) if cell else passed,
+                pass_fds=(*passed, sandbox.plan["switchboard"]) if sandbox else passed,
                 start_new_session=True,
             )
             ours.pop_all()
-            return process, requests, answers, lifeline, cell
+            return process, requests, answers, lifeline, sandbox
     except OSError as error:
         raise Unavailable(f"cannot start a worker process for the agent: {error.strerror}") from None
 

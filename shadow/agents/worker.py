@@ -129,6 +129,8 @@ class Tools:
 
 
 class Worker:
+    """Confines its process, imports the team's functions, and runs the calls that the parent sends."""
+
     def __init__(self, requests: socket.socket, answers: socket.socket, folder: Path) -> None:
         self._named_folder, self._folder = folder, folder.resolve()
         self._answers = answers
@@ -244,6 +246,7 @@ class Worker:
 
 
 def cannot_confine(why: object) -> str:
+    """The message for an agent whose contract asks for more confinement than this machine offers."""
     return (
         f"the agent cannot be fully confined here: {why}. Run it on Linux 6.12 or later with Landlock and libseccomp,"
         " or write `confine: if_possible` to accept that code which skips its tools may act for real"

@@ -1,4 +1,7 @@
-"""Landlock allows a file, and not its name. So a worker cannot read what the kubelet or an editor replaces."""
+"""Noticing that a worker's files have been replaced, as by the kubelet or an editor.
+
+Landlock allows a file and not its name, so the worker cannot read the new one.
+"""
 
 import os
 from collections.abc import Iterable
@@ -13,6 +16,8 @@ def identify(paths: Iterable[Path]) -> dict[str, Identity]:
 
 
 class Bindings:
+    """The files that a worker was allowed, by their paths."""
+
     def __init__(self, allowed: dict[str, Identity]) -> None:
         self._allowed = allowed
         self._folders = {Path(path).parent for path in allowed}
@@ -20,7 +25,7 @@ class Bindings:
         self._are_outdated = False
 
     def are_outdated(self) -> bool:
-        """It is asked for each call, so the files are looked at only when a folder of theirs has changed."""
+        """Whether a path now leads to another file. Each call asks, so only a changed folder prompts a look."""
         times = [(found.st_ino, found.st_mtime_ns) if (found := _stat(each)) else None for each in self._folders]
         if times != self._seen and not self._are_outdated:
             self._seen, now = times, identify(map(Path, self._allowed))

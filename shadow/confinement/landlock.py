@@ -25,6 +25,7 @@ _RIGHTS = 16
 
 
 def version() -> int:
+    """The kernel's version of Landlock. Raises `OSError` if it has none."""
     return system_call(_CREATE_RULESET, None, 0, _ASK_VERSION)
 
 
@@ -35,7 +36,7 @@ def around(roots: Iterable[Path], hidden: Set[Path]) -> list[tuple[Path, int]]:
 
 
 def restrict(readable: Iterable[tuple[Path, int]], writable: Iterable[Path]) -> None:
-    """For good, for this thread and all that it starts. Paths that do not exist are passed over."""
+    """Limit this thread, and all that it starts, to these paths for good. Those that do not exist are passed over."""
     known = version()
     everything = (1 << _RIGHTS_BY_VERSION.get(known, _RIGHTS)) - 1
     handled = struct.pack("QQQ", everything, 0, _SOCKETS_AND_SIGNALS if known >= SCOPED else 0)

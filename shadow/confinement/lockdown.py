@@ -29,6 +29,8 @@ _INSTRUCTION_BYTES = 8
 
 
 class SandboxPlan(TypedDict):
+    """What the service tells a worker about its confinement."""
+
     filter: Filter
     scratch: str
     readable: list[str]
@@ -40,7 +42,7 @@ class SandboxPlan(TypedDict):
 
 
 def enter(plan: SandboxPlan, folder: Path) -> tuple[Level, str | None, dict[str, Identity]]:
-    """The level that is now in force, why it is not full, and the team's files that were allowed one by one."""
+    """Confine this process. Gives the level reached, why it is not full, and the team's files that were allowed."""
     teams = [folder, *map(Path, plan["readable"])]
     teams += [Path(each).absolute() for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
     hidden = _hidden(plan, folder)
@@ -76,6 +78,7 @@ def _confine(plan: SandboxPlan, readable: list[tuple[Path, int]]) -> tuple[Level
 
 
 def suffices(level: Level, plan: SandboxPlan) -> bool:
+    """Whether the team's code may be imported at this level."""
     return weakest(level, plan["least"]) == plan["least"]
 
 

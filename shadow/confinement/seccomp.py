@@ -54,6 +54,7 @@ class Unsupported(Exception):
 
 @cache
 def compile_filter() -> Filter:
+    """The filter for this machine. Raises `Unsupported` where there can be none."""
     if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         raise Unsupported(f"this is {platform.system()} on {platform.machine()}, not Linux on x86-64 or arm64")
     try:

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-Address = tuple[str, int]
+HostAndPort = tuple[str, int]
 
 _RECEIVE, _RESPOND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _IN_PLACE = 1
@@ -26,7 +26,9 @@ _CONNECT_TIMEOUT = 5.0
 
 
 class Switchboard:
-    def __init__(self, gateway: Callable[[], Address | None]) -> None:
+    """A thread for one worker, which sends it the listener of its seccomp filter through the socket `far`."""
+
+    def __init__(self, gateway: Callable[[], HostAndPort | None]) -> None:
         self._gateway = gateway
         self._near, self.far = socket.socketpair()
         threading.Thread(target=self._serve, name="switchboard", daemon=True).start()
@@ -67,7 +69,7 @@ class Switchboard:
         fcntl.ioctl(listener, _RESPOND, struct.pack("QqiI", id, 0, -failure, 0))
 
 
-def _read_address(thread: int, pointer: int) -> Address | None:
+def _read_address(thread: int, pointer: int) -> HostAndPort | None:
     with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
         family, port, host = struct.unpack("H2s4s", os.pread(memory.fileno(), 8, pointer))
     return (socket.inet_ntoa(host), int.from_bytes(port)) if family == socket.AF_INET else None
@@ -78,7 +80,7 @@ def _flags(thread: int, descriptor: int) -> int:
     return int(described.partition(b"flags:")[2].split()[0], 8)
 
 
-def _put_through(listener: int, id: int, descriptor: int, flags: int, gateway: Address) -> None:
+def _put_through(listener: int, id: int, descriptor: int, flags: int, gateway: HostAndPort) -> None:
     with socket.create_connection(gateway, _CONNECT_TIMEOUT) as line:
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         line.setblocking(not flags & os.O_NONBLOCK)

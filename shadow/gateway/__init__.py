@@ -1,8 +1,5 @@
-"""The only way from an agent to its tools: reads are forwarded, and everything else is only recorded."""
+"""The only way from an agent to its tools and its model. Reads are forwarded, and writes are only recorded.
 
-from shadow.gateway.errors import ToolFailure
-from shadow.gateway.reads import Reads
-from shadow.gateway.session import Session
-from shadow.gateway.tools import Gateway, ToolDescription
-
-__all__ = ["Gateway", "Reads", "Session", "ToolDescription", "ToolFailure"]
+Start with `session`, which takes the calls made for one task, and `tools`, which forwards a read. `server` and
+`routes` offer both over HTTP and MCP. `upstream` calls a model, and `meter` counts what that costs.
+"""

@@ -4,11 +4,14 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from shadow.gateway.endpoint import BadReply
+from shadow.network.faults import BadReply
 
 #: OpenAI's words for an answer that is whole, and those of compatible servers.
 _FINISHED = {"", "stop", "tool_calls", "eos", "eos_token", "stop_sequence", "end_turn", "tool_use"}
-_CUT_SHORT = {"length": "ran out of tokens", "content_filter": "was stopped by a content filter"}
+
+
+class OutOfTokens(BadReply):
+    """The answer was cut off at the request's limit on tokens."""
 
 
 class _Function(BaseModel):
@@ -36,7 +39,7 @@ class ChatMessage(BaseModel):
 
     @property
     def text(self) -> str:
-        """Without the other parts that a model may send, such as its thinking."""
+        """The text, without the other parts that a model may send, such as its thinking."""
         return "".join(p.text or "" for p in self._parts if p.type in ("text", "output_text") and not p.thought)
 
     @property
@@ -59,15 +62,17 @@ class _Completion(BaseModel):
 
 
 def whole_message(completion: dict[str, Any]) -> ChatMessage:
-    """An ending that is not known to be a proper one may have left half an answer."""
+    """A completion's message. Raises `BadReply` unless its ending shows that the answer is complete."""
     try:
         choice = _Completion.model_validate(completion).choices[0]
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         raise BadReply(f"gave an answer that is no chat completion: {place}: {fault['msg']}") from None
-    if (reason := (choice.finish_reason or "").lower()) in _CUT_SHORT:
-        raise BadReply(f"{_CUT_SHORT[reason]} before its answer was complete")
+    if (reason := (choice.finish_reason or "").lower()) == "length":
+        raise OutOfTokens("ran out of tokens before its answer was complete")
+    if reason == "content_filter":
+        raise BadReply("was stopped by a content filter before its answer was complete")
     if reason not in _FINISHED:
         raise BadReply(f'ended with the finish_reason "{reason[:40]}", so its answer may not be complete')
     return choice.message

@@ -1,26 +1,24 @@
-"""Filling in credentials, and keeping them out of what an agent gets back, and of what is stored."""
+"""Keeping credentials out of what an agent gets back, and out of what is stored."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from shadow.section import REFERENCE, SECRET_NAME, SHORTEST_SECRET, Section, expand_secrets, variables_of
+from shadow.section import REFERENCE, SECRET_NAME, SHORTEST_SECRET, Section, variables_of
 from shadow.settings import ToolSettings
 
 
-def expanded(values: Mapping[str, str]) -> dict[str, str]:
-    """Without the line break that a secret's file leaves."""
-    return {key: expand_secrets(text).strip() for key, text in values.items()}
-
-
 def masked_error(message: str, sections: Iterable[Section]) -> str:
-    """A server's complaint may quote what it was sent, and the team's code whatever it found in the environment."""
+    """The message with `${NAME}` for each variable of these sections, and for each that is named like a secret.
+
+    A server's complaint may quote what it was sent, and the team's code whatever it found in the environment.
+    """
     likely = _values(filter(SECRET_NAME.search, os.environ), SHORTEST_SECRET)
     return str(_masked(message, _values({*variables_of(sections), *likely})))
 
 
 def masked_answer(answer: Any, tools: Collection[ToolSettings]) -> Any:
-    """A host that comes from the environment is left alone, since answers link to it."""
+    """The answer with `${NAME}` for each credential of the tools. A host is left alone, since answers link to it."""
     places = " ".join(text for tool in tools for text in _places_of_credentials(tool))
     secrets = _values(REFERENCE.findall(places), SHORTEST_SECRET)
     return _masked(answer, secrets) if secrets else answer

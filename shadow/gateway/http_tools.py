@@ -4,49 +4,40 @@ from typing import Any
 
 import aiohttp
 
-from shadow import limits
-from shadow.gateway.credentials import expanded
-from shadow.gateway.endpoint import new_client
+from shadow.errors import InputError
 from shadow.gateway.errors import TOO_LARGE, ToolFailure, fault_of, not_through
 from shadow.json_values import load_json
-from shadow.network.backoff import PassingFault
-from shadow.network.proxies import proxy_for
-from shadow.section import expand_secrets
+from shadow.network.endpoint import Endpoint, read_body
+from shadow.network.faults import BadReply, NoAnswer, PassingFault
 
 
-class HttpTools:
-    def __init__(self) -> None:
-        self._http: aiohttp.ClientSession | None = None
+class HttpReadTool(Endpoint):
+    """A read tool that has a `url`."""
 
-    async def post(self, url: str, headers: dict[str, str], arguments: dict[str, Any]) -> Any:
-        self._http = self._http or new_client()
-        url, headers = expand_secrets(url).strip(), expanded(headers)
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
         try:
-            request = self._http.post(url, json=arguments, headers=headers, allow_redirects=False, proxy=proxy_for(url))
-            async with request as reply:
-                return await _content(reply)
-        except (ValueError, aiohttp.ClientSSLError) as error:
-            raise ToolFailure(not_through(error)) from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise PassingFault(not_through(error)) from None
+            super().__init__(url, headers)
+        except InputError as error:
+            raise ToolFailure(f"the request did not go through, as its address cannot be used: {error}") from None
 
-    async def close(self) -> None:
-        if self._http:
-            await self._http.close()
+    async def read(self, arguments: dict[str, Any]) -> Any:
+        """The answer as JSON, or else as text. Raises `ToolFailure`, or `PassingFault` if another try may help."""
+        try:
+            async with await self.post(arguments) as reply:
+                if reply.status >= 300:
+                    raise fault_of(reply.status, reply.headers)
+                body = await read_body(reply)
+        except BadReply:
+            raise ToolFailure(TOO_LARGE) from None
+        except NoAnswer as error:
+            fault = ToolFailure if issubclass(error.kind, ValueError | aiohttp.ClientSSLError) else PassingFault
+            raise fault(not_through(error.kind)) from None
+        return _content(body, reply) if body else None
 
 
-async def _content(reply: aiohttp.ClientResponse) -> Any:
-    if reply.status >= 300:
-        raise fault_of(reply.status, reply.headers)
-    body = bytearray()
-    async for chunk in reply.content.iter_any():
-        body += chunk
-        if len(body) > limits.RECORD_BYTES:
-            raise ToolFailure(TOO_LARGE)
-    if not body:
-        return None
+def _content(body: bytes, reply: aiohttp.ClientResponse) -> Any:
     try:
-        return load_json(bytes(body))
+        return load_json(body)
     except ValueError as error:
         if reply.content_type.endswith("json"):
             raise ToolFailure(f"its reply cannot be read: {error}") from None

@@ -15,6 +15,7 @@ _LONGEST_ERROR = 20_000
 
 
 def to_answer(result: CallToolResult) -> Any:
+    """The answer to record for a result. Raises `ToolFailure` for an error, or a result that is too large."""
     texts = [block.text for block in result.content if isinstance(block, TextContent)]
     text, is_all_text = "\n".join(texts), len(texts) == len(result.content)
     if result.is_error:
@@ -32,6 +33,7 @@ def to_answer(result: CallToolResult) -> Any:
 
 
 def to_result(answer: Any) -> CallToolResult:
+    """The result that an MCP client gets for a recorded answer."""
     plain = plain_answer(answer)
     structured = {"structured_content": plain} if isinstance(plain, dict) else {}
     if isinstance(answer, dict) and answer.keys() - {MCP_ANSWER} == {MCP_BLOCKS}:

@@ -13,15 +13,15 @@ import httpx2
 from jsonschema.validators import validator_for
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CONNECTION_CLOSED, Tool
+from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, Tool
 from referencing import Registry
 
 from shadow import limits
-from shadow.gateway.credentials import expanded
 from shadow.gateway.errors import TOO_LARGE, ToolFailure, fault_of, not_through
 from shadow.gateway.mcp_results import to_answer
-from shadow.network.backoff import PassingFault
-from shadow.network.proxies import proxy_for, proxy_variables
+from shadow.network.address import Address
+from shadow.network.faults import PassingFault
+from shadow.network.proxies import proxy_variables
 from shadow.section import expand_secrets
 from shadow.settings import McpSettings
 
@@ -38,7 +38,7 @@ for _name in ("httpx2", "httpcore2", "mcp.client", "mcp.shared", "client"):
 
 
 class McpServer:
-    """Its methods raise `ToolFailure`, or `PassingFault` for what is worth another try."""
+    """One of the team's servers. Its methods raise `ToolFailure`, or `PassingFault` for what is worth another try."""
 
     def __init__(self, settings: McpSettings, headers: dict[str, str]) -> None:
         self._link = _Remote(settings.url, headers) if settings.url else _Child(settings)
@@ -46,7 +46,7 @@ class McpServer:
         self._listed_at = 0.0
 
     async def tools(self) -> dict[str, Tool]:
-        """Tasks that ask at the same time share one request."""
+        """The server's tools by name, kept for a while. Tasks that ask at the same time share one request."""
         last = self._listing
         if last is None or (last.done() and (last.exception() or time.monotonic() > self._listed_at + _LIST_KEPT)):
             last = self._listing = asyncio.create_task(self._list())
@@ -78,7 +78,7 @@ class McpServer:
 
 
 def satisfies(value: Any, schema: dict[str, Any]) -> bool:
-    """The empty registry keeps a `$ref` from being fetched. A schema that is broken is not satisfied."""
+    """Whether a value fits a JSON Schema. None fits a broken one, and no `$ref` is fetched."""
     try:
         return bool(validator_for(schema)(schema, registry=Registry()).is_valid(value))
     except Exception:
@@ -108,9 +108,9 @@ def _explained(error: BaseException) -> Exception:
         if error.code == CONNECTION_CLOSED:
             return PassingFault("it closed the connection")
         # The SDK's message for a reply that it cannot parse quotes pieces of that reply.
-        return ToolFailure("its reply is not MCP" if error.message.startswith("Failed to parse") else error.message)
+        return ToolFailure("its reply is not MCP" if error.code == PARSE_ERROR else error.message)
     passing = isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError | httpx2.ProxyError)
-    return PassingFault(not_through(error)) if passing else ToolFailure(not_through(error))
+    return (PassingFault if passing else ToolFailure)(not_through(type(error)))
 
 
 def _new_client(transport: Any) -> Client:
@@ -121,18 +121,16 @@ class _Remote:
     """Each call is an MCP session of its own, so that nothing carries over from one task to the next."""
 
     def __init__(self, url: str, headers: dict[str, str]) -> None:
-        self._url = url
-        self._headers = headers
-        proxy = proxy_for(expand_secrets(url).strip())
-        self._connections = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_connections=None), proxy=proxy)
+        self._address = address = Address.from_contract(url, headers)
+        self._connections = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_connections=None), proxy=address.proxy)
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
-        watch, url = _Watch(self._connections), expand_secrets(self._url).strip()
+        watch = _Watch(self._connections)
         # Uncompressed, so that the limit on a reply is one on memory.
-        headers = {**expanded(self._headers), "Accept-Encoding": "identity"}
+        headers = {**self._address.headers, "Accept-Encoding": "identity"}
         http = httpx2.AsyncClient(transport=watch, headers=headers, timeout=None)
-        transport = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+        transport = streamable_http_client(self._address.url, http_client=http, max_sse_event_size=None)
         try:
             async with _new_client(transport) as client:
                 yield client
@@ -189,34 +187,34 @@ class _Child:
     def __init__(self, settings: McpSettings) -> None:
         self._settings = settings
         self._running: tuple[asyncio.Task[None], asyncio.Future[Client]] | None = None
-        self._keepers: set[asyncio.Task[None]] = set()
+        self._runs: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
         if self._running is None or self._running[0].done():
             ready = asyncio.Future[Client]()
-            self._running = asyncio.create_task(self._keep(ready)), ready
-            self._keepers = {keeper for keeper in self._keepers if not keeper.done()} | {self._running[0]}
-        running = keeper, ready = self._running
+            self._running = asyncio.create_task(self._run(ready)), ready
+            self._runs = {run for run in self._runs if not run.done()} | {self._running[0]}
+        running = run, ready = self._running
         try:
             yield await asyncio.shield(ready)
         except MCPError as error:
             if error.code == CONNECTION_CLOSED and self._running is running:
                 self._running = None
-                keeper.cancel()
+                run.cancel()
             raise
 
     async def close(self) -> None:
         if self._running:
             self._running[0].cancel()
-        await asyncio.gather(*self._keepers, return_exceptions=True)
+        await asyncio.gather(*self._runs, return_exceptions=True)
 
-    async def _keep(self, ready: asyncio.Future[Client]) -> None:
+    async def _run(self, ready: asyncio.Future[Client]) -> None:
         """The SDK's client must be opened and closed by one task."""
         try:
             command, *words = map(expand_secrets, self._settings.command)
-            variables = proxy_variables() | expanded(self._settings.env)
-            program = StdioServerParameters(command=command, args=words, env=variables)
+            own = {name: expand_secrets(value).strip() for name, value in self._settings.env.items()}
+            program = StdioServerParameters(command=command, args=words, env=proxy_variables() | own)
             with Path(os.devnull).open("w") as unheard:  # What it prints may quote its credentials.
                 starting = asyncio.timeout(_START_SECONDS)
                 async with starting, _new_client(stdio_client(program, unheard)) as client:

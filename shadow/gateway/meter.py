@@ -7,9 +7,9 @@ from typing import Any
 
 from shadow import limits
 from shadow.json_values import storable
-from shadow.network.backoff import PassingFault
+from shadow.network.faults import PassingFault
 from shadow.records import Decision
-from shadow.settings import AgentSettings, Price
+from shadow.settings import Price
 
 _MOST_TOKENS = 10**10
 #: What a cache write costs, as a multiple of the input's price, where the contract does not say. These are Anthropic's.
@@ -18,7 +18,7 @@ _WRITE, _LONG_WRITE = Decimal("1.25"), Decimal(2)
 
 @dataclass(slots=True, eq=False)
 class ModelCall:
-    """What is `None` is not known, as for a call that has not come to its end."""
+    """One request to a model. What is `None` is not known, as for a call that has not come to its end."""
 
     asked_for: str
     model: str | None = None
@@ -35,6 +35,7 @@ class ModelCall:
             self.model = storable(model.strip())
 
     def note_usage(self, usage: object) -> None:
+        """Take the tokens from a completion's `usage`, under whichever names its provider has for them."""
         given, self.output_tokens = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
         total, details = _count(usage, "total_tokens") or 0, _part(usage, "prompt_tokens_details")
         # Anthropic's names. Some gateways pass them on beside a `prompt_tokens` that leaves them out.
@@ -58,13 +59,14 @@ class ModelCall:
         self.long_written_tokens = min(_count(by_life, "ephemeral_1h_input_tokens") or 0, self.written_tokens)
 
     def estimate(self, prices: Mapping[str, Price], sent_bytes: int, answer_bytes: int) -> None:
-        """On the high side, for a ceiling that must see every call: a token for each byte, at the dearest price."""
+        """Guess the cost, for a ceiling that must see every call: a token for each byte, at the dearest price."""
         tokens_in = self.input_tokens or sent_bytes
         tokens_out = answer_bytes if self.output_tokens is None else self.output_tokens
         possible = [price] if (price := self._price(prices)) else prices.values()
         self.estimated_cost = max(tokens_in * each.input + tokens_out * each.output for each in possible) / 1_000_000
 
     def cost(self, prices: Mapping[str, Price]) -> Decimal | None:
+        """The cost by the tokens, or else the estimate, or else `None`."""
         if (price := self._price(prices)) is None or self.input_tokens is None or self.output_tokens is None:
             return self.estimated_cost
         write = price.input * _WRITE if price.cache_write is None else price.cache_write
@@ -83,18 +85,16 @@ class ModelCall:
 
 @dataclass(slots=True)
 class Meter:
-    #: Whose upstream the calls go to.
-    agent: AgentSettings | None = None
+    """The calls of one task, or of one check by a judge."""
+
     calls: list[ModelCall] = field(default_factory=list)
     #: Why the latest request got no answer, if that may pass.
     outage: PassingFault | None = None
 
-    def stamp(self, decision: Decision) -> None:
-        """What was seen overrules what the agent says. One unknown part makes a sum unknown."""
-        if not (self.calls and self.agent and self.agent.upstream):
-            return
+    def fill_in(self, decision: Decision, prices: Mapping[str, Price]) -> None:
+        """Overrule what the agent says of its model, tokens and cost. One unknown part makes a sum unknown."""
         models = sorted({call.model for call in self.calls if call.model})
-        cost = _total(call.cost(self.agent.upstream.prices) for call in self.calls)
+        cost = _total(call.cost(prices) for call in self.calls)
         decision.model = "+".join(models)[: limits.ID_LENGTH] or None
         decision.cost = None if cost is None else float(cost)
         decision.input_tokens = _total(call.input_tokens for call in self.calls)

@@ -37,6 +37,8 @@ class Canned:
 
 @dataclass(slots=True)
 class Reads:
+    """Where one task's reads get their answers from, and what they got."""
+
     #: By `key_of` the call.
     recorded: dict[int, Any] = field(default_factory=dict)
     #: What becomes of a read with no recorded answer. For an old task, today's answer may give its ending away.
@@ -60,14 +62,14 @@ class Playback:
         self._given: Counter[int] = Counter()
 
     def answer(self, action: Action) -> CannedAnswer | None:
-        """From the entry that names the most of the call's arguments, and of those the first."""
+        """The next answer of the entry that names the most of the call's arguments, and of those the first."""
         fitting = [place for place, each in enumerate(self._canned) if fits(action, each.tool, each.arguments)]
         if not fitting:
             return None
         place = max(fitting, key=lambda place: len(self._canned[place].arguments))
-        answers, turn = self._canned[place].answers, self._given[place]
+        answers, given = self._canned[place].answers, self._given[place]
         self._given[place] += 1
-        return answers[min(turn, len(answers) - 1)]
+        return answers[min(given, len(answers) - 1)]
 
 
 def fits(action: Action, tool: str, arguments: Mapping[str, Any]) -> bool:
@@ -76,10 +78,12 @@ def fits(action: Action, tool: str, arguments: Mapping[str, Any]) -> bool:
 
 
 def plain_answer(answer: Any) -> Any:
+    """A recorded answer without the blocks that are kept for an MCP client."""
     return answer[MCP_ANSWER] if isinstance(answer, dict) and answer.keys() == {MCP_BLOCKS, MCP_ANSWER} else answer
 
 
 def key_of(action: Action) -> int:
+    """The digest under which a call's answer is recorded."""
     return digest(canonical_json([action.tool, action.arguments]).encode())
 
 

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from shadow.gateway.endpoint import BY_STATUS, BadReply
-from shadow.network.backoff import LastingFault, PassingFault, may_pass
+from shadow.network.faults import BY_STATUS, BadReply, LastingFault, PassingFault, may_pass
 
 _WRONG_ADDRESS = "its url or the model's name is wrong"
 _BY_STATUS = BY_STATUS | dict.fromkeys((301, 302, 303, 307, 308, 404, 405, 410), _WRONG_ADDRESS)
@@ -17,14 +16,6 @@ _BY_WORDS = {
     r"|(organization|account) (has been|is) (disabled|deactivated|suspended)": BY_STATUS[401],
     r"model not found|invalid model|not a valid model|model decommissioned": _WRONG_ADDRESS,
 }
-
-
-class RequestRejected(BadReply):
-    """The upstream will not take this request."""
-
-    def __init__(self, cause: str, status: int) -> None:
-        super().__init__(cause)
-        self.status = status
 
 
 def error_in(body: Any) -> dict[str, Any]:
@@ -40,8 +31,11 @@ def error_in(body: Any) -> dict[str, Any]:
 
 
 def fault_of(status: int, error: dict[str, Any], cause: str, words: str, wait: float | None = None) -> Exception:
-    """`words` is the error's message, with no secret in it. It is left out where it may quote a key, or where it may
-    quote a customer and would be stored as the cause of an outage."""
+    """The `LastingFault`, `PassingFault` or `BadReply` that a refusal stands for.
+
+    `words` is the error's message, with no secret in it. It is left out where it may quote a key, or where it may
+    quote a customer and would be stored as the cause of an outage.
+    """
     said = " ".join(str(error.get(key)) for key in ("type", "code", "message")).lower().replace("_", " ")
     why = next((why for pattern, why in _BY_WORDS.items() if re.search(pattern, said.replace("-", " "))), None)
     if why := why or _BY_STATUS.get(status):
@@ -49,11 +43,11 @@ def fault_of(status: int, error: dict[str, Any], cause: str, words: str, wait: f
         return LastingFault(f"{cause}: {why}" + (f" ({words})" if is_quotable else ""), status, wait)
     if may_pass(status):
         return PassingFault(cause, wait)
-    return RequestRejected(f"{cause}: {words}" if words else cause, status)
+    return BadReply(f"{cause}: {words}" if words else cause, status)
 
 
 def status_in(error: dict[str, Any]) -> int:
-    """A server that has sent the status 200 already can name the real one only in the body."""
+    """The status that an error names in its body, as a server must when it has sent 200 already."""
     if re.fullmatch(r"[45][0-9][0-9]", code := str(error.get("code"))):
         return int(code)
     return 500 if "server_error" in (error.get("type"), code) else 200

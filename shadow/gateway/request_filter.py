@@ -31,7 +31,7 @@ _ACTING_MODEL = re.compile(r":online|@preset/|(?<![a-z])(search|deep-research|so
 
 
 def why_refused(request: Mapping[str, Any], may_send: Collection[str]) -> str | None:
-    """It completes the sentence "the request ..."."""
+    """Why a request must not be sent, as the rest of the sentence "the request ...". `None` if it may be."""
     messages = [each for each in _listed(request.get("messages")) if isinstance(each, dict)]
     tools = [tool for holder in (request, *messages) for tool in _listed(holder.get("tools"))]
     if request.get("mcp_servers") or not all(map(_comes_back, tools)) or not _is_plain(request.get("tool_choice")):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class GatewayAddress:
+    """Where the gateway listens."""
+
     host: str = "127.0.0.1"
     #: 0 takes a free one.
     port: int = 0
@@ -29,7 +31,7 @@ class GatewayAddress:
 
 
 class GatewayServer:
-    """One for a process, shared by its agents. It listens from the first `start` until `close`."""
+    """The listener that a process's agents share. It listens from the first `start` until `close`."""
 
     def __init__(self, address: GatewayAddress | None = None) -> None:
         self._address = address or GatewayAddress()
@@ -73,17 +75,14 @@ class GatewayServer:
         finally:
             del self._sessions[token]
 
-    def session_of(self, token: str) -> Session | None:
-        return self._sessions.get(token)
-
     def _new_server(self) -> "uvicorn.Server":
-        """It blocks for a moment, which must not come out of the first task's time."""
+        """Loading it blocks for a moment, which must not come out of the first task's time."""
         import uvicorn
 
         from shadow.gateway.routes import create_app
 
         config = uvicorn.Config(
-            create_app(self.session_of),
+            create_app(self._sessions.get),
             log_config=None,
             log_level="warning",
             access_log=False,

@@ -4,24 +4,25 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import Span
 
 from shadow import limits
 from shadow.expressions import ExpressionError, compile_expression
-from shadow.gateway.errors import ToolFailure
+from shadow.gateway.errors import ToolFailure, UnrecordedCall
 from shadow.gateway.meter import Meter
 from shadow.gateway.reads import CannedAnswer, Playback, Reads, key_of, plain_answer
 from shadow.gateway.tools import Gateway, ToolDescription
 from shadow.json_values import canonical_json, dump_json, storable
-from shadow.records import Action, sources_in
-from shadow.records.parsing import ARGUMENTS_DEPTH
-from shadow.settings import AgentSettings
+from shadow.records import ARGUMENTS_DEPTH, Action, sources_in
 from shadow.stand_ins import stand_in
 from shadow.telemetry.conventions import tool_call
 from shadow.telemetry.spans import fail, start, traceparent_of
 from shadow.wording import unknown_name
+
+if TYPE_CHECKING:
+    from shadow.gateway.upstream import Upstream
 
 
 class Session:
@@ -31,10 +32,10 @@ class Session:
     """
 
     def __init__(
-        self, gateway: Gateway, task_id: str, reads: Reads | None = None, agent: AgentSettings | None = None
+        self, gateway: Gateway, task_id: str, reads: Reads | None = None, upstream: "Upstream | None" = None
     ) -> None:
         self.fault: str | None = None
-        self.meter = Meter(agent)
+        self.upstream, self.meter = upstream, Meter()
         self._known = reads or Reads()
         available = self._known.available
         self.tools = gateway.tools if available is None else {n: t for n, t in gateway.tools.items() if n in available}
@@ -51,7 +52,7 @@ class Session:
 
     @property
     def has_writes(self) -> bool:
-        """In this run, or in one that was interrupted."""
+        """Whether the agent has tried a write, in this run or in one that was interrupted."""
         return bool(self._interrupted) or any(map(self._is_write, self._recorded))
 
     def call(
@@ -103,16 +104,18 @@ class Session:
         return reply.result()
 
     async def describe(self) -> list[ToolDescription]:
+        """The tools that are available for this task."""
         return [tool for tool in await self._gateway.describe() if tool.name in self.tools]
 
     def restart(self) -> None:
-        """The agent was interrupted, and begins the task again."""
+        """Let an agent that was interrupted begin the task again. The writes that it tried are remembered."""
         self.close()
         self._interrupted += filter(self._is_write, self._recorded)
         self._recorded, self._bytes, self._stand_ins, self.fault = [], 0, 0, None
         self._begin_answering()
 
     def close(self) -> None:
+        """Cancel the calls that have no reply yet."""
         for reply in self._pending:
             reply.cancel()
 
@@ -158,7 +161,7 @@ class Session:
 
     def _record(self, name: str, arguments: dict[str, Any], fault: str | None) -> Action:
         if self._bytes > limits.RECORD_BYTES:
-            raise ToolFailure(self.fault)
+            raise UnrecordedCall(self.fault)
         tool = storable(name).strip()[: limits.ID_LENGTH] or "(unnamed)"
         try:
             action = Action(tool, storable(arguments, depth=ARGUMENTS_DEPTH))
@@ -171,7 +174,7 @@ class Session:
         self._recorded.append(action)
         if fault:
             self.fault = f'the call of "{tool}" cannot be recorded whole: {fault}'
-            raise ToolFailure(self.fault)
+            raise UnrecordedCall(self.fault)
         return action
 
     def _is_write(self, action: Action) -> bool:

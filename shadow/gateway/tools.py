@@ -4,22 +4,24 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from shadow.errors import InputError
 from shadow.gateway.credentials import masked_answer, masked_error
 from shadow.gateway.errors import ToolFailure
-from shadow.gateway.http_tools import HttpTools
 from shadow.json_values import storable
-from shadow.network.backoff import PassingFault, retrying
+from shadow.network.backoff import retrying
+from shadow.network.faults import PassingFault
 from shadow.records import Action
 from shadow.section import expand_secrets
 from shadow.settings import McpSettings, ToolSettings
 from shadow.stand_ins import DEFAULT_SHAPE, echoes_arguments, shape_of, stand_in
 from shadow.wording import unknown_name
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Their libraries are slow to load.
+    from shadow.gateway.http_tools import HttpReadTool
     from shadow.gateway.mcp_tools import McpServer
 
 RunFunction = Callable[[str, dict[str, Any]], Awaitable[Any]]
@@ -40,17 +42,19 @@ class ToolDescription:
 
 
 class Gateway:
-    """`run_function` runs those reads that are Python functions."""
+    """The tools of one agent, shared by all its tasks. `run_function` runs those reads that are Python functions."""
 
     def __init__(self, tools: Mapping[str, ToolSettings], run_function: RunFunction) -> None:
         self.tools = tools
         self._run_function = run_function
-        self._http = HttpTools()
+        self._http: dict[str, HttpReadTool] = {}
         self._servers: dict[str, McpServer] = {}
 
-    def check_secrets(self) -> None:
-        """Fail now, and not on every task, when a tool needs a variable that is not set, or the MCP extra."""
+    def prepare(self) -> None:
+        """Raise `InputError` now, and not on every task, when a tool needs an unset variable or the MCP extra."""
         for name, tool in self.tools.items():
+            if tool.effect == "read" and tool.url:  # Loading aiohttp must not come out of the first task's time.
+                import_module("shadow.gateway.http_tools")
             if tool.mcp and not find_spec("mcp"):
                 raise InputError(f'tool "{name}": {NEEDS_MCP}')
             if tool.mcp or (tool.effect == "read" and (tool.url or tool.call)):
@@ -73,29 +77,23 @@ class Gateway:
         return described
 
     async def stand_in_shape(self, name: str) -> Any:
+        """The form of the answer to a write: the contract's, or else that of the tool's MCP schema."""
         if (shape := self.tools[name].stand_in) is not None:
             return shape
         returns = (await self._as_its_server_has_it(name)).returns
         return shape_of(returns) if returns else DEFAULT_SHAPE
 
     async def read(self, action: Action) -> Any:
+        """Forward a call of a read tool, and give its answer with credentials masked. Raises `ToolFailure`."""
         tool = self.tools[action.tool]
-        attempt: Callable[[], Awaitable[Any]]
-        if tool.call:
-            attempt = partial(self._run_function, tool.call, action.arguments)
-        elif tool.url:
-            attempt = partial(self._http.post, tool.url, tool.headers, action.arguments)
-        elif tool.mcp:
-            attempt = partial(self._server(tool.mcp, tool.headers).call, tool.mcp.tool or action.tool, action.arguments)
-        else:
+        if not (tool.call or tool.url or tool.mcp):
             raise ToolFailure(f'the read tool "{action.tool}" cannot be run; give it a url or a call, or mcp')
         with self._failing_as(f'the read tool "{action.tool}" failed'):
-            return masked_answer(_as_stored(await _retrying(attempt)), self.tools.values())
+            return masked_answer(_as_stored(await _retrying(partial(self._forward, action))), self.tools.values())
 
     async def close(self) -> None:
-        await self._http.close()
-        for server in self._servers.values():
-            await server.close()
+        for each in [*self._http.values(), *self._servers.values()]:
+            await each.close()
 
     async def _as_its_server_has_it(self, name: str) -> ToolDescription:
         tool = self.tools[name]
@@ -109,6 +107,18 @@ class Gateway:
         returns = own.output_schema if (own.output_schema or {}).get("type") == "object" else None
         told = [own.description or "", own.input_schema, returns]
         return ToolDescription(name, *masked_answer(told, self.tools.values()))
+
+    async def _forward(self, action: Action) -> Any:
+        tool = self.tools[action.tool]
+        if tool.call:
+            return await self._run_function(tool.call, action.arguments)
+        if tool.mcp:
+            return await self._server(tool.mcp, tool.headers).call(tool.mcp.tool or action.tool, action.arguments)
+        if action.tool not in self._http:
+            from shadow.gateway.http_tools import HttpReadTool
+
+            self._http[action.tool] = HttpReadTool(str(tool.url), tool.headers)
+        return await self._http[action.tool].read(action.arguments)
 
     def _server(self, settings: McpSettings, headers: dict[str, str]) -> "McpServer":
         from shadow.gateway.mcp_tools import McpServer

@@ -6,27 +6,18 @@ from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any, Protocol
 
-import aiohttp
-from aiohttp.http_exceptions import LineTooLong
+from aiohttp import ClientResponse
 
-from shadow import limits
 from shadow.errors import InputError
 from shadow.gateway.credentials import masked_error
-from shadow.gateway.endpoint import (
-    BadReply,
-    Endpoint,
-    Severed,
-    answered,
-    parse_body,
-    read_body,
-    transport_faults,
-)
 from shadow.gateway.meter import Meter, ModelCall
 from shadow.gateway.refusals import error_in, fault_of, status_in
 from shadow.gateway.request_filter import why_refused
 from shadow.json_values import dump_json, storable
-from shadow.network.backoff import PassingFault, retry_after
+from shadow.network.endpoint import Endpoint, parse_body, read_body, read_events
+from shadow.network.faults import BadReply, NoAnswer, PassingFault, answered, retry_after
 from shadow.settings import UpstreamSettings
+from shadow.telemetry.spans import traceparent_of
 from shadow.wording import clipped
 
 Json = dict[str, Any]
@@ -52,11 +43,14 @@ class Caller(Protocol):
 
 
 class Upstream:
+    """The model server of one agent or judge."""
+
     def __init__(self, caller: Caller, who: str = "the agent") -> None:
         """Raises `InputError` when it could never be called."""
         if (settings := caller.upstream) is None:
             raise ValueError(f"{who} has no upstream to call")
         self._settings, self._has_ceiling = settings, caller.max_cost is not None
+        self.timeout = caller.timeout
         if why := self.why_refused(caller.options):
             raise InputError(f"each request of {who} {why}")
         login = {"Authorization": f"Bearer {settings.key}"} if settings.key else {}
@@ -66,38 +60,38 @@ class Upstream:
             raise InputError(f"{who}'s upstream: {error}") from None
 
     def why_refused(self, request: Mapping[str, Any]) -> str | None:
+        """Why `request_filter` would not let this request be sent, if it would not."""
         return why_refused({**request, "model": self._settings.model or request.get("model")}, self._settings.may_send)
 
-    async def complete(self, client: aiohttp.ClientSession, request: Json, meter: Meter) -> Json:
-        """One try. Raises `PassingFault` or `BadReply`."""
+    async def complete(self, request: Json, meter: Meter) -> Json:
+        """Ask once for a completion. Raises `PassingFault` or `BadReply`."""
         with _watching(meter):
-            reply, call = await self._send(client, request, meter)
+            reply, call = await self._send(request, meter)
             async with reply:
                 completion = self._checked(body := await read_body(reply))
         call.note_model(completion.get("model"))
         self._note_usage(call, completion.get("usage"), request, len(body))
         return completion
 
-    async def stream(self, client: aiohttp.ClientSession, request: Json, meter: Meter) -> AsyncIterator[Json]:
-        """One try, which returns once the upstream has accepted it. Usage is asked for, whoever else wants it."""
+    async def stream(self, request: Json, meter: Meter) -> AsyncIterator[Json]:
+        """Ask once for a stream, and return when it is accepted. Usage is asked for, whoever else wants it."""
         options = given if isinstance(given := request.get("stream_options"), dict) else {}
         with _watching(meter):
-            reply, call = await self._send(
-                client, request | {"stream_options": options | {"include_usage": True}}, meter
-            )
+            reply, call = await self._send(request | {"stream_options": options | {"include_usage": True}}, meter)
         return self._chunks(reply, call, meter, request, with_usage=bool(options.get("include_usage")))
 
-    async def _send(
-        self, client: aiohttp.ClientSession, request: Json, meter: Meter
-    ) -> tuple[aiohttp.ClientResponse, ModelCall]:
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    async def _send(self, request: Json, meter: Meter) -> tuple[ClientResponse, ModelCall]:
         if self._settings.model:
             request = request | {"model": self._settings.model}
         # It is on the meter before it is sent: a call that is cut short may have cost something.
         meter.calls.append(call := ModelCall(str(request.get("model"))))
         try:
-            reply = await self._endpoint.post(client, request)
+            reply = await self._endpoint.post(request, traceparent_of())
         except PassingFault as fault:
-            if not isinstance(fault, Severed):
+            if not (isinstance(fault, NoAnswer) and fault.may_have_arrived):
                 meter.calls.remove(call)
             raise
         if reply.status < 300:
@@ -108,17 +102,17 @@ class Upstream:
             with suppress(BadReply, PassingFault, TimeoutError):
                 async with asyncio.timeout(_ERROR_SECONDS):
                     error = error_in(parse_body(await read_body(reply)))
-        raise fault_of(reply.status, error, answered(reply), self._words(error), retry_after(reply.headers))
+        raise fault_of(reply.status, error, answered(reply.status), self._words(error), retry_after(reply.headers))
 
     async def _chunks(
-        self, reply: aiohttp.ClientResponse, call: ModelCall, meter: Meter, request: Json, with_usage: bool
+        self, reply: ClientResponse, call: ModelCall, meter: Meter, request: Json, with_usage: bool
     ) -> AsyncIterator[Json]:
         usage, is_whole, size = None, False, 0
         async with reply:
             if reply.content_type != "text/event-stream":
                 raise BadReply("was asked for a stream, and did not answer with one")
             with _watching(meter):
-                async for data in _events(reply):
+                async for data in read_events(reply):
                     if data == b"[DONE]":
                         is_whole = True
                         break
@@ -130,7 +124,7 @@ class Upstream:
                     if with_usage or chunk.get("choices") or not chunk.get("usage"):
                         yield chunk
                 if not is_whole:
-                    raise Severed("ended its stream before the answer was complete")
+                    raise PassingFault("ended its stream before the answer was complete")
         self._note_usage(call, usage, request, size)  # Only now, as some servers send running totals.
 
     def _note_usage(self, call: ModelCall, usage: object, request: Json, answer_bytes: int) -> None:
@@ -151,12 +145,9 @@ class Upstream:
         return value
 
     def _words(self, error: Json) -> str:
-        message = error.get("message")
-        return (
-            clipped(storable(masked_error(message, [self._settings])), _CAUSE_LENGTH)
-            if isinstance(message, str)
-            else ""
-        )
+        if not isinstance(message := error.get("message"), str):
+            return ""
+        return clipped(storable(masked_error(message, [self._settings])), _CAUSE_LENGTH)
 
 
 def _size_of_delta(chunk: Json) -> int:
@@ -184,22 +175,3 @@ def _watching(meter: Meter) -> Iterator[None]:
         meter.outage = None
         raise
     meter.outage = None
-
-
-async def _events(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """The data of each server-sent event."""
-    data = bytearray()
-    try:
-        with transport_faults():
-            while line := await reply.content.readline(max_line_length=limits.RECORD_BYTES):
-                if line.startswith(b"data:"):
-                    data += line.removeprefix(b"data:")
-                    if len(data) > limits.RECORD_BYTES:
-                        raise LineTooLong("", limits.RECORD_BYTES)
-                elif not line.strip() and data.strip():
-                    yield bytes(data.strip())
-                    data.clear()
-    except LineTooLong:
-        raise BadReply("sent an event that is larger than the limit of 4 MiB") from None
-    if data.strip():
-        yield bytes(data.strip())

@@ -3,55 +3,19 @@
 import asyncio
 import itertools
 import random
-import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
+
+from shadow.network.faults import LastingFault, PassingFault
+from shadow.times import HOUR
 
 T = TypeVar("T")
 
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 30.0
-
-_LONGEST_ASKED = 6 * 3600.0  # As urllib3 limits a date.
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
-
-
-class PassingFault(Exception):
-    """The same request may work later. `retry_after` is the wait that the server asked for, in seconds."""
-
-    def __init__(self, cause: str, retry_after: float | None = None) -> None:
-        super().__init__(cause)
-        self.retry_after = retry_after
-
-
-class LastingFault(PassingFault):
-    """It passes once a person has mended a key, an account or an address. It says nothing about the request."""
-
-    def __init__(self, cause: str, status: int, retry_after: float | None = None) -> None:
-        super().__init__(cause, retry_after)
-        self.status = status
-
-
-def may_pass(status: int) -> bool:
-    return status in (408, 429) or status >= 500
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a `Retry-After` header asks for, as a number or a date. `None` if there is no usable one.
-
-    Model servers also send fractions, and a header in milliseconds, which HTTP does not know.
-    """
-    for name, per_second in (("Retry-After-Ms", 1000), ("Retry-After", 1)):
-        if number := _NUMBER.fullmatch(headers.get(name, "").strip()):
-            return min(float(number[0]) / per_second, _LONGEST_ASKED)
-    if value := headers.get("Retry-After"):
-        import urllib3
-
-        with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
-            return urllib3.Retry().parse_retry_after(value)
-    return None
+#: A `Retry-After` is heeded up to here, so that one wild header does not stop the work until the next restart.
+LONGEST_PAUSE = HOUR
 
 
 def back_off(failures: int, first: float | None = None, longest: float = LONGEST_WAIT) -> float:

@@ -6,6 +6,7 @@ from shadow.errors import InputError
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A listening socket, or else an `InputError`. Port 0 takes a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=4096)

@@ -12,7 +12,10 @@ _NAMING_ONE = [spell(name) for name in ("http_proxy", "https_proxy", "all_proxy"
 
 
 def proxy_for(url: str) -> str | None:
-    """The clients' own ways to read these differ, and aiohttp's would also send logins from `~/.netrc`."""
+    """The proxy for this URL, if any. Raises `InputError` for one that cannot be used.
+
+    The libraries' own ways to choose one differ, and aiohttp's would also send logins from `~/.netrc`.
+    """
     if not any(map(os.environ.get, _NAMING_ONE)):
         return None
     from requests.utils import get_environ_proxies, select_proxy
@@ -29,6 +32,7 @@ def proxy_for(url: str) -> str | None:
 
 
 def proxy_variables() -> dict[str, str]:
+    """The variables that are set, for a child process that should use the same proxies."""
     return {name: os.environ[name] for name in (*_NAMING_ONE, "no_proxy", "NO_PROXY") if name in os.environ}
 
 

@@ -11,7 +11,7 @@ from shadow.store.tables import BILLS
 from shadow.times import DAY
 
 _OF_A_DAY = Prepared(
-    select(BILLS.c["calls", "cost"]).where(rows_of(BILLS, ROLLOUT, version=bindparam("account"), day=bindparam("day")))
+    select(*BILLS.c["calls", "cost"]).where(rows_of(BILLS, ROLLOUT, version=bindparam("account"), day=bindparam("day")))
 )
 
 

@@ -27,7 +27,7 @@ def note_outage(db: Connection, rollout: int, account: str, now: float, cause: s
 
 def load_outages(db: Connection, rollout: int) -> dict[str, Outage]:
     """The outages that have not ended, by version or by `judge_account`."""
-    rows = db.rows(select(OUTAGES.c["account", "since", "cause"]).where(rows_of(OUTAGES, rollout)))
+    rows = db.rows(select(*OUTAGES.c["account", "since", "cause"]).where(rows_of(OUTAGES, rollout)))
     return {account: Outage(since, cause) for account, since, cause in rows}
 
 

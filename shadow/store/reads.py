@@ -13,7 +13,7 @@ from shadow.store.sql import IDS, ROLLOUT, Connection, Prepared, rows_of
 from shadow.store.tables import READS
 
 _OF_TASKS = Prepared(
-    select(READS.c["task_id", "digest", "answer"]).where(
+    select(*READS.c["task_id", "digest", "answer"]).where(
         rows_of(READS, ROLLOUT, task_id=IDS), READS.c.answer.is_not(None)
     )
 )

@@ -73,7 +73,7 @@ def agent_call(rollout: str, version: str, provider: str) -> SpanStep:
 
 
 def provider_at(url: str | None) -> str:
-    """Any other server is named for the API that it speaks, as its address may be a secret."""
+    """The model provider's name. An unknown server is named for its API, as its address may be a secret."""
     if url is None:
         return SCOPE
     host = urlsplit(url.strip()).hostname or ""

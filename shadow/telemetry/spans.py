@@ -15,11 +15,12 @@ _W3C = TraceContextTextMapPropagator()
 
 
 def is_tracing() -> bool:
+    """Whether spans are exported. Ask this before building any."""
     return not isinstance(trace.get_tracer_provider(), ProxyTracerProvider)
 
 
 def start(step: SpanStep, traceparent: str | None, began_ns: int | None = None) -> Span:
-    """With no parent, or one that cannot be read, it begins a trace."""
+    """Start a span. With no parent, or one that cannot be read, it begins a trace."""
     parent = _W3C.extract({TRACEPARENT: traceparent or ""}, Context())
     span = _tracer.start_span(step.name, parent, step.kind, stated(step.attributes), start_time=began_ns)
     if step.event:
@@ -42,6 +43,7 @@ def within(step: SpanStep, traceparent: str | None) -> Iterator[Span]:
 
 
 def fail(span: Span, kind: str) -> None:
+    """Mark a span as failed, with the kind of error and never its message."""
     span.set_attribute(ERROR_TYPE, kind)
     span.set_status(StatusCode.ERROR)
 
@@ -56,4 +58,5 @@ def traceparent_of(span: Span | None = None) -> str | None:
 
 
 def stated(attributes: Attributes) -> dict[str, str | int | float | bool]:
+    """The attributes that have a value."""
     return {name: value for name, value in attributes.items() if value is not None}

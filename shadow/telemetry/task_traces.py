@@ -9,7 +9,7 @@ from shadow.store.tables import TRACES
 from shadow.telemetry.conventions import TASK_ID, Origin, SpanStep
 from shadow.telemetry.spans import is_tracing, start, traceparent_of
 
-_PARENTS = Prepared(select(TRACES.c["task_id", "traceparent"]).where(rows_of(TRACES, ROLLOUT, task_id=IDS)))
+_PARENTS = Prepared(select(*TRACES.c["task_id", "traceparent"]).where(rows_of(TRACES, ROLLOUT, task_id=IDS)))
 
 
 def begin_traces(db: Connection, rollout: int, origins: Mapping[str, Origin]) -> None:

@@ -8,7 +8,8 @@ from typing import get_args
 import pytest
 from standardwebhooks import Webhook
 
-from consumers.kafka import KafkaSettings, publisher
+from consumers.kafka import publisher
+from consumers.kafka.settings import KafkaSettings
 from consumers.outbox import queue, webhooks
 from consumers.outbox.sender import Sender
 from consumers.outbox.settings import Notice

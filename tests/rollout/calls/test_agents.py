@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rollout.calls.agents import LEASE
+from rollout.calls.runner import LEASE
 from shadow.store.database import Database
 from tests.servers.greenroom import eventually, run, strict_json
 from tests.servers.traffic import DRAFT, generate, write_contract, write_records

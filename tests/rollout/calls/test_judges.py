@@ -5,7 +5,6 @@ import pytest
 
 from comparators.judges.judge import started_judge
 from comparators.tables import CertificateRow
-from rollout.calls import judges as judge_runner
 from rollout.calls.judges import JudgeRunner
 from shadow.network import backoff
 from shadow.times import DAY
@@ -19,7 +18,7 @@ GATES = [{"metric": "check:kind", "at_least": 0.8}]
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(backoff, "FIRST_WAIT", 0.001)
-    monkeypatch.setattr(judge_runner, "_IDLE", 0.01)
+    monkeypatch.setattr("rollout.calls.runner.IDLE", 0.01)
 
 
 @pytest.fixture
@@ -41,9 +40,7 @@ def judge(driver, *steps, tasks=0, prepare=None, replicas=1, gives_up_after=60, 
             async with started_judge(chosen, driver.file.folder) as running:
                 # Only the runner's wait for an outage to end is cut short, and no call of the model.
                 chosen = chosen.model_copy(update={"timeout": gives_up_after})
-                runners = [
-                    JudgeRunner(running, chosen, driver.rollout) for _ in range(replicas)
-                ]
+                runners = [JudgeRunner(running, chosen, driver.rollout) for _ in range(replicas)]
                 await asyncio.gather(*(each.run() for each in runners))
             return len(model.bodies)
 

@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from rollout.calls import agents as agent_runner
-from rollout.calls import judges as judge_runner
+from comparators.judges.answers import JudgeAnswer
 from rollout.calls.agents import AgentRunner
 from rollout.calls.judges import JudgeRunner
 from rollout.reports.assurance import build_assurance
@@ -26,8 +25,7 @@ AGENT = {"kind": "python", "version": "v1", "call": "agent:reply"}
 @pytest.fixture
 def driver(tmp_path, clock, monkeypatch):
     monkeypatch.setattr(backoff, "FIRST_WAIT", 0.001)
-    monkeypatch.setattr(judge_runner, "_IDLE", 0.01)
-    monkeypatch.setattr(agent_runner, "_IDLE", 0.01)
+    monkeypatch.setattr("rollout.calls.runner.IDLE", 0.01)
     with Driver(str(tmp_path / "greenroom.db"), clock) as driver:
         yield driver
 
@@ -44,7 +42,7 @@ class Fake:
 
     async def answer(self, _check, exchange):
         await self._work(exchange.request)
-        return judge_runner.JudgeAnswer(finding="pass", reason="")
+        return JudgeAnswer(finding="pass", reason="")
 
     async def _work(self, name):
         self.calls.append(name)

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from rollout.contract.loader import parse_contract
 from shadow.agents import started_agent
 from shadow.errors import InputError, Unavailable
-from shadow.gateway import Reads
+from shadow.gateway.reads import Reads
 from shadow.network import backoff
 from shadow.records import Action, Task
 from shadow.settings import AgentSettings, ToolSettings
@@ -193,7 +193,7 @@ def test_no_new_call_begins_during_a_pause_that_was_asked_for():
 
 def test_an_agent_that_is_down_gets_one_new_task_at_a_time_and_all_once_it_is_back(monkeypatch):
     is_up, pause = False, 0.5
-    monkeypatch.setattr("shadow.agents.breaker.back_off", lambda _: pause)
+    monkeypatch.setattr("shadow.agents.remote.back_off", lambda _: pause)
 
     async def step(_body, _request):
         return "Fine." if is_up else 503
@@ -272,7 +272,7 @@ def test_an_answer_that_is_too_large_with_its_tool_calls_hides_no_stated_write()
 
 def test_a_service_that_takes_the_task_and_never_answers_has_timed_out(monkeypatch):
     patient = aiohttp.ClientTimeout()  # On a busy machine, connecting may take its half of the time.
-    monkeypatch.setattr("shadow.gateway.endpoint.aiohttp.ClientTimeout", lambda **_: patient)
+    monkeypatch.setattr("shadow.network.endpoint.aiohttp.ClientTimeout", lambda **_: patient)
 
     assert post(dawdle, timeout="0.5s")[0].error == "the agent timed out after 0.5 s"
 

@@ -6,7 +6,9 @@ from aiohttp.test_utils import TestServer
 
 from shadow import limits
 from shadow.errors import InputError
-from shadow.gateway import Gateway, Session, ToolFailure
+from shadow.gateway.errors import ToolFailure
+from shadow.gateway.session import Session
+from shadow.gateway.tools import Gateway
 from shadow.records import Action, Decision
 from shadow.settings import ToolSettings
 from shadow.stand_ins import holds_made_up_value, stand_in
@@ -104,12 +106,18 @@ async def test_a_failed_read_raises_with_its_cause(gateway, desk, reached, path,
     assert len(reached) == 1
 
 
-@pytest.mark.parametrize("url", ["http://127.0.0.1:{port}/?key=${{DESK_TOKEN}}", "${{DESK_TOKEN}}"])
-async def test_a_request_that_does_not_go_through_names_no_secret(gateway, url):
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("http://127.0.0.1:{port}/?key=${{DESK_TOKEN}}", r" \(\w+\)"),
+        ("${{DESK_TOKEN}}", ", as its address cannot be used: this is not an http:// or https:// URL with a host"),
+    ],
+)
+async def test_a_request_that_does_not_go_through_names_no_secret(gateway, url, cause):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         tool = read(url.format(port=not_listening.getsockname()[1]))
-        with pytest.raises(ToolFailure, match=r"did not go through \(\w+\)$"):
+        with pytest.raises(ToolFailure, match=f"did not go through{cause}$"):
             await Session(gateway(order=tool), "1").call("order", {})
 
 
@@ -137,9 +145,9 @@ async def test_a_read_with_no_url_and_no_call_says_so(gateway):
 
 
 async def test_only_the_secrets_of_reads_must_be_set(gateway):
-    gateway(refund={**WRITE, "url": "${NOT_SET}"}).check_secrets()
+    gateway(refund={**WRITE, "url": "${NOT_SET}"}).prepare()
     with pytest.raises(InputError, match=r'tool "order".*\$\{NOT_SET\}'):
-        gateway(order=read("${NOT_SET}")).check_secrets()
+        gateway(order=read("${NOT_SET}")).prepare()
 
 
 async def test_a_write_is_recorded_and_never_run(gateway, desk, reached):

@@ -22,8 +22,12 @@ from starlette.responses import Response
 
 from shadow import limits
 from shadow.errors import InputError
-from shadow.gateway import Gateway, Reads, Session, ToolFailure, mcp_tools
+from shadow.gateway import mcp_tools
+from shadow.gateway.errors import ToolFailure
+from shadow.gateway.reads import Reads
 from shadow.gateway.server import GatewayServer
+from shadow.gateway.session import Session
+from shadow.gateway.tools import Gateway
 from shadow.network import backoff
 from shadow.records import Action, Decision
 from shadow.settings import ToolSettings
@@ -423,7 +427,7 @@ async def test_a_command_that_never_greets_is_given_up(admit, monkeypatch):
 
 async def test_the_secrets_of_a_write_on_an_mcp_server_must_be_set(admit):
     with pytest.raises(InputError, match="NOT_SET"):
-        (await admit(refund=WRITE | {"mcp": {"url": "${NOT_SET}"}})).gateway.check_secrets()
+        (await admit(refund=WRITE | {"mcp": {"url": "${NOT_SET}"}})).gateway.prepare()
 
 
 @pytest.mark.parametrize(

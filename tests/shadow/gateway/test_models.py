@@ -4,6 +4,7 @@ import asyncio
 import json
 from decimal import Decimal
 
+import aiohttp
 import pytest
 
 from shadow.agents.answers import LockedOut
@@ -86,16 +87,16 @@ def test_a_service_is_not_charged_with_its_models_empty_account(answer):
     async def fail(body, _request):
         gateway = body["gateway"]
         login = {"Authorization": f"Bearer {gateway['token']}"}
-        async with agent._client.post(f"{gateway['openai_url']}/chat/completions", json={}, headers=login) as reply:
+        async with aiohttp.request(
+            "POST", f"{gateway['openai_url']}/chat/completions", json={}, headers=login
+        ) as reply:
             assert reply.status == 400
         return answer
 
     async def main():
-        nonlocal agent
         async with scripted(LOCKED_OUT[0][0]) as model, http_agent(fail, upstream=upstream(model)) as (agent, _):
             await agent.decide(TASK)
 
-    agent = None
     with pytest.raises(LockedOut, match="credit is used up"):
         asyncio.run(main())
 

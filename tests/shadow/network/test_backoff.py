@@ -5,7 +5,8 @@ from email.utils import formatdate
 import pytest
 
 from shadow.network import backoff
-from shadow.network.backoff import PassingFault, retry_after, retrying
+from shadow.network.backoff import retrying
+from shadow.network.faults import PassingFault, retry_after
 
 
 def waits_until_giving_up(monkeypatch, fault, **limits):

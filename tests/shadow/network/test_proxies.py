@@ -11,8 +11,10 @@ from consumers.outbox.queue import StoredMessage
 from consumers.outbox.webhooks import WebhookCarrier
 from shadow.agents import started_agent
 from shadow.errors import InputError
-from shadow.gateway import Gateway
-from shadow.network.client import Address, NoAnswer, call
+from shadow.gateway.tools import Gateway
+from shadow.network.address import Address
+from shadow.network.client import call
+from shadow.network.faults import NoAnswer
 from shadow.network.proxies import proxy_for
 from shadow.records import Action, Task
 from shadow.settings import AgentSettings, ToolSettings
