@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from comparators.actions import ActionRow, compare_actions, diff_actions, writes
 from shadow.json_values import canonical_json
 from shadow.records import Action
-from shadow.records.parsing import parse_json
+from shadow.records.parsing import parse_event, parse_value
 from shadow.settings import ToolSettings
 
 TOOLS = {
@@ -101,7 +101,7 @@ def test_real_tool_calls_give_the_known_counts(data):
     tools = YAML(typ="safe").load(folder / "contract.yaml")["tools"]
     tools = {name: ToolSettings(**settings) for name, settings in tools.items()}
     decisions, outcomes = (
-        [parse_json(kind, line) for line in (folder / f"{kind}.jsonl").read_bytes().splitlines()]
+        [parse_value(kind, parse_event(line)) for line in (folder / f"{kind}.jsonl").read_bytes().splitlines()]
         for kind in ("decisions", "outcomes")
     )
     done = {outcome.task_id: outcome.actions for outcome in outcomes}
