@@ -6,6 +6,7 @@ Writes are compared as a multiset, and their arguments as JSON values: `5` is `5
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from shadow.json_values import canonical_json
@@ -46,7 +47,7 @@ def compare_actions(proposed: Iterable[Action], done: Iterable[Action], tools: T
 
 
 def diff_actions(proposed: Iterable[Action], done: Iterable[Action], tools: Tools) -> list[ActionRow]:
-    """The proposed writes in their order, each with its likest counterpart, and then the others done."""
+    """Pair each proposed write with the most similar one that was done. Those left over come last."""
     ours, theirs = writes(proposed, tools), dict(enumerate(writes(done, tools)))
     rows = [ActionRow(action, None) for action in ours]
 
@@ -59,7 +60,7 @@ def diff_actions(proposed: Iterable[Action], done: Iterable[Action], tools: Tool
                 arguments = compared_arguments(action, tools)
                 differing = {
                     place: _differing(arguments, compared_arguments(theirs[place], tools))
-                    for place, _ in zip(places, range(candidates), strict=False)
+                    for place in islice(places, candidates)
                 }
                 likest = min(differing, key=lambda place: len(differing[place]))
                 places.remove(likest)
@@ -84,6 +85,7 @@ def _call_key(action: Action, tools: Tools) -> Hashable:
 
 
 def compared_arguments(action: Action, tools: Tools) -> Any:
+    """Give the arguments without those that the contract says to ignore."""
     return _without(action.arguments, tools[action.tool].ignore if action.tool in tools else ())
 
 

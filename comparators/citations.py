@@ -1,4 +1,4 @@
-"""What a decision's sources show."""
+"""Whether a decision's sources can be traced, and whether they are the ones that the person used."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from shadow.records import Decision, source_id
 
 
 def known_sources(decision: Decision, listed: Collection[str], tools: Tools) -> set[str | None] | None:
-    """What it may cite: the contract's list, and what it read. `None` when neither is known."""
+    """Give what a decision may cite: the contract's list, and what it read. `None` means that neither is known."""
     if not listed and decision.read is None:
         return None
     known = {*listed, *map(source_id, decision.read or ())}
@@ -21,6 +21,7 @@ def known_sources(decision: Decision, listed: Collection[str], tools: Tools) -> 
 
 
 def how_cited(decision: Decision, listed: Collection[str], tools: Tools) -> Cited | None:
+    """Tell whether the sources can be traced. `None` means that there are none, or that nobody can tell."""
     if not decision.sources or (known := known_sources(decision, listed, tools)) is None:
         return None
     cited = [source_id(each) for each in decision.sources]
@@ -32,6 +33,7 @@ def how_cited(decision: Decision, listed: Collection[str], tools: Tools) -> Cite
 
 
 def against_the_persons(cited: Sequence[Any], theirs: Sequence[Any]) -> Sources:
+    """Tell whether all, some or none of the cited sources are among the person's."""
     ours, wanted = set(map(source_id, cited)), set(map(source_id, theirs)) - {None}
     return "other" if not ours & wanted else "same" if ours <= wanted else "mixed"
 

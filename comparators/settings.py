@@ -1,4 +1,4 @@
-"""The contract's `compare` and `outcomes`."""
+"""The contract's sections `compare` and `outcomes`."""
 
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -10,7 +10,7 @@ from shadow.section import Duration, Expression, Section
 
 
 def _boilerplate(entry: object) -> object:
-    """Checked here as a whole, so that a mistake gets one message and not one for each shape."""
+    """Check an entry as a whole, so that a mistake gets one message and not one for each shape."""
     match entry:
         case str():
             passage_remover(entry)

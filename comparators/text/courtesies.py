@@ -1,14 +1,19 @@
 """Where a reply's greeting ends and its sign-off starts. Whatever is in doubt stays in the body."""
 
 import re
-from itertools import groupby
+from itertools import filterfalse
 from typing import NamedTuple
 
 from comparators.text import courtesy_phrases as phrases
-from comparators.text.vocabulary import FACTS
+from comparators.text.diff import split_words
+from comparators.text.edit import TextEdit
+from comparators.text.formats.plain import normalise_lines
+from comparators.text.vocabulary import FACTS, any_of
 
 #: How many characters at each end are searched.
 _GREETING_REACH, _SIGN_OFF_REACH = 80, 160
+#: Each takes a search of the other text.
+_WORDS_TRIED = 30
 #: As in "Hi Anna, good morning!".
 _MOST_GREETINGS = 2
 #: Of a sign-off: its phrases, the name and the team.
@@ -19,18 +24,12 @@ _MOST_NAME_WORDS = 2
 _SHORTEST_VERDICT = 6
 _VERDICT_ENDINGS = ("ed", "ing", "able", "ible")
 
-
-def _longest_of(strings: frozenset[str]) -> str:
-    """A pattern that is grouped by first letter, since `re` tries the branches of a flat one in turn."""
-    ordered = sorted(strings, key=lambda string: (string[0], -len(string), string))
-    groups = groupby(ordered, key=lambda string: string[0])
-    return "|".join(f"{first}(?:{'|'.join(re.escape(string[1:]) for string in group)})" for first, group in groups)
-
-
 _OPENERS = phrases.GREETINGS | phrases.SALUTATIONS
 _CLOSERS = phrases.SIGN_OFFS | phrases.SIGNED_ONLY
 _LAST_WORDS = frozenset(phrase.split()[-1] for phrase in _CLOSERS | phrases.TEAMS)
-_OPENER = re.compile(f"¡?({_longest_of(_OPENERS)})(?!\\w)")
+_PHRASES = _OPENERS | _CLOSERS | phrases.TEAMS | phrases.TITLES | phrases.NAME_PARTICLES | phrases.HONORIFICS
+_PHRASE_WORDS = frozenset(split_words(" ".join(_PHRASES).casefold()))
+_OPENER = re.compile(f"¡?({any_of(_OPENERS)})(?!\\w)")
 _END = r"(?: ?[,!.:;…،।]{1,3}(?:\s|\Z)| ?[。！，、：]|(?<=[^\x00-\u2fff])[,!]|\n|\Z| [-–—] (?=[^\W\d]))\s*+"
 _GREETING_END = re.compile(_END)
 _NAME_WORD = r"[^\W\d_]++(?:['’-][^\W\d_]++)?+"
@@ -44,8 +43,12 @@ _CLAUSE_END = re.compile(r"([\n,.!?;:…。！？，、،।؟][\s,.!?;:…。�
 _NEVER_IN_SIGN_OFF = frozenset("?？؟:;")
 _NAME = re.compile(rf"{_NAME_WORD}(?:\.? {_NAME_WORD}){{0,5}}+")
 
+_NOBODY: frozenset[str] = frozenset()
+
 
 class SplitReply(NamedTuple):
+    """A reply without its greeting and its sign-off, and the names in those."""
+
     body: str
     #: Whether there was a greeting or a sign-off.
     trimmed: bool
@@ -55,14 +58,26 @@ class SplitReply(NamedTuple):
     thanked: frozenset[str]
 
 
-_NOBODY: frozenset[str] = frozenset()
+def changes_body(edit: TextEdit) -> bool:
+    """A cheap test that most edits pass, and none that leaves the letters between greeting and sign-off as they were.
+
+    It looks for a word that only one of the texts has, and that is neither a name nor part of a phrase.
+    """
+    for words, text, other in ((edit.old, edit.before, edit.new), (edit.new, edit.after, edit.old)):
+        letters = "".join(other).replace("'", "")
+        for word in filterfalse(letters.__contains__, words[:_WORDS_TRIED]):
+            # The word is in lower case, so it is not found in the text if it is a name.
+            if word not in _PHRASE_WORDS and "'" not in word and f" {word} " in text:
+                return True
+    return False
 
 
 def split_courtesies(text: str) -> SplitReply:
-    """`text` is normalised, but has its line breaks. With no greeting and no sign-off, the body is all of it."""
+    """Cut the greeting and the sign-off from a reply. A line break may be all that ends one or starts the other."""
+    text = normalise_lines(text)
     start, greeted = _greeting(text)
     end, thanked = _sign_off(text, start)
-    return SplitReply(text[start:end].strip(), end - start < len(text), greeted, thanked)
+    return SplitReply(text[start:end], end - start < len(text), greeted, thanked)
 
 
 def _greeting(text: str) -> tuple[int, frozenset[str]]:
@@ -103,7 +118,7 @@ def _sign_off(text: str, body_start: int) -> tuple[int, frozenset[str]]:
     if last[-1:].isdigit() or (last.islower() and last.isalpha() and last not in _LAST_WORDS):
         return len(text), _NOBODY
     pieces = _CLAUSE_END.split(tail)
-    # Clauses and what ends them take turns. The first clause may have been cut short.
+    # Clauses alternate with what ends them. The first clause may have been cut short.
     for at in range(max(len(pieces) - 1 - 2 * _MOST_CLAUSES, 0 if start == body_start else 2), len(pieces), 2):
         if _lower(pieces[at].strip()) not in _CLOSERS or (at and not _may_start_sign_off(*pieces[at - 1 : at + 1])):
             continue
@@ -118,7 +133,7 @@ def _may_start_sign_off(stop: str, clause: str) -> bool:
 
 
 def _read_sign_off(pieces: list[str]) -> frozenset[str] | None:
-    """Whom it thanks by name. `None` unless these are phrases, then a name and a team at most, and nothing else."""
+    """Give the name that is thanked, or `None` unless these are phrases with at most a name and a team after them."""
     stops = pieces[1::2]
     if not _NEVER_IN_SIGN_OFF.isdisjoint("".join(stops)):
         return None
@@ -166,5 +181,5 @@ def _name_words(name: str) -> frozenset[str]:
 
 
 def _lower(text: str) -> str:
-    """As long as the text, so that places agree. Only the Turkish İ grows in lower case."""
+    """The result is as long as the text, so that places agree. Only the Turkish İ would grow in lower case."""
     return text.replace("İ", "i").lower()

@@ -1,4 +1,4 @@
-"""What a word is, and which words an edit changed."""
+"""What a word is, and which words differ between two texts."""
 
 import re
 from collections.abc import Sequence
@@ -23,8 +23,9 @@ _OTHER_GAPS = (
 _LETTER = f"[^{_ASCII_GAPS}{_OTHER_GAPS}{UNSPACED}]"
 _WORD = re.compile(f"[^{_ASCII_GAPS}{_OTHER_GAPS}](?:(?<![{UNSPACED}]){_LETTER}*+(?:'{_LETTER}++)*+|)")
 _NEEDS_PATTERN = re.compile(f"[{_OTHER_GAPS}{UNSPACED}\\ud800-\\udfff]")
-_GAPS_TO_SPACES = re.sub(f"[{_ASCII_GAPS}]".encode(), b" ", bytes(range(256)))
-_PIECE = re.compile(rf"\s*+(?:{_WORD.pattern}|\S)|\s++")
+_GAPS_TO_SPACES = re.sub(f"(?!')[{_ASCII_GAPS}]".encode(), b" ", bytes(range(256)))
+_APOSTROPHE_OUTSIDE_A_WORD = re.compile("'(?:(?<![^ ']')|(?![^ ']))")
+_PIECE = rf"\s*+(?:{_WORD.pattern}|\S)|\s++"
 
 #: Aligning needs a bit of memory for each pair of words. Longer texts are aligned a window at a time.
 _MOST_PAIRS = 16_384**2
@@ -38,21 +39,24 @@ SpanKind = Literal["same", "removed", "added"]
 
 
 class Span(NamedTuple):
+    """A piece of an edit as it is shown."""
+
     kind: SpanKind
     text: str
 
 
 def split_words(text: str) -> list[str]:
-    """The words without their punctuation. In a script without spaces, each character is one."""
-    if "'" in text or (not text.isascii() and _NEEDS_PATTERN.search(text)):
+    """Give the words without their punctuation. In a script without spaces, each character is one."""
+    if not text.isascii() and _NEEDS_PATTERN.search(text):
         return _WORD.findall(text)
     # The same words as the pattern finds, in a third of the time.
-    return text.encode().translate(_GAPS_TO_SPACES).decode().split()
+    spaced = text.encode().translate(_GAPS_TO_SPACES).decode()
+    return (_APOSTROPHE_OUTSIDE_A_WORD.sub(" ", spaced) if "'" in spaced else spaced).split()
 
 
 def diff_words(draft: str, sent: str) -> list[Span]:
-    """The edit, for showing. Without `added` it spells `draft` exactly, and without `removed`, `sent`."""
-    old, new = _PIECE.findall(draft), _PIECE.findall(sent)
+    """Give the edit in spans to show. Without those added they spell `draft`, and without those removed, `sent`."""
+    old, new = re.findall(_PIECE, draft), re.findall(_PIECE, sent)
     spans: list[Span] = []
     # White space takes no part in the alignment, where it would outvote the words.
     changes = find_changes([piece.strip() for piece in old], [piece.strip() for piece in new])
@@ -70,17 +74,26 @@ def diff_words(draft: str, sent: str) -> list[Span]:
     return [Span(kind, "".join(span.text for span in run)) for kind, run in runs]
 
 
+def count_lost(draft: Sequence[str], sent: Sequence[str]) -> int:
+    """Count the words of the draft that `find_changes` would report, which is quicker than finding them."""
+    if len(draft) * len(sent) > _MOST_PAIRS:
+        return sum(end - start for start, end, _, _ in _changes_in_long_texts(draft, sent))
+    return len(draft) - LCSseq.similarity(draft, sent)
+
+
 def find_changes(draft: Sequence[str], sent: Sequence[str]) -> list[Change]:
-    """What lies outside a longest common subsequence. In very long texts, that and perhaps more."""
+    """Find what lies outside a longest common subsequence. In very long texts it may report more than that."""
     if len(draft) * len(sent) > _MOST_PAIRS:
         return _changes_in_long_texts(draft, sent)
-    changes = []
-    old_at = new_at = 0
-    for block in LCSseq.editops(draft, sent).as_matching_blocks():
-        old_start, new_start = block.a, block.b
-        if old_start > old_at or new_start > new_at:
-            changes.append((old_at, old_start, new_at, new_start))
-        old_at, new_at = old_start + block.size, new_start + block.size
+    changes: list[Change] = []
+    was_equal = True
+    for tag, old_start, old_end, new_start, new_end in LCSseq.opcodes(draft, sent).as_list():
+        if tag != "equal":
+            # A removal and an addition side by side are one change.
+            if not was_equal:
+                old_start, _, new_start, _ = changes.pop()
+            changes.append((old_start, old_end, new_start, new_end))
+        was_equal = tag == "equal"
     return changes
 
 

@@ -7,6 +7,7 @@ import re
 from itertools import pairwise
 
 from comparators.text.diff import UNSPACED, split_words
+from comparators.text.edit import changed_stretch
 from comparators.text.vocabulary import FACTS, PHRASE, is_negation
 
 _SPELLINGS = {
@@ -71,17 +72,19 @@ _LONGEST_GAP = 40
 
 
 def differ_in_form(draft: str, sent: str) -> bool:
-    """Both are normalised. Also true if they do not differ at all."""
+    """Whether two normalised texts differ in form at most."""
     if draft == sent:
         return True
     (old, old_gaps), (new, new_gaps) = _split(draft), _split(sent)
-    words = [word.lower() for word in old]
-    if words != [word.lower() for word in new]:
+    words = list(map(str.lower, old))
+    if old != new and words != list(map(str.lower, new)):
         return False
     if not words and not old_gaps[0].translate(_WITHOUT_PUNCTUATION):
         return False
+    # Only code between backticks goes on past a space.
+    before, after = (draft, sent) if "`" in draft + sent else changed_stretch(draft, sent, 1)
     return (
-        _codes(draft) == _codes(sent)
+        _codes(before) == _codes(after)
         and (old == new or _case_is_form(old, new, words, old_gaps))
         and (old_gaps == new_gaps or _gaps_are_form(words, old_gaps, new_gaps))
     )

@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
 
-from comparators.text.diff import UNSPACED, Change, split_words
+from comparators.text.diff import UNSPACED, Change, find_changes, split_words
+from comparators.text.edit import TextEdit
 from comparators.text.vocabulary import FACTS, NEGATING_PREFIXES, NEGATING_SUFFIXES, PHRASE, QUALIFIERS, STREET_WORDS
 
 #: Arabic vowel marks, and the dot that is left of a Turkish İ in lower case.
@@ -42,36 +42,24 @@ _COMMON_WORDS = frozenset(
 )
 
 
-class Edit(NamedTuple):
-    """Two normalised texts, their words in lower case, and where those differ."""
-
-    draft: str
-    sent: str
-    old: list[str]
-    new: list[str]
-    changes: list[Change]
-
-
-def is_material(edit: Edit) -> bool:
+def is_material(edit: TextEdit) -> bool:
+    """Whether the edit added, removed, changed or moved a fact."""
+    changes = find_changes(edit.old, edit.new)
     removed: list[str] = []
     added: list[str] = []
-    for old_start, old_end, new_start, new_end in edit.changes:
+    for old_start, old_end, new_start, new_end in changes:
         removed += edit.old[old_start:old_end]
         added += edit.new[new_start:new_end]
     changed = removed + added
-    if len(changed) > _MOST_SEARCHED or _holds_fact(changed):
-        return True
-    figures, phrases = _figures(edit.draft), _phrases(edit.draft)
     return (
-        len(figures) > _MOST_SEARCHED
-        # Joined, so that "5€" and "5 €" are the same amount.
-        or "".join(figures) != "".join(_figures(edit.sent))
-        or phrases != _phrases(edit.sent)
+        len(changed) > _MOST_SEARCHED
+        or _holds_fact(changed)
+        or _changes_figure(edit.before, edit.after)
         or _changes_code(edit, changed)
         or _negates(changed)
-        or _changes_qualifier(edit, changed)
-        or _changes_address(edit, figures)
-        or _moves_past_fact(edit, set(removed).intersection(added), figures, phrases)
+        or (not QUALIFIERS.isdisjoint(changed) and _changes_qualifier(edit, changes))
+        or (not STREET_WORDS.isdisjoint(edit.old + edit.new) and _changes_street(edit, changes))
+        or (bool(moved := set(removed).intersection(added)) and _moves_past_fact(edit, changes, moved))
     )
 
 
@@ -86,6 +74,18 @@ def _is_fact(word: str) -> bool:
         return word in FACTS
     bare = _OPTIONAL_MARKS.sub("", word)
     return any(map(str.isdigit, bare)) or any(part in FACTS for part in {bare, *bare.split("'")})
+
+
+def _changes_figure(before: str, after: str) -> bool:
+    """Whether a figure changed, the town after a postcode, or a phrase that is a fact in a script without spaces."""
+    figures = _figures(before)
+    return (
+        len(figures) > _MOST_SEARCHED
+        # Joined, so that "5€" and "5 €" are the same amount.
+        or "".join(figures) != "".join(_figures(after))
+        or (bool(figures) and _POSTCODE_AND_TOWN.findall(before) != _POSTCODE_AND_TOWN.findall(after))
+        or _phrases(before) != _phrases(after)
+    )
 
 
 def _figures(text: str) -> list[str]:
@@ -105,16 +105,15 @@ def _phrases(text: str) -> list[str]:
     return [] if text.isascii() or not _UNSPACED.search(text) else PHRASE.findall(text)
 
 
-def _changes_code(edit: Edit, changed: list[str]) -> bool:
+def _changes_code(edit: TextEdit, changed: list[str]) -> bool:
     """Currencies, airports and booking references are written in capitals, and need no digit."""
-    codes = _CAPITALS.findall(f"{edit.draft} {edit.sent}")
+    codes = _CAPITALS.findall(f"{edit.before} {edit.after}")
     return bool(codes) and not {code.lower() for code in codes}.isdisjoint(changed)
 
 
 def _negates(changed: list[str]) -> bool:
-    """Two of the changed words differ by a negating prefix or suffix only."""
-    opposites = [*filter(None, map(_opposites, changed))]
-    return bool(opposites) and not set(changed).isdisjoint(chain.from_iterable(opposites))
+    """Whether two of the changed words differ only by a negating prefix or suffix."""
+    return any(map(_opposites, changed)) and not set(changed).isdisjoint(chain.from_iterable(map(_opposites, changed)))
 
 
 @lru_cache(maxsize=_CACHED_WORDS)
@@ -129,46 +128,41 @@ def _opposites(word: str) -> tuple[str, ...]:
     return tuple([stem for stem in stems if len(stem) > (3 if stem.isascii() else 1)]) if stems else ()
 
 
-def _changes_qualifier(edit: Edit, changed: list[str]) -> bool:
-    return not QUALIFIERS.isdisjoint(changed) and any(
-        words[at] in QUALIFIERS and _holds_fact(words[max(at - 1, 0) : at + 3]) for words, at in _changed_places(edit)
+def _changes_qualifier(edit: TextEdit, changes: list[Change]) -> bool:
+    return any(
+        words[at] in QUALIFIERS and _holds_fact(words[max(at - 1, 0) : at + 3])
+        for words, at in _changed_places(edit, changes)
     )
 
 
-def _changes_address(edit: Edit, figures: list[str]) -> bool:
-    """A name changed near a word such as "street", or after a postcode."""
-    if figures and _POSTCODE_AND_TOWN.findall(edit.draft) != _POSTCODE_AND_TOWN.findall(edit.sent):
-        return True
-    if STREET_WORDS.isdisjoint(edit.old) and STREET_WORDS.isdisjoint(edit.new):
-        return False
+def _changes_street(edit: TextEdit, changes: list[Change]) -> bool:
+    """Whether a name changed near a word such as "street"."""
     near = {
         words[at]
-        for words, at in _changed_places(edit)
+        for words, at in _changed_places(edit, changes)
         if not STREET_WORDS.isdisjoint(words[max(at - _ADDRESS_REACH, 0) : at + _ADDRESS_REACH + 1])
     }
     return bool(near) and any(
-        not word.islower() and word.casefold() in near for word in split_words(f"{edit.draft} {edit.sent}")
+        not word.islower() and word.casefold() in near for word in split_words(f"{edit.before} {edit.after}")
     )
 
 
-def _moves_past_fact(edit: Edit, moved: set[str], figures: list[str], phrases: list[str]) -> bool:
+def _moves_past_fact(edit: TextEdit, changes: list[Change], moved: set[str]) -> bool:
     """Of two things that changed places the alignment keeps one, and that may be the fact.
 
     So it is in "Ann pays 5, Bob 10" and "Bob pays 5, Ann 10", or when "not" steps over one word.
     """
-    if not moved:
-        return False
-    in_figures = set(split_words(" ".join(figures).casefold())) if figures else set()
+    in_figures, has_phrases = set(split_words(" ".join(_figures(edit.before)).casefold())), bool(_phrases(edit.before))
 
     def holds_fact(words: list[str]) -> bool:
         if _holds_fact(words) or not in_figures.isdisjoint(words):
             return True
-        return bool(phrases and PHRASE.search("".join(words)))
+        return has_phrases and PHRASE.search("".join(words)) is not None
 
-    if not holds_fact(edit.old[edit.changes[0][0] : edit.changes[-1][1]]):
+    if not holds_fact(edit.old[changes[0][0] : changes[-1][1]]):
         return False
     stretches: list[list[int]] = []
-    for start, end in sorted(_moves(edit, moved)):
+    for start, end in sorted(_moves(edit, changes, moved)):
         if stretches and start <= stretches[-1][1]:
             stretches[-1][1] = max(stretches[-1][1], end)
         else:
@@ -176,10 +170,10 @@ def _moves_past_fact(edit: Edit, moved: set[str], figures: list[str], phrases: l
     return any(holds_fact(edit.old[start:end]) for start, end in stretches)
 
 
-def _moves(edit: Edit, moved: set[str]) -> Iterator[tuple[int, int]]:
+def _moves(edit: TextEdit, changes: list[Change], moved: set[str]) -> Iterator[tuple[int, int]]:
     """The stretches of the draft between where a word was taken out and where it was put in."""
     places: defaultdict[str, list[tuple[int, bool]]] = defaultdict(list)
-    for old_start, old_end, new_start, new_end in edit.changes:
+    for old_start, old_end, new_start, new_end in changes:
         for word in moved.intersection(edit.new[new_start:new_end]):
             places[word].append((old_start, False))
         for at in range(old_start, old_end):
@@ -193,8 +187,8 @@ def _moves(edit: Edit, moved: set[str]) -> Iterator[tuple[int, int]]:
                 yield start, end + taken_out_next
 
 
-def _changed_places(edit: Edit) -> Iterator[tuple[list[str], int]]:
-    for old_start, old_end, new_start, new_end in edit.changes:
+def _changed_places(edit: TextEdit, changes: list[Change]) -> Iterator[tuple[list[str], int]]:
+    for old_start, old_end, new_start, new_end in changes:
         for at in range(old_start, old_end):
             yield edit.old, at
         for at in range(new_start, new_end):

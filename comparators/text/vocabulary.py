@@ -5,11 +5,9 @@ A word is listed once, under the first language that has it, so no language's li
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cached_property
 from itertools import groupby
-from typing import Literal
 
 # In these lists `stem*`, `*ending` and `*part*` stand for all words that are built that way.
 
@@ -203,47 +201,51 @@ _SUFFIXES = "less los loos sız siz suz süz mata"
 _ARABIC_CLITICS = ("و", "ف", "ب", "ل", "ال", "وال", "بال")
 
 
-class _Vocabulary:
+class Vocabulary:
     """Words, stems, endings and parts, arranged so that their number hardly affects a look-up."""
 
     def __init__(self, *lists: str) -> None:
-        entries = unicodedata.normalize("NFC", " ".join(lists)).casefold().split()
-        arabic = [entry for entry in entries if "\u0621" <= entry[0] <= "\u064a"]
-        entries += [clitic + entry for entry in arabic for clitic in _ARABIC_CLITICS]
-        shapes: defaultdict[tuple[bool, bool], list[str]] = defaultdict(list)
-        for entry in entries:
-            shapes[entry.startswith("*"), entry.endswith("*")].append(entry.strip("*"))
-        self._words = frozenset(shapes[False, False])
-        self._stem = re.compile(_any_of(shapes[False, True])).match
-        self._reversed_ending = re.compile(_any_of(ending[::-1] for ending in shapes[True, False])).match
-        self._part = re.compile(_any_of(shapes[True, True])).search
+        self._lists = lists
 
     def __contains__(self, word: str) -> bool:
-        return bool(word in self._words or self._stem(word) or self._reversed_ending(word[::-1]) or self._part(word))
+        words, stem, reversed_ending, part = self._index
+        return bool(word in words or stem.match(word) or reversed_ending.match(word[::-1]) or part.search(word))
+
+    @cached_property
+    def _index(self) -> tuple[frozenset[str], re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
+        """It is built on first use, since the patterns would slow the start of every command."""
+        entries = unicodedata.normalize("NFC", " ".join(self._lists)).casefold().split()
+        arabic = [entry for entry in entries if "\u0621" <= entry[0] <= "\u064a"]
+        entries += [clitic + entry for entry in arabic for clitic in _ARABIC_CLITICS]
+        words, stems, endings, parts = (
+            [entry.strip("*") for entry in entries if (entry[0] == "*", entry[-1] == "*") == stars]
+            for stars in ((False, False), (False, True), (True, False), (True, True))
+        )
+        reversed_endings = any_of(ending[::-1] for ending in endings)
+        return frozenset(words), re.compile(any_of(stems)), re.compile(reversed_endings), re.compile(any_of(parts))
 
 
-@cache
-def words_for(what: Literal["numbers", "money", "dates"]) -> _Vocabulary:
-    return _Vocabulary(*{"numbers": _NUMBERS, "money": _MONEY, "dates": _DATES}[what].values())
-
-
-def _any_of(strings: Iterable[str]) -> str:
-    """A pattern in the shape of a prefix tree, since `re` tries the branches of a flat one in turn."""
-    ordered = sorted(strings)
-    if not ordered or not ordered[0]:
-        return "" if ordered else "(?!)"
-    groups = groupby(ordered, key=lambda string: string[0])
-    branches = [re.escape(first) + _any_of(string[1:] for string in group) for first, group in groups]
-    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
-
-
-_NEGATION = _Vocabulary(*_NEGATIONS.values())
-FACTS = _Vocabulary(*_NEGATIONS.values(), *_NUMBERS.values(), *_MONEY.values(), *_DATES.values(), _STREET_NAMES)
+_NEGATION = Vocabulary(*_NEGATIONS.values())
+NUMBERS, MONEY, DATES = (Vocabulary(*lists.values()) for lists in (_NUMBERS, _MONEY, _DATES))
+FACTS = Vocabulary(*_NEGATIONS.values(), *_NUMBERS.values(), *_MONEY.values(), *_DATES.values(), _STREET_NAMES)
 QUALIFIERS = frozenset(_BESIDE_A_FACT.split())
 STREET_WORDS = frozenset(_STREETS.split())
 NEGATING_PREFIXES, NEGATING_SUFFIXES = tuple(_PREFIXES.split()), tuple(_SUFFIXES.split())
 
 
 def is_negation(word: str, language: str) -> bool:
-    """In any language, since a reply may not be in the one that was asked for. `language` is a primary subtag."""
+    """Whether the word negates in any language, unless it is an everyday word of `language`, a primary subtag."""
     return word in _NEGATION and word not in _FALSE_NEGATIONS.get(language, "").split()
+
+
+def any_of(strings: Iterable[str]) -> str:
+    """Give a pattern for these strings that tries the longest first.
+
+    It has the shape of a prefix tree, since `re` tries the branches of a flat one in turn.
+    """
+    ordered = sorted(strings)
+    groups = groupby(filter(None, ordered), key=lambda string: string[0])
+    branches = [re.escape(first) + any_of(string[1:] for string in group) for first, group in groups]
+    if "" in ordered:
+        branches.append("")
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches) or '(?!)'})"

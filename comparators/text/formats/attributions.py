@@ -71,6 +71,8 @@ _NO_SENDER = re.compile(
 
 
 class QuoteHeader(NamedTuple):
+    """An attribution, such as "On 3 May, Kim wrote:" or a block of headers."""
+
     lines: int
     #: No person would write this, so what follows is history even without `>`.
     certain: bool
@@ -79,11 +81,12 @@ class QuoteHeader(NamedTuple):
 
 
 def is_reply_marker(line: str) -> bool:
+    """Whether the line is a help desk's "Reply above this line"."""
     return len(line) < _LONGEST and _REPLY_ABOVE.fullmatch(line) is not None
 
 
 def find_attribution(lines: Sequence[str], at: int) -> QuoteHeader | None:
-    """The one that starts at this line."""
+    """Find the attribution that starts at this line, if one does."""
     if len(lines[at]) > _LONGEST:
         return None
     window = [_DECORATION.sub("", line[: _LONGEST + 1]).strip() for line in lines[at : at + 2 * _MOST_LINES]]

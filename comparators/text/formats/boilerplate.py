@@ -22,7 +22,7 @@ Remover = Callable[[str], str]
 
 @lru_cache(maxsize=1024)
 def passage_remover(passage: str) -> Remover:
-    """For these words, wherever the lines break, but not within longer words."""
+    """Give a function that removes these words, wherever the lines break, but not from within longer words."""
     passage = normalise(passage)
     if not passage:
         raise ValueError("this passage of boilerplate is empty; write out the words that the help desk adds")
@@ -34,7 +34,7 @@ def passage_remover(passage: str) -> Remover:
 
 @lru_cache(maxsize=1024)
 def pattern_remover(source: str) -> Remover:
-    """RE2 never backtracks, so no pattern and no text can stall a comparison."""
+    """Give a function that removes the pattern's matches. RE2 never backtracks, so nothing can stall it."""
     import re2
 
     options = re2.Options()
@@ -66,7 +66,7 @@ def _hides_money(match: str, source: str, fits: Callable[[str], bool]) -> bool:
     """A wildcard matches more than its author foresaw. A figure is spelt out if the pattern fits no other there."""
     # Their word lists would slow the start of every command.
     from comparators.text.formats.stakes import SHARE_CAPITAL, names_money
-    from comparators.text.vocabulary import words_for
+    from comparators.text.vocabulary import NUMBERS
 
     if not names_money(match):
         return False
@@ -74,7 +74,7 @@ def _hides_money(match: str, source: str, fits: Callable[[str], bool]) -> bool:
         return True
 
     def unless_spelt_out(found: re.Match[str]) -> str:
-        if not (found[0][0].isdigit() or found[0].casefold() in words_for("numbers")):
+        if not (found[0][0].isdigit() or found[0].casefold() in NUMBERS):
             return found[0]
         others = (match[:at] + _another(match[at]) + match[at + 1 :] for at in range(*found.span()))
         return found[0] if any(other != match and fits(other) for other in others) else "some"

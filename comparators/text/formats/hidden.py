@@ -21,7 +21,7 @@ def hides(name: str, attributes: dict[str, str]) -> bool:
 
 
 def may_show(name: str, attributes: dict[str, str]) -> bool:
-    """Of an element that `hides`: whether its own attributes leave a doubt."""
+    """Whether an element that `hides` has other attributes that leave a doubt."""
     if name in ("html", "head", "body") or "shadowrootmode" in attributes:
         return True
     style = attributes.get("style", "").lower()
@@ -33,7 +33,7 @@ def may_show(name: str, attributes: dict[str, str]) -> bool:
 
 
 def may_show_within(attributes: dict[str, str]) -> bool:
-    """Of an element in a hidden one: `visibility` can be taken back."""
+    """Whether an element inside a hidden one may be shown, since `visibility` can be taken back."""
     return not {"visibility", "all"}.isdisjoint(_SETTING.findall(_HIDING.sub("", attributes.get("style", "").lower())))
 
 
@@ -50,6 +50,7 @@ def shown_by(sheet: str) -> set[str]:
 
 
 def is_among(shown: set[str], name: str, attributes: dict[str, str]) -> bool:
+    """Whether the element is one of those that `shown_by` found."""
     return not shown.isdisjoint(
         f"{_ANY} {name} {attributes.get('class', '')} {attributes.get('id', '')}".lower().split()
     )

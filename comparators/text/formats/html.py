@@ -6,6 +6,7 @@ and what is not surely hidden is kept.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from hashlib import sha256
 from html import unescape
@@ -15,7 +16,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from comparators.text.formats import hidden
-from comparators.text.formats.lists import Markers
 from comparators.text.formats.open_elements import BREAKS, KNOWN, VOID, Nesting, NestingFault
 from comparators.text.formats.plain import normalise
 
@@ -55,6 +55,28 @@ _PIXEL = re.compile(r"(?:^|;)(?:width|height):[01](?:px)?(?:!important)?(?:;|$)"
 # stands beside it in the container is an answer.
 _QUOTE_NAMES = frozenset({"yahoo_quoted", "quoted-text", "quoted-reply", "zmail_extra_quote", "olk_src_body_section"})
 _SIGNATURE = re.compile(r"(?:^|[\s_-])(?:applemail)?signature(?:[_-]block)?(?:\s|$)")
+_MARKER = re.compile(r"^(?:([-*+•◦▪–])|([0-9]{1,9}[.)])) (?![-*] )", re.M)
+
+
+class Markers:
+    """The bullets and numbers of a list in plain text, lent to the items of the same list in HTML.
+
+    Each is lent once and in order, so a list in a footer gets none.
+    """
+
+    def __init__(self, text: str = "") -> None:
+        found = _MARKER.findall(text)
+        self._bullets = deque(bullet for bullet, _ in found if bullet)
+        self._numbers = deque(number for _, number in found if number)
+
+    def __bool__(self) -> bool:
+        return bool(self._bullets or self._numbers)
+
+    def take(self, number: int | None) -> str:
+        """Give what stands before an item. Its number is the one that a browser shows, whatever the text has."""
+        if number is None:
+            return f"{self._bullets.popleft()} " if self._bullets else ""
+        return f"{number}{self._numbers.popleft()[-1]} " if self._numbers else ""
 
 
 def has_markup(text: str) -> bool:
@@ -72,7 +94,7 @@ def decode_entities(text: str) -> str:
 
 
 def visible_text(source: str, *, mail: bool, markers: Markers | None = None) -> str:
-    """For `mail`, quotations get `>` before each line and a signature gets `--` above it, as in plain text."""
+    """Give what a browser shows. In a `mail`, quoted lines get `>` and a signature gets `--`, as in plain text."""
     if source.count("<") > MOST_TAGS:
         return source
     shown = {name for sheet in _STYLE_SHEET.findall(source) for name in hidden.shown_by(sheet)}
@@ -150,7 +172,7 @@ class _Page:
         return len(self._open)
 
     def may_show(self, name: str, attributes: dict[str, str], content: str) -> bool:
-        """Of a script, a style or a title."""
+        """Whether a browser may show the content of this script, style or title."""
         return hidden.may_show(name, attributes) or (self._nesting.is_foreign and bool(_MAYBE_TAG.search(content)))
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
@@ -185,7 +207,7 @@ class _Page:
         self._close_to(kept, fault)
 
     def read(self, source: str) -> None:
-        """What stands between two tags."""
+        """Take in the text between two tags."""
         if source:
             if _MAYBE_TAG.search(source) or not (self._nesting.takes_text or source.isspace()):
                 self.doubt()

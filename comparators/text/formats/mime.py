@@ -4,14 +4,14 @@ The standard library reads the headers. Parts are split here, since its parser h
 """
 
 import binascii
-import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from email.message import Message
 from email.parser import HeaderParser
 from itertools import count, islice, pairwise
 from typing import NamedTuple
+
+import webencodings
 
 #: Past these, the source is compared as it is.
 MOST_PARTS = 100
@@ -23,12 +23,9 @@ _CONTENT_HEADER = re.compile(r"^content-(?:type|transfer-encoding|disposition):.
 _ONLY_IN_MAIL = re.compile(r"^(?:mime-version|message-id|content-type|content-transfer-encoding):", re.I | re.M)
 _ENVELOPE = [re.compile(rf"^{header}", re.I | re.M) for header in ("from:.*@", "to:", "subject:")]
 _MAILBOX_LINE = re.compile(r"\AFrom \S++ .*+\n")
-#: Mail programs write the name of the first and mean the second, which has more characters.
-_SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
-_NOT_CHARSETS = frozenset({"idna", "punycode", "unicode-escape", "raw-unicode-escape"})
 
 
-class Part(NamedTuple):
+class MailPart(NamedTuple):
     text: str
     is_html: bool
 
@@ -37,20 +34,20 @@ class _UnreadableError(ValueError):
     pass
 
 
-def shown_parts(raw: str) -> list[Part]:
-    """Empty if this is no raw message, or one that cannot be read in full."""
+def shown_parts(raw: str) -> list[MailPart]:
+    """Give the parts that a reader sees, or none if this is not a raw message or cannot be read in full."""
     raw = _MAILBOX_LINE.sub("", raw.replace("\r\n", "\n").lstrip("\ufeff\n"))
     head = _HEADERS.match(raw)
     if not head or not (_ONLY_IN_MAIL.search(head[0]) or all(header.search(head[0]) for header in _ENVELOPE)):
         return []
     try:
         return _read(raw, 0, count(1))
-    # The standard library answers some malformed parameters with a TypeError.
-    except (ValueError, TypeError):
+    # A charset that does not exist is a LookupError, and some malformed parameters are a TypeError.
+    except (ValueError, LookupError, TypeError):
         return []
 
 
-def _read(raw: str, depth: int, numbers: Iterator[int], parent: str = "") -> list[Part]:
+def _read(raw: str, depth: int, numbers: Iterator[int], parent: str = "") -> list[MailPart]:
     head = _HEADERS.match(raw)
     content = "".join(_CONTENT_HEADER.findall(head[0])) if head else ""
     if depth > MOST_DEPTH or next(numbers) > MOST_PARTS or len(content) > _LONGEST_HEADER:
@@ -72,7 +69,7 @@ def _read(raw: str, depth: int, numbers: Iterator[int], parent: str = "") -> lis
     text = _decode(body, headers).replace("\r\n", "\n")
     if kind == "text/plain" and _has(headers, "format", "flowed"):
         text = _unflow(text, "" if _has(headers, "delsp", "yes") else " ")
-    return [Part(text, kind == "text/html")]
+    return [MailPart(text, kind == "text/html")]
 
 
 def _has(headers: Message, parameter: str, value: str) -> bool:
@@ -99,18 +96,12 @@ def _decode(body: str, headers: Message) -> str:
         data = binascii.a2b_base64("".join(body.split()), strict_mode=True)
     elif encoding == "quoted-printable":
         data = binascii.a2b_qp(body.encode())
-    elif charset.startswith(("iso-2022", "utf-7")) and body.isascii():
+    elif charset == "iso-2022-jp" and body.isascii():
         data = body.encode()
     else:
         return body  # Whoever put the message into a record has decoded it.
-    with suppress(LookupError, ValueError):
-        name = codecs.lookup(charset).name
-        if name not in _NOT_CHARSETS:
-            return data.decode(_SUPERSETS.get(name, name))
-    with suppress(ValueError):
-        return data.decode()
-    # It has a character for each byte, so texts that differ still differ.
-    return data.decode("latin-1")
+    # Strictly too, or texts that differ could come out the same.
+    return str(webencodings.decode(data, charset, errors="strict")[0])
 
 
 def _unflow(text: str, joint: str) -> str:

@@ -52,6 +52,8 @@ _IRREGULAR = frozenset({"option", "legend"})
 
 
 class NestingFault(Enum):
+    """How a browser may differ from this reading of the markup."""
+
     #: The elements end here in a browser too, but it may open some of them again.
     UNCLOSED = auto()
     #: A browser may leave them open, or move what they already hold.
@@ -59,7 +61,7 @@ class NestingFault(Enum):
 
 
 class Nesting:
-    """No step takes longer for the depth, apart from closing what was opened."""
+    """The elements that are open. No step takes longer for their depth, apart from closing what was opened."""
 
     def __init__(self) -> None:
         self._names: list[str] = []
@@ -79,7 +81,7 @@ class Nesting:
         return self._deepest(("svg", "math", "noscript")) >= 0
 
     def start(self, name: str) -> tuple[int, NestingFault | None]:
-        """How many of the elements that were open stay so."""
+        """Open an element, and give how many of those that were open stay so."""
         name, faults = _HEADINGS.get(name, name), set()
         if name in _ENDS:
             faults.add(self._end_implied(*_ENDS[name]))
@@ -94,6 +96,7 @@ class Nesting:
         return kept, next((fault for fault in (NestingFault.MISPLACED, NestingFault.UNCLOSED) if fault in faults), None)
 
     def end(self, name: str) -> tuple[int, NestingFault | None]:
+        """Close an element, and give how many stay open."""
         name = _HEADINGS.get(name, name)
         if (depth := self._deepest((name,))) < 0:
             # A browser supplies the parts that a table lacks, so there such a tag has something to end.

@@ -7,7 +7,7 @@ from comparators.text.diff import UNSPACED
 
 #: Further placeholders are ordinary text.
 MOST_PLACEHOLDERS = 50
-MOST_WORDS = 5
+_MOST_WORDS = 5
 _LONGEST_VALUE = 300
 _MOST_UNSPACED = 12
 #: How many characters beside a placeholder are looked for. Fewer will do where the person edited nearby.
@@ -22,7 +22,7 @@ _TITLES = frozenset({"Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Sr", "Sra", "Jr"})
 
 
 def fill_placeholders(draft: str, sent: str, names: Collection[str]) -> str:
-    """A placeholder stays as it is unless a short value stands in its place. It has one value throughout."""
+    """Fill in each placeholder for which the reply has a short value. A placeholder has one value throughout."""
     placeholder = re.compile(rf"\{{\{{ ?({'|'.join(map(re.escape, names))}) ?\}}\}}")
     pieces = placeholder.split(draft, MOST_PLACEHOLDERS)
     if len(pieces) == 1:
@@ -66,7 +66,7 @@ def _start_of(after: str, sent: str, at: int) -> int:
 def _is_value(text: str) -> bool:
     """One word, or a few that spell a name, a date or an amount."""
     words = text.split(" ")
-    if len(text) > _LONGEST_VALUE or len(words) > MOST_WORDS or not all(words) or _PUNCTUATION.search(text):
+    if len(text) > _LONGEST_VALUE or len(words) > _MOST_WORDS or not all(words) or _PUNCTUATION.search(text):
         return False
     if len(_UNSPACED.findall(text)) > _MOST_UNSPACED:
         return False

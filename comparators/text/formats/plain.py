@@ -11,7 +11,9 @@ _LONG_TEXT = 1000
 
 
 def normalise(text: str) -> str:
-    """The text without the differences that a reader cannot see."""
+    """Give the text on one line, without the differences that a reader cannot see."""
+    if "\n" in text:
+        text = text.replace("\n\n", " ").replace("\n", " ")  # Mostly that spares the slow way below.
     # Of all white space and zero-width characters, only the plain space is printable.
     if "  " in text or not text.isprintable():
         for space in _ZERO_WIDTH_SPACES:
@@ -24,7 +26,7 @@ def normalise(text: str) -> str:
 
 
 def normalise_lines(text: str) -> str:
-    """The same for each line, with at most one empty line in a row."""
+    """Normalise each line, and leave at most one empty line in a row."""
     text = "\n".join(map(normalise, text.splitlines()))
     while "\n\n\n" in text:
         text = text.replace("\n\n\n", "\n\n")

@@ -6,26 +6,22 @@ from functools import partial
 from comparators.settings import CompareSettings
 from comparators.text.formats import html, mime
 from comparators.text.formats.boilerplate import passage_remover, pattern_remover
-from comparators.text.formats.lists import Markers
+from comparators.text.formats.html import Markers
 from comparators.text.formats.placeholders import fill_placeholders
 from comparators.text.formats.plain import normalise, normalise_lines
-from comparators.text.formats.replies import own_words, own_words_of_both, quotes_a_mail
+from comparators.text.formats.replies import own_words_of_both, quotes_a_mail
 
 
 def likely_format(samples: Sequence[str]) -> str:
-    """The plainest one that looks through what is around these replies."""
+    """Guess `compare.format` from some replies: the plainest format that removes what is around them."""
     shown = [_shown(text, CompareSettings(format="email")) for text in samples]
     if any(map(mime.shown_parts, samples)) or any(map(quotes_a_mail, shown)):
         return "email"
     return "html" if any(html.has_markup(text) or html.decode_entities(text) != text for text in samples) else "plain"
 
 
-def read_one(text: str, settings: CompareSettings) -> str:
-    text = _without_boilerplate(_shown(text, settings), settings)
-    return normalise_lines(own_words(text)) if settings.format == "email" else text
-
-
 def read_both(draft: str, sent: str, settings: CompareSettings) -> tuple[str, str]:
+    """Give the draft and the reply without their markup, boilerplate, quoted history and signatures."""
     attempts = (_unwrap(*pair, settings) for pair in _readings(draft, sent, settings))
     likeliest = next(attempts)
     if _is_same(*likeliest):

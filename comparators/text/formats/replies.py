@@ -26,16 +26,15 @@ class Passage(NamedTuple):
     text: str
 
 
-def own_words(mail: str) -> str:
-    return _join(_Mail(mail, draft="").passages(), {"own"})
-
-
 def quotes_a_mail(text: str) -> bool:
     return any(passage.kind in ("attributed", "unmarked") for passage in _Mail(text, draft="").passages())
 
 
 def own_words_of_both(draft: str, sent: str) -> tuple[str, str]:
-    """The agent wrote all of a draft, whatever it looks like. So much less is dropped from it than from a mail."""
+    """Give the draft and the reply without their quoted history and their signatures.
+
+    The agent wrote all of a draft, whatever it looks like. So much less is dropped from it than from the reply.
+    """
     passages = _Mail(draft, draft="", is_draft=True).passages()
     ending: list[Passage] = []
     while passages and _may_be_left_out(passages[-1]):

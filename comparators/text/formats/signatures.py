@@ -80,7 +80,7 @@ def is_postscript(line: str) -> bool:
 
 
 def is_device_line(line: str) -> bool:
-    """Such as "Sent from my iPhone"."""
+    """Whether the line is one such as "Sent from my iPhone"."""
     if len(line) > _LONGEST_LINE:
         return False
     return _SENT_FROM.fullmatch(_LINK_TARGET.sub("", line).replace("[", "").replace("]", "")) is not None

@@ -1,10 +1,10 @@
-"""Lines that would cost too much if they were the writer's own, and were dropped as wrapping on a guess."""
+"""Whether a line names money or a date. Such a line is too important to be dropped as wrapping on a guess."""
 
 import re
 from itertools import pairwise
 
 from comparators.text.diff import split_words
-from comparators.text.vocabulary import words_for
+from comparators.text.vocabulary import DATES, MONEY, NUMBERS
 
 _SIGN = "[$¢-¥₠-⃀]"
 #: Not the `%20` of a link.
@@ -30,12 +30,11 @@ _LONGEST_WORD = 64
 
 
 def names_money(text: str) -> bool:
-    """An amount, a percentage or a bank account."""
+    """Whether the text has an amount, a percentage or a bank account."""
     if _AMOUNT.search(text) or names_an_account(text):
         return True
-    money, numbers = words_for("money"), words_for("numbers")
     return any(
-        (two in money and (one.isdigit() or one in numbers)) or (two.isdigit() and one in money)
+        (two in MONEY and (one.isdigit() or one in NUMBERS)) or (two.isdigit() and one in MONEY)
         for one, two in pairwise(_words(text))
     )
 
@@ -45,11 +44,11 @@ def names_an_account(text: str) -> bool:
 
 
 def names_a_day(text: str) -> bool:
-    """`5 May` and `May 2026`, but not the `Mon-Fri 9-17` of opening hours, nor a street."""
-    words, dates = _words(_STREET.sub(" street ", text)), words_for("dates")
+    """Whether the text has a date such as `5 May` or `May 2026`. Opening hours and names of streets do not count."""
+    words = _words(_STREET.sub(" street ", text))
     has_year = any(map(_YEAR.fullmatch, words))
     return bool(_DATE.search(text)) or any(
-        two in dates and (has_year or (one.isdigit() and len(one) < 3)) for one, two in pairwise(["", *words])
+        two in DATES and (has_year or (one.isdigit() and len(one) < 3)) for one, two in pairwise(["", *words])
     )
 
 

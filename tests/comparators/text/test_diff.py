@@ -27,6 +27,11 @@ def test_punctuation_elsewhere_does_not_change_how_a_character_splits():
         assert split_words(f"a{chr(code)}b") == split_words(f"a{chr(code)}b…")
 
 
+@given(TEXTS)
+def test_apostrophes_join_the_same_words_whatever_else_is_in_the_text(text):
+    assert split_words(text) == split_words(f"{text}…")
+
+
 def test_a_diff_shows_whole_words():
     assert diff_words("We refund 15 euros.", "We refunded 15 euros!") == [
         ("same", "We "),

@@ -4,11 +4,18 @@ from collections import Counter
 import pytest
 
 from comparators.settings import CompareSettings
-from comparators.text.comparison import TextComparison, compare_text
+from comparators.text.comparison import compare_text
 
 
 def compare(draft, sent):
     return compare_text(draft, sent, CompareSettings())
+
+
+def findings(draft, sent):
+    compared = compare(draft, sent)
+    return {
+        name for name in ("same", "discarded", "form", "material", "close") if getattr(compared, name)
+    }, compared.kept
 
 
 @pytest.mark.parametrize(
@@ -24,7 +31,7 @@ def compare(draft, sent):
     ],
 )
 def test_what_a_reader_cannot_see_is_no_edit(draft, sent):
-    assert compare(draft, sent) == TextComparison(same=True, kept=1, material=False, form=False, close=True)
+    assert findings(draft, sent) == ({"same", "close"}, 1)
 
 
 @pytest.mark.parametrize(("draft", "sent"), [("می\u200cروم", "میروم"), ("ශ්\u200dරී", "ශ්රී"), ("m²", "m2"), ("a b", "ab")])
@@ -37,7 +44,7 @@ def test_joiners_compatibility_forms_and_missing_spaces_are_edits(draft, sent):
     [("Thanks", "Thanks!"), ("thanks", "THANKS"), ("It's ok", "It’s ok"), ("谢谢", "谢谢！"), ("👍", "👍!")],
 )
 def test_case_and_punctuation_are_an_edit_that_keeps_everything(draft, sent):
-    assert compare(draft, sent) == TextComparison(same=False, kept=1, material=False, form=True, close=True)
+    assert findings(draft, sent) == ({"form", "close"}, 1)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,11 @@ def test_case_and_punctuation_are_an_edit_that_keeps_everything(draft, sent):
 )
 def test_kept_is_the_share_of_the_drafts_words_that_stay_in_order(draft, sent, kept):
     assert compare(draft, sent).kept == pytest.approx(kept)
+
+
+@pytest.mark.parametrize(("shared", "discarded"), [(17, True), (18, False)])
+def test_words_far_from_the_change_count_towards_what_is_kept(shared, discarded):
+    assert compare("same " * shared + "old " * 40, "same " * shared + "new").discarded == discarded
 
 
 @pytest.mark.parametrize("unit", ["word ", "a", "a.", "a'", "款", "1 ", "\u0301\u0316"])

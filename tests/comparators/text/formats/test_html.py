@@ -5,10 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comparators.settings import CompareSettings
-from comparators.text.comparison import compare_text, readable
+from comparators.text.comparison import compare_text, readable_pair
 
 HTML = CompareSettings(format="html")
 each_format = pytest.mark.parametrize("settings", [HTML, CompareSettings(format="email")], ids=["html", "email"])
+
+
+def readable(sent, settings):
+    return readable_pair("", sent, settings)[1]
 
 
 @each_format

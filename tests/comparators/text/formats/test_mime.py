@@ -4,10 +4,14 @@ from email.policy import SMTP
 import pytest
 
 from comparators.settings import CompareSettings
-from comparators.text.comparison import compare_text, readable
+from comparators.text.comparison import compare_text, readable_pair
 
 EMAIL = CompareSettings(format="email")
 HISTORY = "\n\nOn 3 Mar 2026 at 09:15, Kim <kim@example.com> wrote:\n> Where?\n"
+
+
+def readable(sent, settings):
+    return readable_pair("", sent, settings)[1]
 
 
 def mail(text, **options):
@@ -62,8 +66,9 @@ def test_an_alternative_that_is_for_programs_is_not_the_reply():
     [
         ("From: a@example.com\nTo: b@example.com\nSubject: Re\n\nGrüße", "Grüße"),
         ("Content-Type: text/plain; charset=latin-1\nContent-Transfer-Encoding: 8bit\n\nGrüße", "Grüße"),
-        ("Content-Type: text/plain; charset=latin-1\nContent-Transfer-Encoding: quoted-printable\n\n=80", "€"),
-        ("Content-Type: text/plain; charset=unknown\nContent-Transfer-Encoding: quoted-printable\n\n=FC", "ü"),
+        ("Content-Type: text/plain; charset=iso-8859-1\nContent-Transfer-Encoding: quoted-printable\n\n=80", "€"),
+        ("Content-Type: text/plain; charset=gb2312\nContent-Transfer-Encoding: quoted-printable\n\n=E9F", "镕"),
+        ("Content-Type: text/plain; charset=shift_jis\nContent-Transfer-Encoding: quoted-printable\n\n=87@", "①"),
         ("Content-Type: text/plain; format=flowed; delsp=yes\n\n> Where \n> is it? \n退 \n款\n-- \nMia", "退款"),
         ("Content-Type: multipart/mixed;\n boundary=b\n\nPreamble\n--b\n\nCut short", "Cut short"),
     ],
@@ -78,6 +83,8 @@ def test_untidy_messages_are_read(raw, text):
         "Subject: Refund\n\nDone",
         "Content-Type: application/json\n\nSend that header",
         "Content-Type: multipart/mixed\n\nNo boundary",
+        "Content-Type: text/plain; charset=unknown\nContent-Transfer-Encoding: quoted-printable\n\n=FC",
+        "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n=FC",
         "Content-Transfer-Encoding: base64\n\nSGk=\nPS more",
         "Content-Type: multipart/mixed; boundary*=a; boundary*0=b\n\nHi",
     ],

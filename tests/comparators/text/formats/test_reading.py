@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from comparators.settings import CompareSettings
-from comparators.text.comparison import compare_text, readable, readable_pair
+from comparators.text.comparison import compare_text, readable_pair
 from comparators.text.formats.plain import normalise
 
 WROTE = "On 3 Mar 2026 at 09:15, Kim <kim@example.com> wrote:\n"
@@ -81,7 +81,7 @@ def test_any_two_texts_are_compared_as_they_are_shown(format, draft, sent):
     old, new = readable_pair(draft, sent, everything(format))
     assert comparison.same == (normalise(old) == normalise(new))
     assert 0 <= comparison.kept <= 1
-    assert "\n\n\n" not in readable(sent, everything(format))
+    assert "\n\n\n" not in readable_pair("", sent, everything(format))[1]
 
 
 @pytest.mark.parametrize(("start", "unit"), HOSTILE.values(), ids=list(HOSTILE))

@@ -4,7 +4,7 @@ from html import escape
 import pytest
 
 from comparators.settings import CompareSettings
-from comparators.text.comparison import compare_text, readable, readable_pair
+from comparators.text.comparison import compare_text, readable_pair
 
 EMAIL = CompareSettings(format="email")
 DRAFT = "Hello Kim,\n\nwe have refunded 40 EUR.\n\nKind regards\nMia"
@@ -303,5 +303,5 @@ def test_a_draft_that_is_only_quoted_was_not_sent():
 
 def test_the_readable_text_is_the_reply_with_its_lines():
     sent = BODY + CLIENTS["gmail"].replace("@@", "PS Keep it")
-    assert readable(sent, EMAIL) == f"{DRAFT}\n\nPS Keep it"
+    assert readable_pair("", sent, EMAIL)[1] == f"{DRAFT}\n\nPS Keep it"
     assert readable_pair(DRAFT, sent, EMAIL) == (DRAFT, f"{DRAFT}\n\nPS Keep it")
