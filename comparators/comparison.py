@@ -1,4 +1,4 @@
-"""The class of one task for one version: the first that fits."""
+"""One task for one version: what the person did, how the decision compares with that, and the facts that follow."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from comparators.actions import ActionsComparison, Tools, compare_actions, writes
 from comparators.citations import against_the_persons, how_cited
 from comparators.evidence.counters import Comparison
-from comparators.facts import OBJECTION, VOID, Class, Edit, Facts, Findings, Reading, Went, Writes
+from comparators.facts import OBJECTION, VOID, Class, Edit, Facts, Reading, Went, Writes
 from comparators.judges.settings import JudgeSettings, Reader
 from comparators.metrics import SIGNAL, Metric
 from comparators.settings import CompareSettings, OutcomeSettings
@@ -23,88 +23,24 @@ from shadow.times import HOUR
 
 #: The check by which a person takes back all that they have said of a decision, but for a reading.
 REVIEW_WITHDRAWN = "review:withdrawn"
-
 #: Answers by the name of their check. `None` is contested.
 Found = dict[str, bool | None]
-
-
-def reviewed(reviews: Iterable[Review]) -> Found:
-    """A person's later answer replaces their earlier one, so only different people can disagree.
-
-    The reviews come in the order of their times. Each that names nobody is taken as another person's.
-    """
-    said: dict[tuple[str | int, str], tuple[float | None, bool | None]] = {}
-    for number, review in enumerate(reviews):
-        person, answers = review.reviewer or number, dict(review.checks or {})
-        if answers.pop(WITHDRAWN, False):
-            said.pop((person, SAME_MEANING), None)
-        if answers.pop(REVIEW_WITHDRAWN, False):
-            said = {key: each for key, each in said.items() if key[0] != person or key[1] == SAME_MEANING}
-        for name, answer in [*answers.items(), *([] if review.correct is None else [("correct", review.correct)])]:
-            at, earlier = said.get((person, name), (None, answer))
-            # Of two answers with one time, nobody knows which was the later.
-            said[person, name] = (review.at, answer if at != review.at or earlier == answer else None)
-    found: Found = {}
-    for (_, name), (_, last) in said.items():
-        found[name] = last if found.get(name, last) == last else None
-    return found
-
-
 _WORST_FIRST: tuple[Status, ...] = ("excluded", "discarded", "edited", "unchanged")
 _DEFAULT_SETTLE = HOUR
+#: The check by which a reviewer answers for a veto rule that could not be evaluated.
+NO_VETO = "no_veto"
+#: The facts, and when time alone will change them.
+Compared = tuple[Facts, float | None]
+#: Few distinct facts ever occur, and finding one again is quicker than making it.
+_facts = lru_cache(maxsize=8192)(Facts)
+_DONE_BY_PEOPLE = ("unchanged", "edited", "discarded", "handed_off")
+_NOT_COMPARED = ("excluded", "live", "superseded", "handed_off")
 
 
 class Done(NamedTuple):
     outcome: Outcome | None = None
     #: Until then more events may come, and the outcome is not yet compared.
     settles_at: float = 0
-
-
-def what_was_done(task: TaskRecords, settings: OutcomeSettings, window: float, watched: Collection[str]) -> Done:
-    """`watched` names the parts that some input reports, and whose absence therefore says something."""
-    events = task.outcomes
-    if len(events) == 1 and settings.keep != "merge" and not (events[0].own or events[0].closes):
-        return Done(events[0])  # By far the commonest case.
-    events = [each for each in events if not each.own]
-    if not events:
-        return Done(Outcome(task.id, text="", actions=[])) if task.silent else Done()
-    if settings.keep == "merge":
-        return Done(_merge(events, watched), _settles_at(events, settings, task.at + window))
-    if len(events) > 1 or events[0].closes:
-        events = [each for each in events if each.has_content]
-    return Done(events[0 if settings.keep == "first" else -1]) if events else Done()
-
-
-def _settles_at(events: list[Outcome], settings: OutcomeSettings, window_closes: float) -> float:
-    if any(each.closes for each in events):
-        return 0
-    if settings.settle is None and settings.closed_when:
-        return window_closes
-    return (events[-1].at or 0) + (_DEFAULT_SETTLE if settings.settle is None else settings.settle)
-
-
-def _merge(events: list[Outcome], watched: Collection[str]) -> Outcome:
-    # Each system numbers its own events, so a later copy of an id replaces only the part, and the tools, that it has.
-    texts, lists, statuses = {}, {}, {}
-    for index, each in enumerate(events):
-        id = each.id or index
-        if each.text is not None:
-            texts[id] = each.text
-        if each.actions is not None:
-            lists[id, frozenset(action.tool for action in each.actions)] = each.actions
-        if each.status is not None:
-            statuses[id] = each
-    stated = min(statuses.values(), key=lambda each: _WORST_FIRST.index(each.status), default=events[-1])
-    return Outcome(
-        events[0].task_id,
-        at=events[-1].at,
-        status=stated.status,
-        saw=stated.saw,
-        behaviour=next((each.behaviour for each in reversed(events) if each.behaviour), None),
-        text="\n\n".join(texts.values()) if texts or "text" in watched else None,
-        actions=[action for each in lists.values() for action in each] if lists or "actions" in watched else None,
-        sources=[source for each in events for source in each.sources or ()] or None,
-    )
 
 
 class Agreement(NamedTuple):
@@ -118,88 +54,7 @@ class Agreement(NamedTuple):
     takes_reading: bool = False
 
 
-def compare_parts(
-    decision: Decision,
-    outcome: Outcome,
-    actions: ActionsComparison | None,
-    stated: Status | None,
-    was_seen: bool,
-    settings: CompareSettings,
-) -> Agreement:
-    """`actions` is how the writes compare, if the outcome carries any. `stated` is its status for this version."""
-    if stated == "discarded":
-        return Agreement("discarded")
-    shown = _worst_part(decision, outcome, actions, was_seen or stated is not None, settings)
-    if stated == "edited":
-        # Only a difference in the text can show that the stated edit was a small one.
-        return shown._replace(kind="edited", edit=shown.edit or ("material" if shown.kind == "discarded" else None))
-    if stated is not None:
-        return shown._replace(conflict=True) if shown.kind != "unchanged" else Agreement("unchanged")
-    is_empty = outcome.text is None and outcome.actions is None and outcome.behaviour is None
-    return Agreement("no_outcome") if is_empty else shown
-
-
-def compare_writes(
-    decision: Decision | None, outcome: Outcome | None, stated: Status | None, tools: Tools
-) -> tuple[ActionsComparison | None, Writes | None]:
-    """How the two lists of calls compare, if there are two, and the fact of that, if either side wrote."""
-    proposed, done = (decision.actions if decision else None) or [], outcome.actions if outcome else None
-    actions = None if done is None else compare_actions(proposed, done, tools) if proposed or done else "same"
-    if actions not in (None, "same"):
-        return actions, "other"
-    if not (decision and proposed and writes(proposed, tools)):
-        return actions, None
-    if actions:
-        return actions, "same"
-    if outcome and (stated == "discarded" or outcome.behaviour not in (None, decision.behaviour)):
-        return None, "other"
-    return None, "same" if stated == "unchanged" else "unknown"
-
-
-def _worst_part(
-    decision: Decision, outcome: Outcome, actions: ActionsComparison | None, was_seen: bool, settings: CompareSettings
-) -> Agreement:
-    if actions == "other_tools" or outcome.behaviour not in (None, decision.behaviour):
-        return Agreement("discarded")
-    text = _compare_replies(decision.text or "", outcome.text, was_seen, settings)
-    if actions == "other_arguments":
-        return Agreement("discarded") if text.kind == "discarded" else Agreement("edited", "material")
-    return text
-
-
-def _compare_replies(draft: str, sent: str | None, was_seen: bool, settings: CompareSettings) -> Agreement:
-    if sent is None:
-        would_reply = bool(draft.strip())
-        return Agreement("unchanged", needs_reading=would_reply, takes_reading=would_reply)
-    text = compare_text(draft, sent, settings)
-    if text.same:
-        return _UNCHANGED
-    kind: Class = "discarded" if text.kept < settings.discard_below else "edited"
-    if text.form:
-        return Agreement(kind, "form", takes_reading=True)
-    # Two people who say the same in their own words differ in many a figure and negation. The rule is for edits.
-    is_own = not was_seen and bool(draft.strip() and sent.strip())
-    if kind == "discarded":
-        return Agreement(kind, needs_reading=is_own, takes_reading=not was_seen)
-    if text.material:
-        return Agreement(kind, "material", needs_reading=is_own and not text.close, takes_reading=True)
-    return Agreement(kind, "wording", needs_reading=True, takes_reading=True)
-
-
 _UNCHANGED = Agreement("unchanged")
-
-
-#: The check by which a reviewer answers for a veto rule that could not be evaluated.
-NO_VETO = "no_veto"
-
-#: The facts, and when time alone will change them.
-Compared = tuple[Facts, float | None]
-
-#: Few distinct facts ever occur, and finding one again is quicker than making it.
-_facts = lru_cache(maxsize=8192)(Facts)
-
-_DONE_BY_PEOPLE = ("unchanged", "edited", "discarded", "handed_off")
-_NOT_COMPARED = ("excluded", "live", "superseded", "handed_off")
 
 
 @dataclass(frozen=True, slots=True)
@@ -263,6 +118,10 @@ def compare(
     unchecked: str | None = None,
     live: Live | None = None,
 ) -> Compared:
+    """Compare a version's decision with what the person did. Gives the facts, and when time alone will change them.
+
+    `unchecked` names a veto rule that could not be evaluated, and `live` is the task's grant, if it had one.
+    """
     version, family = row.version, rules.families.get(row.version, row.version)
     decision = task.decisions.get(version)
     if decision is None and any(rules.families.get(other, other) == family for other in task.decisions):
@@ -273,50 +132,40 @@ def compare(
     if "outcomes" in lost and outcome and _may_lack_events(task, settles_at, rules):
         outcome = None
     is_open, is_settling = now < closes_at, now < settles_at
-    ours, kind = (version, family), _class_without_comparing(task, decision, outcome, live, is_open, is_settling)
+    kind = _class_without_comparing(task, decision, outcome, live, is_open, is_settling)
     if kind == "agent_errors" and decision is None and "decisions" in lost:
         kind = "no_outcome"
-    in_gap = bool(lost) and not is_open and _lacks_any(lost, decision, outcome, live)
-    stated = outcome.status if outcome and (outcome.saw or task.shown) in ours else None
-    actions, wrote = compare_writes(decision, None if is_settling else outcome, stated, rules.tools)
-    unseen = False
-    if kind or decision is None or outcome is None:
-        parts = Agreement(kind or "no_outcome")
-    else:
-        was_offered = row.mode != "shadow" or (rules.starts_with_drafts and task.shown in ours)
-        was_seen = outcome.saw in ours if outcome.saw else was_offered and _could_see(decision, stated, task, rules)
-        parts = compare_parts(decision, outcome, actions, stated, was_seen, rules.compare)
-        unseen = not was_seen and (row.mode == "draft" or (rules.starts_with_drafts and not row.aside))
-    kind = parts.kind
+    parts, wrote, unseen = _agreement(task, row, rules, decision, outcome, kind, is_settling)
 
-    due = (settles_at if is_settling and decision else closes_at) if kind == "pending" else None
-    if is_settling and kind == "agent_errors":
+    kind, due = parts.kind, None
+    if kind == "pending":
+        due = settles_at if is_settling and decision else closes_at
+    elif is_settling and kind == "agent_errors":
         due = settles_at  # Only then is it known whether the person wrote.
-    went = live.went if live and live.version == version else None
-    findings: Findings = ()
-    reading = None
-    if task.reviews or rules.limits:
-        reviews = [each for each in task.reviews if each.version in ours]
-        found = reviewed(reviews) | _measured(decision, rules)
-        if (kind == "live" and went) or kind in _DONE_BY_PEOPLE:
-            signals, due, is_unheard = _signals(task, rules, now)
-            found, in_gap = found | signals, in_gap or is_unheard
-        findings = tuple(sorted(found.items()))
-        if found.get(NO_VETO):
-            unchecked = None
-        if parts.takes_reading and outcome and SAME_MEANING in found:
-            reading = _reading(reviews, outcome, task, now)
     did = None if decision is None else "error" if decision.error else decision.behaviour
-    expected, wrote = outcome.behaviour if outcome else None, wrote if kind not in _NOT_COMPARED else None
-    facts = _facts(
-        kind, did, expected, parts.edit, findings, parts.conflict, unchecked, parts.needs_reading, wrote, reading
-    )
+    expected, wrote = outcome.behaviour if outcome else None, None if kind in _NOT_COMPARED else wrote
+    facts = _facts(kind, did, expected, parts.edit, (), parts.conflict, unchecked, parts.needs_reading, wrote)
+
+    # The rest is rare, and each step adds its own facts.
+    went = live.went if live and live.version == version else None
     if row.drawn or unseen:
         facts = facts._replace(drawn=bool(row.drawn), unseen=unseen)
-    if in_gap:
+    if lost and not is_open and _lacks_any(lost, decision, outcome, live):
         facts = facts._replace(in_gap=True)
     if row.aside or went:
         facts = facts._replace(aside=bool(row.aside), audited=bool(row.audited), went=went)
+    if task.reviews or rules.limits:
+        reviews = [each for each in task.reviews if each.version in (version, family)]
+        found = reviewed(reviews) | _measured(decision, rules)
+        if (kind == "live" and went) or kind in _DONE_BY_PEOPLE:
+            signals, due, is_unheard = _signals(task, rules, now)
+            found, facts = found | signals, facts._replace(in_gap=facts.in_gap or is_unheard)
+        was_read = parts.takes_reading and SAME_MEANING in found
+        facts = facts._replace(
+            findings=tuple(sorted(found.items())),
+            unchecked=None if found.get(NO_VETO) else unchecked,
+            reading=_reading(reviews, outcome, task, now) if was_read and outcome else None,
+        )
     if task.signals or task.receipts:
         facts = _with_aftermath(facts, task)
     if is_open and _is_waiting(facts, outcome, rules):
@@ -326,11 +175,182 @@ def compare(
     return facts, due
 
 
+def reviewed(reviews: Iterable[Review]) -> Found:
+    """What some reviews come to. A person's later answer replaces their earlier one.
+
+    The reviews come in the order of their times. Each that names nobody is taken as another person's.
+    """
+    said: dict[tuple[str | int, str], tuple[float | None, bool | None]] = {}
+    for number, review in enumerate(reviews):
+        person, answers = review.reviewer or number, dict(review.checks or {})
+        if answers.pop(WITHDRAWN, False):
+            said.pop((person, SAME_MEANING), None)
+        if answers.pop(REVIEW_WITHDRAWN, False):
+            said = {key: each for key, each in said.items() if key[0] != person or key[1] == SAME_MEANING}
+        for name, answer in [*answers.items(), *([] if review.correct is None else [("correct", review.correct)])]:
+            at, earlier = said.get((person, name), (None, answer))
+            # Of two answers with one time, nobody knows which was the later.
+            said[person, name] = (review.at, answer if at != review.at or earlier == answer else None)
+    found: Found = {}
+    for (_, name), (_, last) in said.items():
+        found[name] = last if found.get(name, last) == last else None
+    return found
+
+
+def what_was_done(task: TaskRecords, settings: OutcomeSettings, window: float, watched: Collection[str]) -> Done:
+    """The one outcome that a task's events come to. `watched` names the parts whose absence says something."""
+    events = task.outcomes
+    if len(events) == 1 and settings.keep != "merge" and not (events[0].own or events[0].closes):
+        return Done(events[0])  # By far the commonest case.
+    events = [each for each in events if not each.own]
+    if not events:
+        return Done(Outcome(task.id, text="", actions=[])) if task.silent else Done()
+    if settings.keep == "merge":
+        return Done(_merge(events, watched), _settles_at(events, settings, task.at + window))
+    if len(events) > 1 or events[0].closes:
+        events = [each for each in events if each.has_content]
+    return Done(events[0 if settings.keep == "first" else -1]) if events else Done()
+
+
+def takes_reading(task: TaskRecords, row: Comparison, rules: Rules) -> bool:
+    """Whether a reading of this task would count, as it was last compared. `note_shown` must have seen it."""
+    if row.known.needs_reading or row.known.reading:
+        return True
+    if row.known.kind not in ("edited", "discarded"):
+        return False
+    outcome = what_was_done(task, rules.outcomes, rules.window, rules.watched).outcome
+    return _agreement(task, row, rules, task.decisions.get(row.version), outcome)[0].takes_reading
+
+
 def note_shown(cases: Iterable[tuple[Comparison, TaskRecords]], rules: Rules) -> None:
     """Tell each task whose draft was put before the person, if any was. Call it before `compare`."""
     for row, task in cases:
         if row.mode != "shadow":
             task.shown = rules.families.get(row.version, row.version)
+
+
+def _settles_at(events: list[Outcome], settings: OutcomeSettings, window_closes: float) -> float:
+    if any(each.closes for each in events):
+        return 0
+    if settings.settle is None and settings.closed_when:
+        return window_closes
+    return (events[-1].at or 0) + (_DEFAULT_SETTLE if settings.settle is None else settings.settle)
+
+
+def _merge(events: list[Outcome], watched: Collection[str]) -> Outcome:
+    # Each system numbers its own events, so a later copy of an id replaces only the part, and the tools, that it has.
+    texts, lists, statuses = {}, {}, {}
+    for index, each in enumerate(events):
+        id = each.id or index
+        if each.text is not None:
+            texts[id] = each.text
+        if each.actions is not None:
+            lists[id, frozenset(action.tool for action in each.actions)] = each.actions
+        if each.status is not None:
+            statuses[id] = each
+    stated = min(statuses.values(), key=lambda each: _WORST_FIRST.index(each.status), default=events[-1])
+    return Outcome(
+        events[0].task_id,
+        at=events[-1].at,
+        status=stated.status,
+        saw=stated.saw,
+        behaviour=next((each.behaviour for each in reversed(events) if each.behaviour), None),
+        text="\n\n".join(texts.values()) if texts or "text" in watched else None,
+        actions=[action for each in lists.values() for action in each] if lists or "actions" in watched else None,
+        sources=[source for each in events for source in each.sources or ()] or None,
+    )
+
+
+def compare_parts(
+    decision: Decision,
+    outcome: Outcome,
+    actions: ActionsComparison | None,
+    stated: Status | None,
+    was_seen: bool,
+    settings: CompareSettings,
+) -> Agreement:
+    """How a decision agrees with an outcome.
+
+    `actions` is how the writes compare, if the outcome carries any. `stated` is its status for this version.
+    """
+    if stated == "discarded":
+        return Agreement("discarded")
+    shown = _worst_part(decision, outcome, actions, was_seen or stated is not None, settings)
+    if stated == "edited":
+        # Only a difference in the text can show that the stated edit was a small one.
+        return shown._replace(kind="edited", edit=shown.edit or ("material" if shown.kind == "discarded" else None))
+    if stated is not None:
+        return shown._replace(conflict=True) if shown.kind != "unchanged" else Agreement("unchanged")
+    is_empty = outcome.text is None and outcome.actions is None and outcome.behaviour is None
+    return Agreement("no_outcome") if is_empty else shown
+
+
+def _compare_writes(
+    decision: Decision | None, outcome: Outcome | None, stated: Status | None, tools: Tools
+) -> tuple[ActionsComparison | None, Writes | None]:
+    """How the two lists of calls compare, if there are two, and the fact of that, if either side wrote."""
+    proposed, done = (decision.actions if decision else None) or [], outcome.actions if outcome else None
+    actions = None if done is None else compare_actions(proposed, done, tools) if proposed or done else "same"
+    if actions not in (None, "same"):
+        return actions, "other"
+    if not (decision and proposed and writes(proposed, tools)):
+        return actions, None
+    if actions:
+        return actions, "same"
+    if outcome and (stated == "discarded" or outcome.behaviour not in (None, decision.behaviour)):
+        return None, "other"
+    return None, "same" if stated == "unchanged" else "unknown"
+
+
+def _worst_part(
+    decision: Decision, outcome: Outcome, actions: ActionsComparison | None, was_seen: bool, settings: CompareSettings
+) -> Agreement:
+    if actions == "other_tools" or outcome.behaviour not in (None, decision.behaviour):
+        return Agreement("discarded")
+    text = _compare_replies(decision.text or "", outcome.text, was_seen, settings)
+    if actions == "other_arguments":
+        return Agreement("discarded") if text.kind == "discarded" else Agreement("edited", "material")
+    return text
+
+
+def _compare_replies(draft: str, sent: str | None, was_seen: bool, settings: CompareSettings) -> Agreement:
+    if sent is None:
+        would_reply = bool(draft.strip())
+        return Agreement("unchanged", needs_reading=would_reply, takes_reading=would_reply)
+    text = compare_text(draft, sent, settings)
+    if text.same:
+        return _UNCHANGED
+    kind: Class = "discarded" if text.discarded else "edited"
+    if text.form:
+        return Agreement(kind, "form", takes_reading=True)
+    # Two people who say the same in their own words differ in many a figure and negation. The rule is for edits.
+    is_own = not was_seen and bool(draft.strip() and sent.strip())
+    if kind == "discarded":
+        return Agreement(kind, needs_reading=is_own, takes_reading=not was_seen)
+    if text.material:
+        return Agreement(kind, "material", needs_reading=is_own and not text.close, takes_reading=True)
+    return Agreement(kind, "wording", needs_reading=True, takes_reading=True)
+
+
+def _agreement(
+    task: TaskRecords,
+    row: Comparison,
+    rules: Rules,
+    decision: Decision | None,
+    outcome: Outcome | None,
+    kind: Class | None = None,
+    is_settling: bool = False,
+) -> tuple[Agreement, Writes | None, bool]:
+    """How the whole agrees unless its `kind` is known, how the writes do, and whether a draft went unseen."""
+    ours = (row.version, rules.families.get(row.version, row.version))
+    stated = outcome.status if outcome and (outcome.saw or task.shown) in ours else None
+    actions, wrote = _compare_writes(decision, None if is_settling else outcome, stated, rules.tools)
+    if kind or decision is None or outcome is None:
+        return Agreement(kind or "no_outcome"), wrote, False
+    was_offered = row.mode != "shadow" or (rules.starts_with_drafts and task.shown in ours)
+    was_seen = outcome.saw in ours if outcome.saw else was_offered and _could_see(decision, stated, task, rules)
+    unseen = not was_seen and (row.mode == "draft" or (rules.starts_with_drafts and not row.aside))
+    return compare_parts(decision, outcome, actions, stated, was_seen, rules.compare), wrote, unseen
 
 
 def _class_without_comparing(

@@ -18,7 +18,7 @@ from rollout.grants.gaps import halt_after_restore
 from rollout.grants.grants import expire_grants, has_expired_grants, redeem
 from rollout.grants.incidents import raise_veto
 from rollout.ladder.assessment import assess
-from rollout.ladder.commands import COMMANDS, Order, takes
+from rollout.ladder.commands import COMMANDS, Order
 from rollout.ladder.controller import has_work, take_step
 from rollout.ladder.outlines import changed_outlines, store_outlines
 from rollout.ladder.revisions import begin_serving, create_rollout, revise
@@ -29,11 +29,12 @@ from rollout.policy.terms import held
 from rollout.policy.vetoes import Veto
 from rollout.state.audit import GREENROOM, Verification, verify_chain
 from rollout.state.halts import PATIENCE, HaltRequest, Overtaken, halt_at_once, strike_off, waiting_halts
+from rollout.state.ladders import show_as_halted
 from rollout.state.restores import Witness
 from rollout.state.state import State, stored_contract
 from rollout.state.tables import AUDIT, LADDERS, REVISIONS
 from rollout.state.transaction import Transaction, View, find_rollout, rollout_names
-from shadow.errors import InputError, Refused, Unavailable
+from shadow.errors import Refused, Unavailable
 from shadow.records import Decision, Record, Task
 from shadow.store.database import Database, holding
 from shadow.store.sql import Connection, Prepared, rows_of
@@ -114,8 +115,7 @@ class Rollout:
             view = View(db, state, self.clock())
             by, because = (halts[-1].actor, halts[-1].reason) if halts else (GREENROOM, self.witness.sign)
             if because:
-                db.session.expunge(ladder := state.ladder)
-                ladder.stopped, ladder.stopped_by, ladder.stopped_because = "halted", by, view.redacted(because)
+                show_as_halted(view, by, because)
             yield view
 
     @contextmanager
@@ -135,10 +135,9 @@ class Rollout:
                     if create:
                         create_rollout(db, create, self.clock())
                     rollout, epoch = find_rollout(db, self.name, lock=True)
-                    restored = self.witness.begin_turn(db, rollout, serves=bool(create) and not is_quiet)
+                    restored, halts = self.witness.begin_transaction(db, rollout, serves=bool(create) and not is_quiet)
                     if restored or state is None or state.epoch != epoch:
                         state = State.load(db, rollout)
-                    halts = waiting_halts(self.database, db, self.name)
                     if restored:
                         halt_after_restore(tx := Transaction(db, state, self.clock()), restored)
                     elif halts:
@@ -182,8 +181,7 @@ class Rollout:
 
     def command(self, name: str, actor: str, order: Order) -> str:
         """Carry out a person's command, and say what came of it. A refusal goes into the audit log too."""
-        if stray := order.model_dump(exclude_defaults=True).keys() - {"reason", *takes(name)}:
-            raise InputError(f"{name} takes no {' or '.join(sorted(stray))}")
+        COMMANDS[name].check(order)
         with self.database.read() as db:
             halts = len(waiting_halts(self.database, db, self.name)) + _halts_logged(db, find_rollout(db, self.name)[0])
         if name == "halt":

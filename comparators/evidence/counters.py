@@ -1,7 +1,7 @@
 """Comparisons in the store, and the counters that move by new minus old in the transaction that changes one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter
@@ -261,12 +261,9 @@ class CounterChanges:
         for (version, day, segment, facts), tasks in self._totals.items():
             totals[self._rollout, version, day, segment, facts] += tasks
             totals[self._rollout, version, ALL_DAYS, segment, facts] += tasks
-        for table, columns, amounts in (
-            (TOTALS, "rollout, version, day, segment, facts, tasks", totals),
-            (BUCKETS, "attempt, bucket, facts, positions", self._buckets),
-            (SUBJECTS, "attempt, slot, tasks", self._subjects),
-        ):
-            db.insert(table, columns, [(*key, amount) for key, amount in amounts.items() if amount], add_up)
+        db.insert(TOTALS, "rollout, version, day, segment, facts, tasks", _as_rows(totals), add_up)
+        db.insert(BUCKETS, "attempt, bucket, facts, positions", _as_rows(self._buckets), add_up)
+        db.insert(SUBJECTS, "attempt, slot, tasks", _as_rows(self._subjects), add_up)
         changed: defaultdict[int, set[int]] = defaultdict(set)
         for attempt, bucket, _ in self._buckets:
             changed[attempt].add(bucket)
@@ -311,6 +308,10 @@ def _audit(facts: Facts) -> tuple[str, bool, bool] | None:
         return None
     is_same = facts.reading == "same"
     return facts.reader, is_same, is_same == facts.reader_agrees
+
+
+def _as_rows(amounts: Mapping[Any, int]) -> list[Row]:
+    return [(*key, amount) for key, amount in amounts.items() if amount]
 
 
 def _add_to_day(stored: Any, new: Any) -> dict[str, Any]:

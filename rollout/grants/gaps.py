@@ -1,4 +1,4 @@
-"""A gap is a time whose records are lost, to a restore or to Kafka's retention. This is what it keeps from going live."""
+"""Gaps, which are times lost to a restore or to Kafka's retention, and what they keep from going live."""
 
 import logging
 import secrets
@@ -15,6 +15,7 @@ from rollout.grants.obstacles import Doubt, load_doubts, note_doubts
 from rollout.policy.admission import MOST_SKEW, Forgotten
 from rollout.policy.guardrails import limits_repeats, once_rules
 from rollout.state.audit import GREENROOM
+from rollout.state.ladders import Stop, stop
 from rollout.state.signal_stream import with_heard
 from rollout.state.tables import AUDIT
 from rollout.state.transaction import Transaction, View
@@ -157,7 +158,7 @@ def waive_gaps(tx: Transaction, actor: str, reason: str) -> None:
     state = tx.state
     waive_all(tx.db, state.id)
     state.gaps = [gap._replace(is_waived=True) for gap in state.gaps]
-    tx.save(state.ladder)
+    tx.outdate_copies()
     tx.record("gaps_waived", actor, reason=reason)
 
 
@@ -165,7 +166,7 @@ def _keep(tx: Transaction, gap: Gap, event: str) -> None:
     state, contract = tx.state, tx.state.contract
     add_gap(tx.db, state.id, gap)
     state.gaps = [*state.gaps, gap]
-    tx.save(state.ladder)
+    tx.outdate_copies()
     tx.record(
         event, kinds=sorted(gap.kinds), began=format_time(gap.began), ended=format_time(gap.ended), cause=gap.cause
     )
@@ -174,11 +175,9 @@ def _keep(tx: Transaction, gap: Gap, event: str) -> None:
     compare_between(tx.db, state.id, gap.began - state.rules.longest_window, gap.ended)
 
 
-def _stop(tx: Transaction, how: str, reason: str) -> str:
+def _stop(tx: Transaction, how: Stop, reason: str) -> str:
     ladder = tx.state.ladder
     if ladder.stopped and ladder.stopped_by != GREENROOM:
         reason += f" Earlier, {ladder.stopped_by} had {ladder.stopped} it: {ladder.stopped_because}"
-    ladder.stopped, ladder.stopped_by, ladder.stopped_because = how, GREENROOM, reason
-    tx.save(ladder)
-    tx.record(how, reason=reason)
+    stop(tx, how, GREENROOM, reason)
     return reason

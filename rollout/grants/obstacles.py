@@ -115,7 +115,7 @@ class Obstacles:
         return any(each.code == "answered" for each in self._on_task(id, None))
 
     def before(self, decision: Decision, replies_then: int | None = None) -> RefusalCause | None:
-        """Why this decision may not be carried out. `replies_then` is what `replies` gave when it was granted or held."""
+        """Why a decision may not be carried out. `replies_then` is what `replies` gave when it was granted or held."""
         if obstacle := next(self._on_task(decision.task_id, replies_then), None):
             return obstacle
         if (decision_key(decision.task_id, decision.version), Doubt.OTHER_DECISION) in self._doubts:
@@ -154,7 +154,7 @@ class Obstacles:
         return any(at >= came - CLOCKS_DIFFER for at in times)
 
     def _veto_on(self, decision: Decision) -> RefusalCause | None:
-        """A veto on its task, cleared or not. Only a veto that is plainly about another version's other decision is no obstacle."""
+        """A veto on its task, cleared or not, unless that is plainly about another version's other decision."""
         view, families = self._view, self._view.state.families
         if not (vetoes := [each for each in self._vetoes if each[0] == decision.task_id]):
             return None
@@ -184,7 +184,7 @@ class Obstacles:
 
 
 def with_unchecked_copy(view: View, decisions: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """By task and version, the decisions of which a copy came before its task. What that would have earned is unknown."""
+    """Those of these decisions of which a copy came before its task. What that would have earned is unknown."""
     if not view.db.rows(_ANY_OTHER_DECISION, rollout=view.state.id):
         return []
     keys = {decision_key(*each): each for each in decisions}

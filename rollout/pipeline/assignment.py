@@ -17,7 +17,7 @@ from shadow.store.calls import owe_calls
 
 
 def assign(tx: Transaction, tasks: Sequence[tuple[Task, int]]) -> list[Comparison]:
-    """Give new tasks, which come with their segments, a mode and a place in each version's evidence. Queues their calls."""
+    """Give each new task, by its segment, a mode and a place in each version's evidence, and queue its calls."""
     state = tx.state
     contests = {segment: _contest(tx, segment) for segment in dict.fromkeys(segment for _, segment in tasks)}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)

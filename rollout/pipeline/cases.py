@@ -45,7 +45,7 @@ class Cases:
     unreadable: set[str]
     #: Whether anything was stored about any of them before this batch.
     has_a_past: bool
-    #: What `veto` found: the rules that could not be evaluated, and whether each decision that it looked at overreached.
+    #: What `veto` found: the rules that could not be evaluated, and whether each decision overreached.
     unchecked: dict[Key, str] = field(default_factory=dict)
     overreach: dict[Key, bool] = field(default_factory=dict)
     proposals: dict[Key, Proposal] = field(default_factory=dict)

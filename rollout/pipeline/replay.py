@@ -22,6 +22,7 @@ from rollout.pipeline.cases import load_cases
 from rollout.pipeline.ingest import PAGE, settle_cases
 from rollout.pipeline.replay_dates import Dates, Misdated
 from rollout.policy.routing import LOTS
+from rollout.state.ladders import count_replay
 from rollout.state.signal_stream import note_covered
 from rollout.state.state import TRIAL, called_agent, settings_of
 from rollout.state.tables import ATTEMPTS, GRANTS, VersionRow
@@ -56,9 +57,7 @@ def replay_history(
             " replay into another database, or serve this contract first"
         )
     revise(tx, file)
-    state.ladder.replays += 1
-    tx.save(state.ladder)
-    tx, deciding = replace(tx, replay=state.ladder.replays), set[str]()
+    tx, deciding = replace(tx, replay=count_replay(tx)), set[str]()
     as_of, since, _ = replayed = _store(tx, batches, deciding)
 
     tx = replace(tx, now=as_of)
@@ -78,7 +77,7 @@ def replay_history(
         if changes.is_full:
             changes.write_counters(tx.db)
         for agent in called:
-            owed = [id for id, each in cases.tasks.items() if each.replay == state.ladder.replays and agent.samples(id)]
+            owed = [id for id, each in cases.tasks.items() if each.replay == tx.replay and agent.samples(id)]
             owe_calls(tx.db, state.id, agent.version, owed, 0)
         on_compared(len(ids))
     changes.write_counters(tx.db)
@@ -151,7 +150,7 @@ def _date(tx: Transaction, types: Collection[type], is_misdated: Callable[[Any],
 def _hear(tx: Transaction, as_of: float) -> None:
     """A file of signals covers the tasks that it came with, or else all history. It vouches for no live task."""
     first = select(func.min(TASKS.c.at)).where(rows_of(TASKS, tx.state.id))
-    for replay in (tx.state.ladder.replays, 1):
+    for replay in (tx.replay, 1):
         if (since := tx.db.value(first.where(TASKS.c.replay >= replay))) is not None:
             live_since = tx.db.value(select(func.min(GRANTS.c.at)).where(rows_of(GRANTS, tx.state.id)))
             if since < (until := min(as_of, live_since or as_of)):

@@ -86,7 +86,7 @@ class Transaction(View):
         if not self.state.has_erased:
             self.state.has_erased = True
             self._update(has_erased=True)
-            self._outdate_copies()
+            self.outdate_copies()
 
     def set_clock(self, at: float) -> None:
         """Windows have been closed up to this time, and a replay never judges as of an earlier one."""
@@ -106,11 +106,11 @@ class Transaction(View):
     def save(self, row: SQLModel) -> None:
         """Store a row of the state, and have the other replicas read the state again."""
         self.db.session.add(row)
-        self._outdate_copies()
+        self.outdate_copies()
 
     def delete(self, row: SQLModel) -> None:
         self.db.session.delete(row)
-        self._outdate_copies()
+        self.outdate_copies()
 
     def record(self, event: str, actor: str = GREENROOM, **details: object) -> None:
         """Add an event to the audit log. Its reasons are redacted first, since no erasure can reach them there."""
@@ -149,7 +149,8 @@ class Transaction(View):
         reasons = {key: text for key in REASONS if isinstance(text := details.get(key), str)}
         return details | {key: self.redacted(text, actor) for key, text in reasons.items()}
 
-    def _outdate_copies(self) -> None:
+    def outdate_copies(self) -> None:
+        """Have the other replicas read the state again."""
         self.state.epoch += 1
         self._update(epoch=self.state.epoch)
 

@@ -110,7 +110,7 @@ def _erase_before(rollout: Rollout, limit: float) -> int:
 
 
 def _taskless(view: View, limit: float) -> Iterator[tuple[Column[str], ColumnElement[bool], list[str]]]:
-    """Old records that no task takes with it: a column to find them by, what makes them old, and the column's values."""
+    """Old records that no task takes with it: a column to find them by, what makes them old, and its values."""
     unmatched = select(UNMATCHED.c.task_id).where(rows_of(UNMATCHED, view.state.id))
     ways = [
         *(

@@ -59,7 +59,7 @@ Statement = Prepared | sqlalchemy.Executable | str
 
 
 class Connection:
-    """One open transaction on the database: `session` for the rows that are kept as objects, and statements for the rest."""
+    """An open transaction on the database: `session` for rows that are kept as objects, statements for the rest."""
 
     def __init__(self, connection: sqlalchemy.Connection) -> None:
         self.connection = connection
@@ -188,7 +188,7 @@ def rows_of(table: sqlalchemy.FromClause, rollout: object, **columns: object) ->
 
 
 def among(column: ColumnElement[Any], values: list[Any] | set[Any] | BindParameter[Any]) -> ColumnElement[bool]:
-    """`column IN values` for text or whole numbers. They go as one parameter, so any number of them is one statement."""
+    """`column IN values` for text or whole numbers. They go as one parameter, however many they are."""
     return _Among(column, values if isinstance(values, BindParameter) else literal(dump_json(list(values)), Text))
 
 
@@ -234,7 +234,7 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
 
 @compiles(_Hidden)
 def _compile_hidden(element: _Hidden, compiler: SQLCompiler, **options: Any) -> str:
-    """PostgreSQL's statistics do not know a new rollout. Shown its id, the planner would read all of it to find a row."""
+    """PostgreSQL's statistics do not know a new rollout. Shown its id, it would read all of it to find a row."""
     value = compiler.process(element.clauses, **options)
     return value if compiler.dialect.name == "sqlite" else f"(SELECT {value})"
 

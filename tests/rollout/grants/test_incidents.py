@@ -32,7 +32,7 @@ def test_one_veto_among_five_thousand_perfect_tasks_fails_every_segment(driver):
         ("shadow", "fail", "fail")
     ]
     assert report.segments[4].reason == (
-        "ru × default fails: v1 is halted until a person clears the veto wrong_target on task x."
+        "Russian, default: halted. Nothing goes live, because v1 is halted until a person clears the veto wrong_target on task x."
     )
 
 
@@ -144,7 +144,7 @@ def test_a_rule_that_cannot_be_evaluated_holds_until_it_is_mended(driver):
     )
     driver.step()
     assert driver.segment().reason == (
-        "und × default holds: the veto rule unauthorised_commitment cannot be evaluated on 1 of its tasks"
+        "Unknown language, default: a veto rule is broken. The veto rule unauthorised_commitment cannot be evaluated on 1"
         " (mend the rule, or review them with the check no_veto)."
     )
     driver.revise(vetoes=[NEEDS_TEXT[0] | {"when": "contains(decision.text || '', 'we guarantee')"}])
@@ -188,7 +188,7 @@ def test_a_rule_that_cannot_be_evaluated_sends_the_task_to_a_person(driver):
     driver.serve(LIVE, vetoes=NEEDS_TEXT)
     assert driver.admit(text=None, behaviour="wait")[:3] == (
         "draft",
-        "the veto rule unauthorised_commitment cannot be evaluated",
+        "veto rule unauthorised_commitment cannot be evaluated",
         None,
     )
     assert driver.admit().mode == "live"

@@ -172,7 +172,7 @@ def test_the_lack_of_signals_proves_a_gate_only_while_signals_are_coming(driver)
         driver.clock.advance(5 * 3600)
         driver.feed(signals=[{"task_id": live[0], "name": "re-opened", "at": driver.clock.now}])
     driver.step()
-    assert "holds: no signal named reopened has ever come" in driver.segment().reason
+    assert "no signals. No signal named reopened has ever come" in driver.segment().reason
 
     driver.feed(signals=[{"task_id": live[0], "name": "reopened"}])
     assert driver.segment().verdict == "pass"
@@ -180,7 +180,7 @@ def test_the_lack_of_signals_proves_a_gate_only_while_signals_are_coming(driver)
     driver.clock.advance(6 * 3600)
     driver.traffic(1)
     driver.step()
-    assert "holds: no signals have come since" in driver.segment().reason
+    assert "no signals. No signals have come since" in driver.segment().reason
     assert driver.messages("silent_stream")[-1]["kind"] == "signals"
 
     driver.feed(signals=[{"task_id": live[1], "name": "thanked"}])

@@ -70,7 +70,7 @@ def test_a_few_bad_conversations_raise_no_alarm_and_a_long_good_past_hides_no_fa
     on_sqlite.feed(**conversations(clock, 20, [GOOD] * 95))
     assert on_sqlite.segment().verdict != "fail"
     on_sqlite.feed(**conversations(clock, 20, [GOOD] * 95 + [BAD]))
-    assert "has lately run below" in on_sqlite.segment().reason
+    assert "Lately that share has run below" in on_sqlite.segment().reason
 
 
 def test_shares_of_a_thread_that_leave_a_rounding_error_give_bounds(on_sqlite, clock):

@@ -148,7 +148,7 @@ def test_segments_past_the_limit_are_counted_as_other_and_never_go_live(driver, 
     assert driver.places() == {"und/a": "canary", "und/b": "canary", "other/other": "drafts"}
     other = driver.segment("other", "other")
     assert other.counts["tasks"] == 120
-    assert other.reason.endswith("It stays at drafts: what is past the limit on segments never goes live.")
+    assert other.reason.endswith("It stays at drafts: tasks beyond the limit on segments never go live.")
 
 
 def test_versions_past_the_limit_are_rejected_and_the_rest_go_on(driver, monkeypatch):
