@@ -1,15 +1,16 @@
 """`greenroom drift`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Which, stored_rollout
-from rollout.cli.terminal import printable
+from rollout.cli.options import DEFAULT_DB, Db, Json, Which, stored_view
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from rollout.contract.sides import Side
     from rollout.drift.model import DriftReport
     from rollout.reports.estimates import Count
@@ -37,7 +38,7 @@ def drift(
     from rollout.drift.formats import drift_html, drift_markdown
     from rollout.drift.report import build_drift
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         sides = (_side(view, "--baseline", baseline), _side(view, "--candidate", candidate))
         if sides[0] == sides[1]:
             raise InputError("the baseline and the candidate are the same; name two that differ")
@@ -64,44 +65,34 @@ def _side(view: "View", flag: str, text: str) -> "Side":
     except ValueError as error:
         raise InputError(f"{flag}: {error}") from None
     if side.version is not None:
-        view.state.version(side.version)
+        view.state.version(side.version)  # Raises if there is no such version.
     return side
 
 
-def _counted(count: "Count") -> str:
-    if count.unread:
-        return f"{count.stated}\nof {count.of:,}\n{count.unread:,} unread"
-    return f"{count.count:,}/{count.of:,}"
-
-
 def _print(report: "DriftReport") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
+    from rollout.cli.tables import Cell, show, styled, table_of
     from rollout.drift.summary import p_value
 
-    console = Console(highlight=False)
-    console.print(Text(printable(f"{report.name}: {report.title}"), "bold"), end="\n\n")
-    for sentence in report.summary:
-        console.print(Text(printable(sentence)))
-    figures = [Column(name, justify="right") for name in ("Before", "Now", "Corr. p")]
-    look: dict[str, Any] = {"box": box.SIMPLE_HEAD, "show_edge": False, "pad_edge": False, "collapse_padding": True}
-    table = Table("Metric", "Segment", *figures, "Finding", **look)
-
-    def add(metric: str, where: str, *rest: str | Text) -> None:
-        table.add_row(Text(printable(metric)), Text(printable(where)), *rest)
-
+    rows: list[list[Cell]] = []
     for change in report.changes:
-        counts = map(_counted, (change.baseline, change.candidate))
-        finding = Text(change.finding.replace("_", " "), {"better": "green", "worse": "red"}.get(change.finding, "dim"))
+        colour = {"better": "green", "worse": "red"}.get(change.finding, "dim")
+        finding = styled(change.finding.replace("_", " "), colour)
         if change.more_readings:
-            finding = Text(f"needs about {change.more_readings:,} readings", "yellow")
-        add(change.label, report.place_of(change), *counts, p_value(change.adjusted_p), finding)
+            finding = styled(f"needs about {change.more_readings:,} readings", "yellow")
+        counts = map(_counted, (change.baseline, change.candidate))
+        rows.append([change.label, report.place_of(change), *counts, p_value(change.adjusted_p), finding])
     for row in report.untested:
-        add(row.metric, row.where, "–", _counted(row.candidate), "–", Text("not compared", "yellow"))
-    if table.row_count:
-        console.print()
-        console.print(table)
-    console.print(Text("\nAdd --html FILE for the whole report, with people's commonest edits and the method.", "dim"))
+        rows.append([row.metric, row.where, "–", _counted(row.candidate), "–", styled("not compared", "yellow")])
+    show(styled(f"{report.name}: {report.title}", "bold"), "", *report.summary, "")
+    if rows:
+        figures = ("Before", "Now", "Corr. p")
+        show(table_of(["Metric", "Segment", *figures, "Finding"], rows, right=figures), "")
+    show(styled("Add --html FILE for the whole report, with people's commonest edits and the method.", "dim"))
+
+
+def _counted(count: "Count") -> "Text":
+    from rich.text import Text
+
+    if count.unread:
+        return Text(f"{count.stated}\nof {count.of:,}\n{count.unread:,} unread")
+    return Text(f"{count.count:,}/{count.of:,}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Version, Which, print_json, stored_rollout
+from rollout.cli.options import DEFAULT_DB, Db, Json, Version, Which, print_json, stored_view
 from shadow.errors import InputError
 
 
@@ -31,11 +31,11 @@ def profile(
         tag = language and parse_language(language)
     except ValueError as error:
         raise InputError(f"--language: {error}") from None
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         tag = tag and view.state.contract.segment_language(tag)
         cut = Cut(language=tag, cohort=cohort, label=label, week=week and week.date())
         report = build_behaviour(view, version, cut)
     if as_json:
-        print_json(report.model_dump(mode="json"))
+        print_json(report)
     else:
         print_behaviour(report)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from comparators.metrics.profile import Profile
-from rollout.cli.report import print_table
+from rollout.cli.tables import show, table_of
 from rollout.cli.terminal import printable, say
 from rollout.reports.behaviour_lines import conditions, findings
 from rollout.reports.behaviour_model import Behaviour
@@ -30,8 +30,7 @@ def print_behaviour(report: Behaviour) -> None:
 
 def _section(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if rows:
-        print()
-        print_table(headings, rows, "")
+        show("", table_of(headings, rows))
 
 
 def _areas(profile: Profile) -> Iterator[Sequence[str]]:

@@ -8,6 +8,7 @@ from rollout.reports.assurance import Assurance
 from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.estimates import Count
 from rollout.reports.model import IncidentReport
+from shadow.wording import segment_name
 
 Finding = Literal["better", "worse", "no_change_shown"]
 
@@ -59,7 +60,7 @@ class Change(BaseModel):
 
     @property
     def where(self) -> str:
-        return "all tasks" if self.language is None else f"{self.language} × {self.cohort}"
+        return "all tasks" if self.language is None else segment_name(self.language, self.cohort or "")
 
     @property
     def is_confounded(self) -> bool:
@@ -80,7 +81,7 @@ class Untested(BaseModel):
 
     @property
     def where(self) -> str:
-        return f"{self.language} × {self.cohort}"
+        return segment_name(self.language, self.cohort)
 
 
 class MixRow(BaseModel):
@@ -88,6 +89,10 @@ class MixRow(BaseModel):
     cohort: str
     baseline: float
     candidate: float
+
+    @property
+    def where(self) -> str:
+        return segment_name(self.language, self.cohort)
 
 
 class Mix(BaseModel):

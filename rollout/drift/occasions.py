@@ -11,8 +11,13 @@ from sqlalchemy import Select, exists, func, select
 
 from rollout.contract.sides import Side, parse_side
 from rollout.drift.report import build_drift
-from rollout.drift.store import list_reports, load_report  # noqa: F401  # MOVED
-from rollout.drift.store import reported_occasions, store_report
+from rollout.drift.store import (  # noqa: F401  # MOVED
+    DriftSummary,  # noqa  # MOVED
+    list_reports,
+    load_report,
+    reported_occasions,
+    store_report,
+)
 from rollout.rollout import Rollout
 from rollout.state.state import State
 from rollout.state.tables import REVISIONS
@@ -20,7 +25,6 @@ from rollout.state.transaction import View
 from shadow.store.sql import Row, rows_of
 from shadow.store.tables import DECISIONS, TASKS
 from shadow.times import DAY, HOUR, MINUTE, format_duration, format_time
-from rollout.drift.store import DriftSummary  # noqa  # MOVED
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +58,7 @@ def make_due_reports(rollout: Rollout, setbacks: dict[str, Setback] | None = Non
     setbacks = {} if setbacks is None else setbacks
     with rollout.view() as view:
         made = reported_occasions(view)
-        query = select(REVISIONS.c["at", "document"]).where(rows_of(REVISIONS, view.state.id))
+        query = select(*REVISIONS.c["at", "document"]).where(rows_of(REVISIONS, view.state.id))
         revisions = view.db.rows(query.order_by(REVISIONS.c.number))
         due = [*_weeks(view, revisions, made), *_changes(view, revisions, made)]
     for key, title, sides, period, pinned in sorted(due, key=lambda each: each.period[1]):

@@ -76,9 +76,9 @@ class SideTotals:
 def read_side(view: View, side: Side) -> Iterator[SideTask]:
     """Give a side's tasks in the order of time and then of lot. Each comes once, for its newest version that fits."""
     state, order = view.state, TASKS.c["at", "lot"]
-    page = select(TASKS.c["at", "lot", "id", "segment", "thread", "version"]).order_by(*order).limit(_PAGE)
+    page = select(*TASKS.c["at", "lot", "id", "segment", "thread", "version"]).order_by(*order).limit(_PAGE)
     page = page.where(rows_of(TASKS, state.id), TASKS.c.at < min(side.until, LATEST))
-    compared = select(COMPARISONS.c["task_id", "version", "mode", "facts"]).where(COMPARISONS.c.facts.is_not(None))
+    compared = select(*COMPARISONS.c["task_id", "version", "mode", "facts"]).where(COMPARISONS.c.facts.is_not(None))
     if side.made_with:
         column, value = side.made_with
         its_decision = (DECISIONS.c[key] == COMPARISONS.c[key] for key in ("rollout", "task_id", "version"))

@@ -12,7 +12,7 @@ from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction, View
 from shadow.errors import NotFound
 from shadow.json_values import dump_json
-from shadow.store.records import erased_in, has_erased
+from shadow.store.records import erased_in
 from shadow.store.sql import rows_of
 from shadow.times import format_time
 
@@ -33,7 +33,7 @@ class DriftSummary:
 
 def list_reports(view: View, limit: int = 100, offset: int = 0) -> list[DriftSummary]:
     """List the stored reports, the newest first."""
-    query = select(DRIFT_REPORTS.c["id", "at", "title", "finding", "headline"]).order_by(DRIFT_REPORTS.c.id.desc())
+    query = select(*DRIFT_REPORTS.c["id", "at", "title", "finding", "headline"]).order_by(DRIFT_REPORTS.c.id.desc())
     rows = view.db.rows(query.where(rows_of(DRIFT_REPORTS, view.state.id)).limit(limit).offset(offset))
     return [DriftSummary(id, format_time(at), *rest) for id, at, *rest in rows]
 
@@ -73,7 +73,7 @@ def erase_quotes(rollout: Rollout) -> int:
     """Take the words of erased tasks out of the stored reports, and say how many reports changed."""
     with rollout.view() as view:
         stored = select(DRIFT_REPORTS.c.id).where(rows_of(DRIFT_REPORTS, view.state.id))
-        ids = view.db.column(stored) if has_erased(view.db, view.state.id) else []
+        ids = view.db.column(stored) if view.state.has_erased else []
         quoting = [id for id in ids if _without_erased_quotes(view, id)]
     for id in quoting:
         with rollout.transaction() as tx:

@@ -88,7 +88,7 @@ def _most_untested(contrast: Contrast) -> tuple[int, int]:
 
 def _untested(contrast: Contrast) -> str:
     left, settled = _most_untested(contrast)
-    named = [f"{r.metric} is {r.candidate.stated} of {r.candidate.of:,} in {r.where}" for r in contrast.untested[:3]]
+    named = [f"{r.metric} is {r.candidate.stated} of {r.candidate.of:,} in “{r.where}”" for r in contrast.untested[:3]]
     return (
         f"{left:,} of {settled:,} tasks could not be compared, since {contrast.baseline.name} has none of the same"
         f" segment{'' if contrast.paired else ' and mode'}. Among them, {'; '.join(named)}."
@@ -96,7 +96,7 @@ def _untested(contrast: Contrast) -> str:
 
 
 def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
-    place = f"{'in' if change.language else 'over'} {contrast.place_of(change)}"
+    place = f"in “{change.where}”" if change.language else f"over {contrast.place_of(change)}"
     baseline = contrast.baseline.name + ", the fixed baseline" * is_pinned
     alike = " within the same segment and mode" if change.is_confounded else ""
     amount = f"{'at least ' * change.is_bounded}{points(change.difference)}{alike}"
@@ -159,7 +159,7 @@ def _mix(report: DriftReport) -> Iterator[str]:
         return
     most = max(report.mix.segments, key=lambda row: abs(row.candidate - row.baseline))
     yield (
-        f"The mix of traffic has shifted: {most.language} × {most.cohort} went from {most.baseline:.0%} to"
+        f"The mix of traffic has shifted: “{most.where}” went from {most.baseline:.0%} to"
         f" {most.candidate:.0%} of the tasks. That is not held for or against the agent."
     )
     for change in report.changes:

@@ -3,25 +3,44 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
-from comparators.evidence.counters import load_totals
+from sqlalchemy import bindparam, select
+
 from consumers.dead_letters import mostly_rejected
+from rollout.grants.grants import AWAITS_RECEIPT
 from rollout.ladder.notices import silent_streams
 from rollout.ladder.revisions import Loosening
 from rollout.reports.assurance import standings
-from rollout.reports.glance import SegmentLine, readings_wanted
-from rollout.reports.model import Report
+from rollout.reports.model import Report, StageReport
 from rollout.reports.outages import outages
-from rollout.reports.review_queue import awaits_an_answer
+from rollout.reports.overview import SegmentLine, readings_wanted
+from rollout.reports.review_queue import OBJECTIONS, count_waiting
 from rollout.state.halts import waiting_halts
 from rollout.state.state import stored_contract
+from rollout.state.tables import GRANTS, INCIDENTS, LADDERS, REVISIONS
 from rollout.state.transaction import View
 from shadow.redaction import Redactor
 from shadow.store.database import Database
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
+from shadow.store.tables import ROLLOUTS
 from shadow.times import format_duration
 
 Urgent = Literal["veto", "stop", "unknown", "handed_back"]
 Subject = (
     Urgent | Literal["approval", "held", "rejected", "silence", "outage", "failing", "test", "objection", "readings"]
+)
+
+_LADDER = Prepared(
+    select(*LADDERS.c["rollout", "stopped", "stopped_by", "stopped_because"], REVISIONS.c.document).where(
+        ROLLOUTS.c.name == bindparam("name"),
+        LADDERS.c.rollout == ROLLOUTS.c.id,
+        REVISIONS.c.rollout == ROLLOUTS.c.id,
+        REVISIONS.c.number == LADDERS.c.revision,
+    )
+)
+_OPEN_INCIDENTS = Prepared(
+    select(*INCIDENTS.c["version", "kind", "task_id"])
+    .where(rows_of(INCIDENTS, ROLLOUT, cleared_at=None))
+    .order_by(INCIDENTS.c.id)
 )
 
 
@@ -37,17 +56,13 @@ class AttentionItem(NamedTuple):
 
 
 def stops(database: Database, name: str) -> list[AttentionItem]:
-    """The open vetoes, and a halt or pause. Every page shows them, so this reads far less than a view does."""
-    vetoes = "SELECT version, kind, task_id FROM incidents WHERE rollout = ? AND cleared_at IS NULL ORDER BY id"
-    ladder = """SELECT r.id, stopped, stopped_by, stopped_because, document FROM rollouts r
-                JOIN ladders l ON l.rollout = r.id JOIN revisions v ON v.rollout = r.id AND v.number = l.revision
-                WHERE r.name = ?"""
+    """List the open vetoes, and a halt or pause. Every page shows them, so this reads far less than a view does."""
     with database.read() as db:
         asked = waiting_halts(database, db, name)
-        [(rollout, stopped, by, because, contract)] = db.rows(ladder, name)
+        [(rollout, stopped, by, because, contract)] = db.rows(_LADDER, name=name)
         found = [
             AttentionItem("veto", f"Version {label} is halted by the veto {kind} on task {task_id}.", label)
-            for label, kind, task_id in db.rows(vetoes, rollout)
+            for label, kind, task_id in db.rows(_OPEN_INCIDENTS, rollout=rollout)
         ]
     if asked:
         stopped, by, because = "halted", asked[-1].actor, asked[-1].reason
@@ -58,43 +73,30 @@ def stops(database: Database, name: str) -> list[AttentionItem]:
 
 
 def needs(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[AttentionItem]:
-    """All but the `stops`."""
-    state = view.state
+    """List all that needs a person, but for the `stops`."""
+    state, version = view.state, report.version
     if back := report.grants.handed_back:
         text = f"{_some(back, 'task was', 'tasks were')} granted and not done, and no person has answered yet."
         yield AttentionItem("handed_back", text)
-    overdue = "SELECT count(*) FROM grants WHERE rollout = ? AND state = 'redeemed' AND went IS NULL AND ended_at < ?"
-    if unknown := view.db.value(overdue, state.id, view.now - state.contract.grant_ttl):
-        yield AttentionItem(
-            "unknown", f"{_some(unknown, 'grant was', 'grants were')} redeemed, and no receipt has come."
-        )
+    is_overdue = AWAITS_RECEIPT & (GRANTS.c.ended_at < view.now - state.contract.grant_ttl)
+    if unknown := view.db.count(GRANTS, rows_of(GRANTS, state.id) & is_overdue):
+        text = f"{_some(unknown, 'task has', 'tasks have')} no receipt, so it is not known what was carried out."
+        yield AttentionItem("unknown", text)
     for stage in report.stages:
-        if stage.wants_approval:
-            yield AttentionItem(
-                "approval", f"{report.version} has earned {stage.name}, which waits for approval.", stage.name
-            )
-        elif stage.loosens:
-            yield AttentionItem("approval", Loosening(stage.name, stage.loosens).notice, stage.name)
-        elif stage.wants_to_widen:
-            yield AttentionItem(
-                "approval", f"The contract widens {stage.name}, which waits for approval or new proof.", stage.name
-            )
+        if approval := _approval_wanted(version, stage):
+            yield AttentionItem("approval", approval, stage.name)
     if held := report.grants.held:
         yield AttentionItem("held", f"{_some(held, 'decision is', 'decisions are')} held by a guardrail.")
     # A former version that still serves is the one whose decisions reach customers.
-    for label in dict.fromkeys([report.version, *(each.label for each in state.active if each.role == "former")]):
-        totals = load_totals(view.db, state.id, label).values()
-        if objected := sum(tasks for each in totals for facts, tasks in each.items() if awaits_an_answer(facts)):
-            whose = "" if label == report.version else f" about {label}"
-            yield AttentionItem(
-                "objection", f"{_some(objected, 'objection waits', 'objections wait')} for an answer{whose}.", label
-            )
+    for label in dict.fromkeys([version, *(each.label for each in state.active if each.role == "former")]):
+        if objected := count_waiting(view, label, [OBJECTIONS])[OBJECTIONS]:
+            whose = "" if label == version else f" about {label}"
+            text = f"{_some(objected, 'objection waits', 'objections wait')} for an answer{whose}."
+            yield AttentionItem("objection", text, label)
     yield from _readings(view, report, lines)
-    for test in standings(view, report.version):
+    for test in standings(view, version):
         if test.required_by and test.status == "failed":
-            yield AttentionItem(
-                "test", f"{test.name} did not pass, and {test.required_by[0]} requires it.", report.version
-            )
+            yield AttentionItem("test", f"{test.name} did not pass, and {test.required_by[0]} requires it.", version)
     for kind, (rejected, of) in mostly_rejected(view.db, state.id).items():
         yield AttentionItem("rejected", f"{rejected:,} of the last {of:,} {kind} were rejected.")
     yield from (AttentionItem("outage", text) for text in outages(view))
@@ -104,13 +106,21 @@ def needs(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[Atte
         yield AttentionItem("failing", f"A gate fails in {_named(failing)}.")
 
 
+def _approval_wanted(version: str, stage: StageReport) -> str | None:
+    if stage.wants_approval:
+        return f"{version} has earned {stage.name}, which waits for approval."
+    if stage.loosens:
+        return Loosening(stage.name, stage.loosens).notice
+    return f"The contract widens {stage.name}, which waits for approval or new proof." if stage.wants_to_widen else None
+
+
 def _readings(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[AttentionItem]:
     """More traffic does not end this wait."""
     if report.readings_wanted:
         proving = [each for each in lines if each.brief.more_readings]
         watched = [each for each in lines if each.brief.unread_sample]
         uses = [f"to {use} {_named(where)}" for use, where in (("prove", proving), ("keep watch on", watched)) if where]
-        text = f"About {_some(report.readings_wanted, 'reading is', 'readings are')} needed, {', and '.join(uses)}."
+        text = f"About {_some(report.readings_wanted, 'reading is', 'readings are')} needed {' and '.join(uses)}."
         if any(each.is_live for each in watched):
             limit = format_duration(view.state.contract.stale_after)
             text += f" A live segment whose sample stays unread for {limit} goes back to drafts."
@@ -123,8 +133,8 @@ def _readings(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[
 
 
 def _named(segments: list[SegmentLine]) -> str:
-    named = [str(each.segment) for each in segments[:3]]
-    return ", ".join(named) + (f" and {len(segments) - len(named):,} more" if len(segments) > len(named) else "")
+    named = ", ".join(f"“{each.segment}”" for each in segments[:3])
+    return f"{named} and {len(segments) - 3:,} more" if len(segments) > 3 else named
 
 
 def _some(count: int, one: str, many: str) -> str:

@@ -1,8 +1,10 @@
-"""Building the behaviour report."""
+"""The making of the behaviour report: how the agent acts, asks, refuses and hands off."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+
+from sqlalchemy import select
 
 from comparators.evidence.observations import counted
 from comparators.facts import DECISION_CHANGED, IRREVERSIBLE, Facts
@@ -23,12 +25,14 @@ from rollout.reports.behaviour_model import (
 )
 from rollout.reports.cuts import EPOCH, Counted, Period, count_cut, count_signals, period_of
 from rollout.reports.estimates import Count, count_of, parts_of
-from rollout.reports.review_queue import OBJECTION_STEPS, OVERRIDE_REASONS, awaits_an_answer
+from rollout.reports.review_queue import OBJECTION_STEPS, OBJECTIONS, OVERRIDE_REASONS
 from rollout.state.state import settings_of
-from rollout.state.tables import VersionRow
+from rollout.state.tables import INCIDENTS, VETOES, VersionRow
 from rollout.state.transaction import View
+from shadow.store.sql import rows_of
 from shadow.times import format_time
 
+#: The steps at which a task can go wrong, in order. A review's check of the same name says whether it did.
 FUNNEL = ("found", "represented", "considered", "suitable", "chosen", "authorised", "executed", "verified", "recovered")
 
 Tasks = Counter[Facts]
@@ -37,7 +41,7 @@ Tasks = Counter[Facts]
 def build_behaviour(
     view: View, label: str | None = None, cut: Cut | None = None, period: Period | None = None
 ) -> Behaviour:
-    """`period` stands in for the cut's week."""
+    """Profile this version, or else the contract's, on a cut of its traffic. `period` replaces the cut's week."""
     version, cut = view.state.version(label), cut or Cut()
     period = period or period_of(cut)
     by_day = count_cut(view, version.label, cut, period)
@@ -52,7 +56,7 @@ def build_behaviour(
     results = {each.name: result for each, result in suites if result}
     scenarios = [case for each in results.values() if each.kind == "scenarios" for case in each.cases if not case.apart]
     incident = view.state.incidents.get(version.label)
-    vetoes = view.db.value("SELECT count(*) FROM vetoes WHERE incident = ?", incident.id) if incident else 0
+    vetoes = view.db.count(VETOES, VETOES.c.incident == incident.id) if incident else 0
     detected, contained = _incident_times(view, version.label, period)
     return Behaviour(
         name=view.state.contract.name,
@@ -121,9 +125,10 @@ def _shares(result: SuiteResult) -> dict[str, Share]:
 
 def _incident_times(view: View, version: str, period: Period) -> tuple[Durations, Durations]:
     """An incident halts every segment, so only the time of a cut applies."""
-    sql = """SELECT opened_at - happened_at, contained_at - opened_at, cleared_at FROM incidents
-             WHERE rollout = ? AND version = ? AND opened_at >= ? AND opened_at < ?"""
-    rows = view.db.rows(sql, view.state.id, version, *period)
+    opened = INCIDENTS.c.opened_at
+    query = select(opened - INCIDENTS.c.happened_at, INCIDENTS.c.contained_at - opened, INCIDENTS.c.cleared_at)
+    query = query.where(rows_of(INCIDENTS, view.state.id, version=version), opened >= period[0], opened < period[1])
+    rows = view.db.rows(query)
     contained = [seconds for _, seconds, _ in rows if seconds is not None]
     uncleared = sum(cleared_at is None for _, _, cleared_at in rows)
     return _durations([row[0] for row in rows], uncleared), _durations(contained, len(rows) - len(contained))
@@ -186,7 +191,7 @@ def _objections(tasks: Tasks) -> Objections:
     objected: Tasks = Counter({facts: count for facts, count in tasks.items() if facts.objected})
     return Objections(
         raised=objected.total(),
-        waiting=sum(count for facts, count in objected.items() if awaits_an_answer(facts)),
+        waiting=sum(count for facts, count in objected.items() if OBJECTIONS.accepts(facts)),
         changed=_with_finding(objected, DECISION_CHANGED),
         upheld=_with_finding(objected, DECISION_CHANGED, False),
         **{step: _with_finding(objected, f"objection:{step}") for step in OBJECTION_STEPS},

@@ -10,7 +10,7 @@ Lines = Iterator[tuple[str, str]]
 
 
 def measured(area: Area) -> list[Pairing]:
-    """Two metrics that are each other's counter-metric come once."""
+    """List an area's metrics that have cases. Two that are each other's counter-metric come once."""
     pairings: dict[frozenset[str], Pairing] = {}
     for each in area.metrics:
         if each.metric.rate is not None:
@@ -18,7 +18,11 @@ def measured(area: Area) -> list[Pairing]:
     return list(pairings.values())
 
 
-def findings(report: Behaviour) -> Lines:
+def findings(report: Behaviour, *, with_results: bool = True) -> Lines:
+    """Word what the report found beside its metrics: unread tasks, incidents, overrides, signals and objections.
+
+    A page shows process and result as a table, and so turns `with_results` off.
+    """
     for name, count in report.unread.items():
         how = "until more are read" if count.is_vague else "going by those that were read" if count.estimated else ""
         yield f"unread for {name}", f"{count.unread:,} of {count.of:,} tasks, so it is {count.stated} {how}".rstrip()
@@ -34,9 +38,8 @@ def findings(report: Behaviour) -> Lines:
         yield "irreversible", f"{report.irreversible:,}, which recovery_success leaves out"
     if overrides := _counts(report.overrides):
         yield "overridden for", overrides
-    cells = dict(report.process_and_result)
-    if sum(cells.values()) > cells["unknown"]:
-        yield "process and result", _counts(cells)
+    if with_results and report.process_and_result.has_known:
+        yield "process and result", _counts(dict(report.process_and_result))
     for signal in report.signals:
         whose = "live tasks" if signal.live else "people's tasks"
         yield f"{signal.name} on {whose}", _counts(signal.model_dump(exclude={"name", "live"}))
@@ -45,6 +48,7 @@ def findings(report: Behaviour) -> Lines:
 
 
 def conditions(recorded: RecordedConditions) -> Lines:
+    """Word those of the conditions that are stated."""
     for name, value in recorded:
         items = [f"{tool} ({effect})" for tool, effect in value.items()] if isinstance(value, dict) else value
         if items:

@@ -36,7 +36,7 @@ class SuiteProfile(BaseModel):
 
 
 class Durations(BaseModel):
-    """In seconds, over the incidents for which it is known."""
+    """How long incidents took, in seconds, over those for which that is known."""
 
     count: int
     mean: float | None
@@ -56,9 +56,13 @@ class ProcessAndResult(BaseModel):
     #: One of the two is not known.
     unknown: int
 
+    @property
+    def has_known(self) -> bool:
+        return any(count for name, count in self if name != "unknown")
+
 
 class FunnelStep(BaseModel):
-    """Of the tasks with a check named after any step. A task drops out at its first failed one."""
+    """One step, over the tasks that have a check named after any step. A task drops out at its first failed one."""
 
     name: str
     reached: int

@@ -6,10 +6,15 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
+from sqlalchemy import BigInteger, ColumnElement, Select, Text, case, cast, func, null, select
+
 from comparators.facts import Facts, load_facts
+from comparators.tables import COMPARISONS, TOTALS
 from rollout.reports.behaviour_model import Cut
 from rollout.state.transaction import View
 from shadow.json_values import dump_json
+from shadow.store.sql import rows_of
+from shadow.store.tables import SIGNALS, TASKS
 from shadow.times import DAY, HOUR
 
 #: A task's day, its segment and its facts.
@@ -18,53 +23,60 @@ Counted = Counter[tuple[int, int, Facts]]
 Period = tuple[float, float]
 
 EPOCH = date(1970, 1, 1)
-_TASKS = "tasks t JOIN comparisons c ON c.rollout = t.rollout AND c.task_id = t.id"
-_IN_CUT = "t.rollout = ? AND c.version = ? AND c.facts IS NOT NULL AND t.at >= ? AND t.at < ?"
 
 
 def count_cut(view: View, version: str, cut: Cut, period: Period) -> Counted:
-    """From the counters, unless it is by label or splits a day, for which the tasks have to be read."""
+    """Count the cut's tasks. The counters serve, unless it is by label or splits a day: then the tasks are read."""
+    query: Select[Any]
     if cut.label is None and not any(edge % DAY for edge in period):
-        sql = """SELECT NULL, segment, facts, day, tasks FROM totals
-                 WHERE rollout = ? AND version = ? AND day >= ? AND day < ? AND tasks > 0"""
-        rows = view.db.rows(sql, view.state.id, version, *(int(edge // DAY) for edge in period))
+        first, end = (int(edge // DAY) for edge in period)
+        query = select(null(), *TOTALS.c["segment", "facts", "day", "tasks"]).where(
+            rows_of(TOTALS, view.state.id, version=version), TOTALS.c.day.between(first, end - 1), TOTALS.c.tasks > 0
+        )
     else:
-        sql = f"""SELECT {_labels(cut)}, t.segment, c.facts, CAST(t.at AS BIGINT) / {DAY:.0f}, count(*)
-                  FROM {_TASKS} WHERE {_IN_CUT} GROUP BY 1, 2, 3, 4"""
-        rows = view.db.rows(sql, view.state.id, version, *period)
+        query = _tasks_by(view, version, cut, period, cast(TASKS.c.at, BigInteger) // int(DAY))
     counted: Counted = Counter()
-    for segment, facts, day, tasks in _within(view, cut, rows):
+    for segment, facts, day, tasks in _within(view, cut, query):
         counted[day, segment, facts] += tasks
     return counted
 
 
 def count_signals(view: View, version: str, cut: Cut, period: Period) -> Counter[tuple[str, bool, int]]:
-    """Tasks by a signal's name, whether they were live, and how soon it first came: 0 at once, 1 days, 2 months."""
-    sql = f"""SELECT {_labels(cut)}, t.segment, c.facts, s.name,
-                     CASE WHEN s.at - t.at <= {HOUR} THEN 0 WHEN s.at - t.at <= {30 * DAY} THEN 1 ELSE 2 END, count(*)
-              FROM (SELECT task_id, name, min(at) AS at FROM signals WHERE rollout = ? GROUP BY task_id, name) s
-              JOIN ({_TASKS}) ON t.id = s.task_id WHERE {_IN_CUT} GROUP BY 1, 2, 3, 4, 5"""
-    rows = view.db.rows(sql, view.state.id, view.state.id, version, *period)
+    """Count tasks by a signal's name, whether they were live, and how soon it came: 0 at once, 1 days, 2 months."""
+    keys = SIGNALS.c["task_id", "name"]
+    signals = select(*keys, func.min(SIGNALS.c.at).label("at")).where(rows_of(SIGNALS, view.state.id))
+    first = signals.group_by(*keys).subquery()
+    delay = first.c.at - TASKS.c.at
+    how_soon = case((delay <= HOUR, 0), (delay <= 30 * DAY, 1), else_=2)
+    query = _tasks_by(view, version, cut, period, first.c.name, how_soon).where(first.c.task_id == TASKS.c.id)
     counted: Counter[tuple[str, bool, int]] = Counter()
-    for _, facts, name, how_soon, tasks in _within(view, cut, rows):
-        counted[name, facts.kind == "live", how_soon] += tasks
+    for _, facts, name, soon, tasks in _within(view, cut, query):
+        counted[name, facts.kind == "live", soon] += tasks
     return counted
 
 
 def period_of(cut: Cut) -> Period:
+    """Give the cut's week, or else all time."""
     if cut.week is None:
         return 0, (date.max - EPOCH).days * DAY
     monday = (cut.week - EPOCH).days - cut.week.weekday()
     return max(monday, 0) * DAY, (monday + 7) * DAY
 
 
-def _labels(cut: Cut) -> str:
-    return "CAST(NULL AS TEXT)" if cut.label is None else "t.labels"
+def _tasks_by(view: View, version: str, cut: Cut, period: Period, *more: ColumnElement[Any]) -> Select[Any]:
+    groups = (cast(null(), Text) if cut.label is None else TASKS.c.labels, TASKS.c.segment, COMPARISONS.c.facts, *more)
+    return (
+        select(*groups, func.count())
+        .where(rows_of(TASKS, view.state.id), TASKS.c.at >= period[0], TASKS.c.at < period[1])
+        .where(COMPARISONS.c.rollout == TASKS.c.rollout, COMPARISONS.c.task_id == TASKS.c.id)
+        .where(COMPARISONS.c.version == version, COMPARISONS.c.facts.is_not(None))
+        .group_by(*groups)
+    )
 
 
-def _within(view: View, cut: Cut, rows: list[Any]) -> Iterator[tuple[Any, ...]]:
-    """Each row begins with a task's labels, segment and facts."""
-    for labels, id, stored, *rest in rows:
+def _within(view: View, cut: Cut, query: Select[Any]) -> Iterator[tuple[Any, ...]]:
+    """Each of the query's rows begins with a task's labels, segment and facts."""
+    for labels, id, stored, *rest in view.db.rows(query):
         segment, facts = view.state.segments[id], load_facts(stored)
         is_in_segment = cut.language in (None, segment.language) and cut.cohort in (None, segment.cohort)
         if is_in_segment and not facts.void and (cut.label is None or cut.label in _words(labels)):

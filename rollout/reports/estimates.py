@@ -60,7 +60,7 @@ class Parts(NamedTuple):
         return self.same / self.read if self.is_estimated else otherwise
 
     def rate(self, otherwise: float) -> float:
-        """`otherwise` is what each uncertain task is taken to be worth."""
+        """Estimate the share that counts. `otherwise` is what each uncertain task is taken to be worth."""
         return (self.yes + self.same + self.unread * self.worth_of_unread(otherwise)) / self.of
 
     def estimating_variance(self, same: float) -> float:
@@ -72,7 +72,7 @@ class Parts(NamedTuple):
         return self.reworded * self.unread / self.read * share * (1 - share)
 
     def loss(self, same: float, rate: float) -> float:
-        """The same, as a multiple of the variance that the count would have with everything read."""
+        """What estimating adds, as a multiple of the variance that the count would have with everything read."""
         if not self.is_estimated:
             return 0
         # At worst it is a plain sample of the share that was read.
@@ -81,7 +81,7 @@ class Parts(NamedTuple):
 
 
 class Count(BaseModel):
-    """`of` holds the tasks that are settled, or that a reading would settle."""
+    """A metric's count, out of the tasks that are settled or that a reading would settle."""
 
     count: int
     of: int
@@ -111,7 +111,7 @@ class Count(BaseModel):
 
 @lru_cache(maxsize=8192)
 def part_of(metric: Metric, facts: Facts) -> Part | None:
-    """`None` if neither the rules nor a reading can settle the task.
+    """Say how a task counts for a metric, or give `None` if neither the rules nor a reading can settle it.
 
     A reading that overrules a rule is passed over. Someone picked that task, so it stands for no other.
     """
@@ -130,7 +130,7 @@ def parts_of(metric: Metric, tasks: Iterable[tuple[Facts, int]]) -> Parts:
 
 
 def count_of(groups: Iterable[Parts]) -> Count:
-    """Readings stand only for their own group."""
+    """Add groups up. Readings stand only for the unread tasks of their own group."""
     total = Count(count=0, of=0)
     for each in groups:
         total.count += each.yes + each.same

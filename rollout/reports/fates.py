@@ -17,16 +17,18 @@ _NOT_DONE = {
 
 
 def what_came_of(grant: Grant, now: float) -> str:
+    """Say whether the granted task was done."""
     standing = grant.went or grant.state_at(now)
     if standing == "open":
         until = format_time(grant.expires_at)[:16].replace("T", " ")
         return f"Nothing has been done yet. The agent holds a grant for this task until {until} UTC."
     if standing == "redeemed":
-        return "The grant was redeemed and no receipt has come, so it may or may not have been carried out."
+        return "The grant was used and no receipt has come, so the task may or may not be done. Check the help desk."
     return _NOT_DONE.get(standing, "The agent did this task itself.")
 
 
 def fate_of_grant(view: View, grant: Grant) -> str:
+    """Say whether the granted task was done and, if not, whether a person has taken it over."""
     came = what_came_of(grant, view.now)
     if (grant.went or grant.state_at(view.now)) not in _NOT_DONE:
         return came
@@ -36,10 +38,11 @@ def fate_of_grant(view: View, grant: Grant) -> str:
 
 
 def fate_of_held(view: View, held: Held) -> str:
+    """Say whether a held decision was approved, and who does its task."""
     because = Redactor(view.state.contract.privacy).text(held.because or "").rstrip(".")
     return {
-        "waiting": "It waits for approval, and until then the task is a person’s.",
+        "waiting": "It waits for approval. Unless it gets that, a person has to do the task.",
         "approved": f"{held.by} approved it.",
-        "declined": f"{held.by} declined it: {because}. The task is a person’s.",
-        "lapsed": f"It can no longer be approved, since {because}. The task is a person’s.",
+        "declined": f"{held.by} declined it: {because}. The task stays with a person.",
+        "lapsed": f"It can no longer be approved: {because}. The task stays with a person.",
     }[held.state]

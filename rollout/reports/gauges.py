@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from sqlalchemy import Column, ColumnElement, func, select
+
 from comparators.facts import CLASSES
+from consumers.tables import OUTBOX
+from rollout.grants.grants import AWAITS_RECEIPT
 from rollout.reports.model import GateReport, Report
 from rollout.reports.report import build_report
+from rollout.state.tables import GRANTS
 from rollout.state.transaction import View
 from shadow.store.calls import count_calls
+from shadow.store.sql import rows_of
 
 #: By name, without the prefix `greenroom.`. Those that end in `.age` are in seconds.
 GAUGES = {
@@ -38,6 +44,8 @@ _VERDICTS = {"pass": 1, "hold": 0, "fail": -1}
 
 
 class Level(NamedTuple):
+    """One value of a gauge."""
+
     gauge: str
     value: float
     labels: Mapping[str, str] = {}
@@ -47,7 +55,7 @@ class Level(NamedTuple):
 
 
 def read_levels(view: View) -> Iterator[Level]:
-    """Those that the store knows, for each version that gets tasks."""
+    """Read the gauges that the store knows, for each version that gets tasks."""
     reports = [build_report(view, each.label) for each in view.state.active] or [build_report(view)]
     yield from _of_rollout(view, reports[-1])
     for report in reports:
@@ -55,14 +63,14 @@ def read_levels(view: View) -> Iterator[Level]:
 
 
 def _of_rollout(view: View, report: Report) -> Iterator[Level]:
-    def age(oldest: str) -> float:
-        return max(0.0, view.now - (view.db.value(oldest, view.state.id) or view.now))
+    def age(time: Column[float], *conditions: ColumnElement[bool]) -> float:
+        oldest = view.db.value(select(func.min(time)).where(rows_of(time.table, view.state.id), *conditions))
+        return max(0.0, view.now - (oldest or view.now))
 
     yield Level("paused", report.paused)
     yield Level("dead.letters", report.counts["rejected"])
-    yield Level("outbox.age", age("SELECT min(at) FROM outbox WHERE rollout = ?"))
-    unknown = "SELECT min(ended_at) FROM grants WHERE rollout = ? AND state = 'redeemed' AND went IS NULL"
-    yield Level("grants.unaccounted.age", age(unknown))
+    yield Level("outbox.age", age(OUTBOX.c.at))
+    yield Level("grants.unaccounted.age", age(GRANTS.c.ended_at, AWAITS_RECEIPT))
     yield from (Level("grants", count, {"state": state}) for state, count in report.grants)
     for stage in report.stages:
         for of in ("actions", "amount", "cost"):

@@ -27,7 +27,7 @@ def environment(*packages: str) -> Environment:
         "when": _when,
         "duration": format_duration,
         "words": lambda name: name.replace("_", " "),
-        "findings": lambda report: list(findings(report)),
+        "findings": lambda report, **options: list(findings(report, **options)),
         "conditions": conditions,
         "measured": measured,
         "meaning": _meaning,
@@ -42,6 +42,7 @@ def stylesheet() -> str:
 
 def __getattr__(name):  # MOVED
     from importlib import import_module  # MOVED
+
     return getattr(import_module("rollout.drift.formats"), name) if name.startswith("drift_") else object.x  # MOVED
 
 

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
+from sqlalchemy import ColumnElement, true
+
 from comparators.actions import writes
-from rollout.grants.grants import Grant, decisions_of, describe, load_grants
+from rollout.grants.grants import AWAITS_RECEIPT, IS_OPEN, Grant, decisions_of, describe, load_grants
 from rollout.grants.held import list_handed_back, list_held
 from rollout.reports.task import redacted
+from rollout.reports.timeline import newest_entries
 from rollout.state.audit import AuditEntry, Verification, read_entries
+from rollout.state.tables import GRANTS
 from rollout.state.transaction import View
 from shadow.json_values import load_json
 from shadow.redaction import Redactor
@@ -21,19 +25,20 @@ Item = dict[str, Any]
 
 
 def grants(view: View, state: GrantFilter | None = None, limit: int = 100, offset: int = 0) -> list[Item]:
-    """Open ones are a queue of work, so their oldest is first. Otherwise the newest is."""
-    conditions: dict[GrantFilter | None, tuple[str, list[object]]] = {
-        None: ("TRUE", []),
-        "open": ("state = 'open' AND expires_at > ?", [view.now]),
-        "unknown": ("state = 'redeemed' AND went IS NULL", []),
-        "expired": ("(state = 'expired' OR (state = 'open' AND expires_at <= ?))", [view.now]),
+    """List the grants in a state. Open ones are a queue of work, so their oldest is first. Otherwise the newest is."""
+    is_over = GRANTS.c.expires_at <= view.now
+    conditions: dict[GrantFilter | None, ColumnElement[bool]] = {
+        None: true(),
+        "open": IS_OPEN & ~is_over,
+        "unknown": AWAITS_RECEIPT,
+        "expired": (GRANTS.c.state == "expired") | (IS_OPEN & is_over),
     }
-    where, values = conditions.get(state, ("state = ?", [state]))
-    order = "at, id" if state == "open" else "at DESC, id"
+    order = (GRANTS.c.at if state == "open" else GRANTS.c.at.desc(), GRANTS.c.id)
     if state == "handed_back":
         found = list_handed_back(view, limit, offset)
     else:
-        found = load_grants(view, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", *values, limit, offset)
+        condition = conditions.get(state, GRANTS.c.state == state)
+        found = load_grants(view, condition, order=order, limit=limit, offset=offset)
     decisions, tools = decisions_of(view, found), view.state.contract.tools
     return [
         _grant(grant, view.now)
@@ -47,7 +52,7 @@ def grants(view: View, state: GrantFilter | None = None, limit: int = 100, offse
 
 
 def held(view: View, limit: int = 100) -> list[Item]:
-    """With the text and the writes, redacted."""
+    """List the decisions that wait for approval, with their text and writes redacted."""
     items = []
     for each in list_held(view, limit):
         described = describe(view, "held", redacted(each.decision, Redactor(view.state.contract.privacy)), None)
@@ -57,15 +62,13 @@ def held(view: View, limit: int = 100) -> list[Item]:
 
 
 def audit(view: View, event: str | None = None, limit: int = 100, offset: int = 0) -> list[Item]:
-    """The newest first."""
-    where, values = ("event = ?", [event]) if event else ("TRUE", [])
-    sql = f"SELECT {', '.join(AuditEntry._fields)} FROM audit WHERE rollout = ? AND {where} ORDER BY number DESC"
-    rows = view.db.rows(f"{sql} LIMIT ? OFFSET ?", view.state.id, *values, limit, offset)
-    return [_entry(AuditEntry._make(row), Redactor(view.state.contract.privacy)) for row in rows]
+    """List the audit log's entries, or those of one event, the newest first and redacted."""
+    entries = newest_entries(view, event, limit, offset=offset)
+    return [_entry(each, Redactor(view.state.contract.privacy)) for each in entries]
 
 
 def audit_lines(view: View, after: int = 0) -> Iterator[tuple[int, str]]:
-    """Each row's number, and the row as a line of JSON that holds exactly what was hashed, in ASCII."""
+    """Give each row's number, and the row as a line of JSON that holds exactly what was hashed, in ASCII."""
     for entry in read_entries(view.db, view.state.id, after):
         yield entry.number, json.dumps(entry._asdict()) + "\n"
 

@@ -4,7 +4,9 @@ from pydantic import BaseModel
 
 from rollout.contract.model import Mode
 from rollout.ladder.versions import Isolation
-from rollout.policy.gates import Verdict, percent
+from rollout.policy.gates import Verdict
+from rollout.policy.ladder import Segment
+from shadow.wording import percent
 
 
 class MetricReport(BaseModel):
@@ -40,6 +42,7 @@ class GateReport(MetricReport):
 
     @property
     def demand(self) -> str:
+        """The gate in short, such as `agreed ≥ 80%`."""
         return f"{self.measure} {'≥' if self.at_least else '≤'} {percent(self.bar)}"
 
 
@@ -49,7 +52,13 @@ class SegmentReport(BaseModel):
     stage: str
     mode: Mode
     verdict: Verdict
+    #: The segment's name, `summary` and `explanation` in one.
     reason: str
+    #: The finding in a few words, and then in sentences with what it takes next.
+    summary: str
+    explanation: str
+    #: The same for a program: each has a `code`, and the figures that go with it.
+    causes: list[dict[str, object]]
     #: Where it is set, `gates` show the evidence that the pool shares.
     pool: str | None
     attempt: int | None
@@ -63,6 +72,10 @@ class SegmentReport(BaseModel):
     counts: dict[str, int]
     metrics: dict[str, MetricReport]
     gates: list[GateReport]
+
+    @property
+    def segment(self) -> Segment:
+        return Segment(self.language, self.cohort)
 
 
 class BudgetReport(BaseModel):

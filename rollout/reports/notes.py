@@ -2,8 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
+
+from sqlalchemy import func, select
 
 from comparators.facts import Facts
+from comparators.metrics import SIGNAL
+from consumers.tables import OUTBOX
 from rollout.grants.gaps import notes_on_gaps
 from rollout.ladder.assessment import Assessment
 from rollout.ladder.notices import silent_streams
@@ -18,18 +23,27 @@ from rollout.state.transaction import View
 from shadow import limits
 from shadow.redaction import Redactor
 from shadow.store.calls import count_calls
+from shadow.store.sql import rows_of
+from shadow.store.tables import SIGNALS
 from shadow.times import format_time
 
+_MOST_SIGNAL_NAMES = 1000
 _ON_ISOLATION: dict[Isolation | None, str] = {
     "partial": "Isolation is partial: on Linux before 6.12 the agent can signal other processes, and end them.",
-    "none": "Isolation is none: this version has run unconfined, so code that skips its tools can have side effects.",
+    "none": "Isolation is none: this version has run without a sandbox, so its own code can make real changes.",
     "not_enforced": "The agent runs outside Greenroom, which enforces no isolation there.",
-    "no_team_code": "Greenroom runs this agent's loop itself, so there is no code of the team to confine.",
+    "no_team_code": "Greenroom calls this agent's model itself and runs none of your code, so no sandbox is needed.",
 }
 
 
-def notes(view: View, assessment: Assessment, tasks: Counter[Facts]) -> list[str]:
-    return [*_on_the_evidence(view, assessment, tasks), *_on_going_live(view, assessment), *_on_the_streams(view)]
+def notes(view: View, assessment: Assessment, tasks: Counter[Facts], unmatched: set[str]) -> list[str]:
+    """Give the report's notes. `unmatched` names the gated signals that have matched no task."""
+    return [
+        *_on_the_evidence(view, assessment, tasks),
+        *_on_going_live(view, assessment),
+        *_on_the_streams(view),
+        *(_on_unmatched_signals(view, unmatched) if unmatched else ()),
+    ]
 
 
 def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) -> Iterator[str]:
@@ -37,15 +51,15 @@ def _on_the_evidence(view: View, assessment: Assessment, tasks: Counter[Facts]) 
     stages = {attempt.stage for attempt in state.attempts_of(version)}
     if not version.succeeds and any(state.contract.stage(each).mode == "shadow" for each in stages):
         yield (
-            "In shadow nobody sees the draft, so equal prose is rare: unchanged understates an agent that writes,"
-            " and agreed waits for readings."
+            "In shadow, people do not see the draft and write in their own words. So expect a low figure for unchanged,"
+            " and go by agreed, which needs readings."
         )
     if any(facts.unseen for facts in tasks):
-        yield f"{_why_unseen(view, version)} A draft that nobody could see proves nothing on a draft stage."
+        yield f"{_why_unseen(view, version)} On a draft stage, a draft that nobody saw does not count as evidence."
     if version.role != "agent":
-        yield f"People lean towards the draft that they saw, so unchanged is understated for {version.label}."
+        yield f"People tend to keep the draft that they saw, which lowers unchanged for {version.label}."
     if OTHER in state.segments.values() and len(state.segments) > limits.SEGMENTS:
-        yield f"Tasks past the limit of {limits.SEGMENTS:,} segments are counted as {OTHER}, which never goes live."
+        yield f"Past the limit of {limits.SEGMENTS:,} segments, tasks go into “{OTHER}”, which never goes live."
     if note := _ON_ISOLATION.get(isolation_of(state, version)):
         yield note
     if not called_agent(version):
@@ -79,12 +93,12 @@ def _on_going_live(view: View, assessment: Assessment) -> Iterator[str]:
     if loosening := waiting_loosening(state):
         yield loosening.notice
     for stage in dict.fromkeys(each.stage for each in state.widenings):
-        yield f"The contract widens {stage}. The old limits apply until its rung is earned again, or approved."
+        yield f"The contract widens {stage}. The old limits apply until the stage is proven again or approved."
     for other in state.active:
         if other.family == version.label:
             yield f"{version.label} has also answered with {other.model}. Those tasks count for {other.label}."
         elif other.role == "former" and other is not version:
-            yield f"{other.label} serves each segment until {state.version().label} has earned the same rung there."
+            yield f"{other.label} serves each segment until {state.version().label} has reached the same stage there."
 
 
 def _on_the_streams(view: View) -> Iterator[str]:
@@ -92,7 +106,21 @@ def _on_the_streams(view: View) -> Iterator[str]:
     yield from outages(view)
     for kind, at in silent_streams(view).items():
         yield f"No {kind} have come since {format_time(at)}."
-    failing = "SELECT count(*), max(failure) FROM outbox WHERE rollout = ? AND failure IS NOT NULL"
-    for count, failure in view.db.rows(failing, view.state.id):
-        if count:
-            yield f"Messages that could not be delivered yet: {count:,} ({failure})."
+    failing = select(func.count(), func.max(OUTBOX.c.failure)).where(OUTBOX.c.failure.is_not(None))
+    [(count, failure)] = view.db.rows(failing.where(rows_of(OUTBOX, view.state.id)))
+    if count:
+        yield f"Messages that could not be delivered yet: {count:,} ({failure})."
+
+
+def _on_unmatched_signals(view: View, metrics: set[str]) -> Iterator[str]:
+    query = select(SIGNALS.c.name).distinct().where(rows_of(SIGNALS, view.state.id)).order_by(SIGNALS.c.name)
+    names = view.db.column(query.limit(_MOST_SIGNAL_NAMES))
+    folded = {name.casefold(): name for name in names}
+    for name in sorted(metric.removeprefix(SIGNAL) for metric in metrics) if names else ():
+        if name in names:
+            advice = "Check the `task_id` or `thread`, and the `at`, of those that came."
+        elif near := get_close_matches(name.casefold(), folded, n=1):
+            advice = f'Some are named "{folded[near[0]]}"; the gate and the signals must spell it alike.'
+        else:
+            advice = "All that came have other names."
+        yield f'No signal named "{name}" has matched a task, so its rate for people is not shown. {advice}'

@@ -30,18 +30,25 @@ _MOST_SEARCHES = 10
 
 
 class Tier(NamedTuple):
+    """A group of tasks that wait for a review for the same reason."""
+
     why: str
     accepts: Callable[[Facts], bool]
 
 
-def awaits_an_answer(facts: Facts) -> bool:
-    return facts.objected and facts.finding(DECISION_CHANGED) is None
+class ReviewQueue(NamedTuple):
+    version: str
+    waiting: dict[Tier, int]
+    #: The task to review next, and its tier.
+    task_id: str | None = None
+    tier: Tier | None = None
 
 
+OBJECTIONS = Tier("Someone has objected", lambda facts: facts.objected and facts.finding(DECISION_CHANGED) is None)
 # The last takes tasks whatever their class, or `correct` would be measured on the bad ones only.
 _TIERS = (
-    Tier("Someone has objected", awaits_an_answer),
-    Tier("A veto rule cannot be evaluated", lambda facts: facts.unchecked is not None and not facts.has("correct")),
+    OBJECTIONS,
+    Tier("A veto rule could not be checked", lambda facts: facts.unchecked is not None and not facts.has("correct")),
     Tier(
         "Went live and was drawn for audit",
         lambda facts: facts.audited and facts.kind == "live" and facts.went != "granted" and not facts.has("correct"),
@@ -56,32 +63,27 @@ _TIERS = (
 )
 
 
-class ReviewQueue(NamedTuple):
-    #: How many tasks wait, by why.
-    waiting: dict[str, int]
-    task_id: str | None
-    why: str | None
-    version: str
+def count_waiting(view: View, version: str, tiers: Collection[Tier] = _TIERS) -> dict[Tier, int]:
+    totals = load_totals(view.db, view.state.id, version).values()
+    return {tier: sum(n for each in totals for facts, n in each.items() if tier.accepts(facts)) for tier in tiers}
 
 
 def most_urgent_queue(view: View, skipped: Collection[str]) -> ReviewQueue:
-    """Of the versions that serve, since it is a former one's decisions that reach customers after an upgrade."""
+    """Choose among all versions that serve, since after an upgrade a former one's decisions still reach customers."""
     labels = dict.fromkeys(each.label for each in (view.state.version(), *view.state.serving))
-    order = [*(tier.why for tier in _TIERS), None]
-    return min((review_queue(view, label, skipped) for label in labels), key=lambda queue: order.index(queue.why))
+    queues = (review_queue(view, label, skipped) for label in labels)
+    return min(queues, key=lambda queue: [*_TIERS, None].index(queue.tier))
 
 
 def review_queue(view: View, version: str, skipped: Collection[str] = ()) -> ReviewQueue:
-    totals = load_totals(view.db, view.state.id, version).values()
-    waiting = {
-        tier.why: sum(n for each in totals for facts, n in each.items() if tier.accepts(facts)) for tier in _TIERS
-    }
+    """Find a version's newest task in its most urgent tier, leaving out those that the reviewer has skipped."""
+    waiting = count_waiting(view, version)
     for tier in _TIERS:
-        cursor: Cursor | None = NEWEST if waiting[tier.why] else None
+        cursor: Cursor | None = NEWEST if waiting[tier] else None
         for _ in range(_MOST_SEARCHES):
             if cursor is None:
                 break
             hits, cursor = find_tasks(view, Search(version, tier.accepts), cursor, limit=len(skipped) + 1)
             if task_id := next((hit.id for hit in hits if hit.id not in skipped), None):
-                return ReviewQueue(waiting, task_id, tier.why, version)
-    return ReviewQueue(waiting, None, None, version)
+                return ReviewQueue(version, waiting, task_id, tier)
+    return ReviewQueue(version, waiting)

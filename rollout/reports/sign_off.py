@@ -1,15 +1,17 @@
 """One verdict on a version, for a delivery tool that can only go on, wait or turn back."""
 
 from pydantic import BaseModel
+from sqlalchemy import select
 
 from rollout.assurance.requirements import Requirements
 from rollout.policy.admission import why_invalid
 from rollout.policy.gates import Verdict
 from rollout.reports.model import SegmentReport
 from rollout.reports.report import build_report
-from rollout.state.tables import VersionRow
+from rollout.state.tables import ATTEMPTS, VersionRow
 from rollout.state.transaction import View
 from shadow.errors import NotFound
+from shadow.store.sql import rows_of
 from shadow.wording import unknown_name
 
 
@@ -30,7 +32,7 @@ class SignOff(BaseModel):
 
 
 def sign_off(view: View, asked: SignOffQuestion) -> SignOff:
-    """The worst segment decides. Raises `NotFound` for an unknown version or stage."""
+    """Answer with the verdict of the worst segment. Raises `NotFound` for an unknown version or stage."""
     state, names = view.state, [each.name for each in view.state.contract.stages]
     version, name = state.version(asked.version or None), asked.stage or names[-1]
     if name not in names:
@@ -56,25 +58,22 @@ def sign_off(view: View, asked: SignOffQuestion) -> SignOff:
 def _of_segment(
     view: View, version: VersionRow, segment: SegmentReport, asked_rung: int, requirements: Requirements
 ) -> SignOff:
-    rung, name = view.state.rung(segment.stage), f"{segment.language} × {segment.cohort}"
+    rung, name = view.state.rung(segment.stage), segment.segment
     if segment.verdict == "fail":
         return SignOff(verdict="fail", reason=segment.reason)
     if rung > asked_rung or (rung == asked_rung and segment.verdict == "pass"):
         unmet = requirements.unmet(segment.stage, segment.language)
-        return (
-            SignOff(verdict="hold", reason=f"{name} holds: {unmet}.") if unmet else SignOff(verdict="pass", reason="")
-        )
+        return SignOff(verdict="hold", reason=f"{name}: {unmet}.") if unmet else SignOff(verdict="pass", reason="")
     # An alarm shows for one step only, which a tool that asks each minute would miss.
     if _has_fallen(view, version, segment):
-        return SignOff(verdict="fail", reason=f"{name} was moved down to {segment.stage}, and has not climbed again.")
-    return SignOff(verdict="hold", reason=segment.reason + f" It stands on {segment.stage}." * (rung < asked_rung))
+        return SignOff(verdict="fail", reason=f"{name}: moved down to {segment.stage}, and not up again since.")
+    return SignOff(verdict="hold", reason=segment.reason + f" It is still on {segment.stage}." * (rung < asked_rung))
 
 
 def _has_fallen(view: View, version: VersionRow, segment: SegmentReport) -> bool:
     state = view.state
-    id = next(id for id, each in state.segments.items() if each == (segment.language, segment.cohort))
-    sql = """SELECT stage FROM attempts WHERE rollout = ? AND version = ? AND segment = ? AND pool IS NULL
-             ORDER BY id DESC LIMIT 2"""
+    own = rows_of(ATTEMPTS, state.id, version=version.label, segment=state.segment_ids[segment.segment], pool=None)
+    stages = view.db.column(select(ATTEMPTS.c.stage).where(own).order_by(ATTEMPTS.c.id.desc()).limit(2))
     rungs = {stage.name: rung for rung, stage in enumerate(state.contract.stages)}
-    places = [rungs.get(stage, 0) for (stage,) in view.db.rows(sql, state.id, version.label, id)]
+    places = [rungs.get(stage, 0) for stage in stages]
     return len(places) == 2 and places[0] < places[1]

@@ -4,42 +4,50 @@ import json
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
+from sqlalchemy import bindparam, select
+
 from comparators.actions import ActionRow, diff_actions
-from comparators.comparison import Found, compare, note_shown, reviewed, what_was_done
-from comparators.evidence.counters import Comparison, load_comparisons
-from comparators.facts import Facts, load_facts
+from comparators.comparison import Found, note_shown, reviewed, takes_reading, what_was_done
+from comparators.evidence.counters import load_comparisons
+from comparators.facts import Facts
+from comparators.tables import CHECKS
 from comparators.text.comparison import readable_pair
 from comparators.text.diff import Span, diff_words
-from rollout.grants.grants import Grant, load_grants
+from rollout.grants.grants import Grant, grants_of
 from rollout.grants.held import find_held
 from rollout.policy.ladder import Segment
 from rollout.reports.fates import fate_of_grant, fate_of_held
+from rollout.state.tables import REFUSALS, VETOES
 from rollout.state.transaction import View
 from shadow.errors import NotFound
 from shadow.hashing import digest
 from shadow.records import SAME_MEANING, Decision, Outcome, Review, Task
 from shadow.redaction import Redactor
 from shadow.store.records import (
-    TaskRecords,
     erased_among,
     erased_in,
-    load_decisions,
-    load_outcomes,
     load_task_records,
     load_tasks,
 )
-from shadow.times import LATEST
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
 
 R = TypeVar("R", Task, Decision, Outcome, Review)
 
 _LONGEST = 50_000
-_FAULTED = """SELECT name, finding, reason FROM checks WHERE rollout = ? AND task_id = ? AND version = ?
-              AND finding IN ('fail', 'unscored') ORDER BY name"""
 _FREE_TEXT = ("input", "labels", "text", "actions", "sources", "read", "error", "reason", "note")
+
+_DECISION: dict[str, object] = {"task_id": bindparam("task_id"), "version": bindparam("version")}
+_VETOES = Prepared(select(*VETOES.c["kind", "reason"]).where(rows_of(VETOES, ROLLOUT, **_DECISION)))
+_REFUSAL = Prepared(select(REFUSALS.c.reason).where(rows_of(REFUSALS, ROLLOUT, **_DECISION)))
+_FAULTS = Prepared(
+    select(*CHECKS.c["name", "finding", "reason"])
+    .where(rows_of(CHECKS, ROLLOUT, **_DECISION, finding=["fail", "unscored"]))
+    .order_by(CHECKS.c.name)
+)
 
 
 class PersonsReading(NamedTuple):
-    """One person's last word."""
+    """The reading that stands for one person."""
 
     by: str | None
     at: float | None
@@ -49,14 +57,12 @@ class PersonsReading(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TaskReport:
-    """Redacted throughout."""
+    """All that a page shows of one task for one version, redacted throughout."""
 
     is_erased: bool
-    #: That of the task, a decision or an outcome. Then nobody can read it.
+    #: The text of the task, a decision or an outcome is gone, so nobody can give a reading.
     is_text_erased: bool
     task: Task
-    #: The task's input, laid out for reading.
-    asked: str
     segment: Segment
     version: str
     versions: list[str]
@@ -81,8 +87,14 @@ class TaskReport:
     fate: str | None
 
     @property
+    def asked(self) -> str:
+        """The task's input as one text."""
+        value = "" if self.task.input is None else self.task.input
+        return clipped_for_reading(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
+
+    @property
     def fingerprint(self) -> str:
-        """Of the two texts. An answer carries it, since a later event may replace the reply that was shown."""
+        """A digest of the two texts. A reading carries it, since a later event may replace the reply that was shown."""
         return str(digest(json.dumps(self.spans).encode()))
 
     def said_by(self, name: str) -> Found:
@@ -92,51 +104,48 @@ class TaskReport:
 
     @property
     def model_reading(self) -> str | None:
+        """What a model found, if one has read the task."""
         if not (self.facts and self.facts.reader):
             return None
         return "the same" if self.facts.reader_agrees else "different"
 
 
 def report_task(view: View, id: str, version: str | None) -> TaskReport:
-    db, state = view.db, view.state
+    """Show a task as this version decided it. By default that is the contract's, or else one that had the task."""
+    db, state, rules = view.db, view.state, view.state.rules
     if not (tasks := load_tasks(db, state.id, [id])):
         raise NotFound(f'there is no task "{id}"')
-    stamps = {
-        each.version: each
-        for each in load_comparisons(db, state.id, [id])
-        if each.facts and not load_facts(each.facts).void
+    compared = {
+        each.version: each for each in load_comparisons(db, state.id, [id]) if each.facts and not each.known.void
     }
     label = state.version(version).label
-    if version is None and label not in stamps:
-        label = next(iter(stamps), label)
-    stamp, records, rules = stamps.get(label), load_task_records(db, state.id, [id])[id], state.rules
-    records.outcomes = load_outcomes(db, state.id, [id])
-    decision = next((each for each in load_decisions(db, state.id, [id]) if each.version == label), None)
+    if version is None and label not in compared:
+        label = next(iter(compared), label)
+    comparison, records = compared.get(label), load_task_records(db, state.id, [id])[id]
+    note_shown([(each, records) for each in compared.values()], rules)
+    decision = records.decisions.get(label)
     outcome = what_was_done(records, rules.outcomes, rules.window, rules.watched).outcome
     proposed, done = (decision.actions if decision else None) or [], outcome.actions if outcome else None
-    about = (state.id, id, label)
     redactor = Redactor(state.contract.privacy)
     task = redacted(tasks[0], redactor)
     texts = _texts(view, redactor, decision.text if decision else None, outcome.text if outcome else None)
     reviews = [each for each in records.reviews if each.version in (label, state.families.get(label))]
-    grant = next(iter(load_grants(view, "task_id = ?", id)), None)
-    vetoes = db.rows("SELECT kind, reason FROM vetoes WHERE rollout = ? AND task_id = ? AND version = ?", *about)
-    note_shown([(each, records) for each in stamps.values()], rules)
+    grant = next(iter(grants_of(view, [id])), None)
+    vetoes, faults = (db.rows(query, rollout=state.id, task_id=id, version=label) for query in (_VETOES, _FAULTS))
     return TaskReport(
         is_erased=bool(erased_in(db, state.id, "tasks", [id])),
         is_text_erased=bool(erased_among(db, state.id, [id])[1]),
         task=task,
-        asked=laid_out(task.input),
         segment=state.segments[records.segment],
         version=label,
-        versions=list(stamps),
-        mode=stamp.mode if stamp else "shadow",
-        facts=load_facts(stamp.facts) if stamp and stamp.facts else None,
+        versions=list(compared),
+        mode=comparison.mode if comparison else "shadow",
+        facts=comparison.known if comparison else None,
         decision=decision and redacted(decision, redactor),
         outcome=outcome and redacted(outcome, redactor),
-        spans=_spans([_clipped(each) for each in texts]),
+        spans=_spans([clipped_for_reading(each) for each in texts]),
         is_clipped=any(len(each) > _LONGEST for each in texts),
-        takes_reading=stamp is not None and _takes_reading(view, records, stamp),
+        takes_reading=comparison is not None and takes_reading(records, comparison, rules),
         readings=_readings(reviews),
         actions=[
             ActionRow(redactor.value(row.proposed), redactor.value(row.done), tuple(map(redactor.text, row.differing)))
@@ -144,26 +153,31 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
         ],
         reviews=[redacted(each, redactor) for each in reviews],
         vetoes=[(kind, redactor.text(reason)) for kind, reason in vetoes],
-        checks=[(check, finding, redactor.value(reason)) for check, finding, reason in db.rows(_FAULTED, *about)],
+        checks=[(check, finding, redactor.value(reason)) for check, finding, reason in faults],
         grant=grant,
         fate=_fate(view, id, label, grant),
     )
 
 
 def redacted(record: R, redactor: Redactor) -> R:
+    """Copy a record, with personal data hidden in each of its free texts."""
     return replace(record, **{name: redactor.value(each) for name, each in vars(record).items() if name in _FREE_TEXT})
+
+
+def clipped_for_reading(text: str) -> str:
+    """Cut a text that is too long for a page, and say how much is left out."""
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}\n… and {len(text) - _LONGEST:,} more characters"
 
 
 def _fate(view: View, id: str, version: str, grant: Grant | None) -> str | None:
     if grant:
         return ("" if grant.version == version else f"It was granted to {grant.version}. ") + fate_of_grant(view, grant)
-    sql = "SELECT reason FROM refusals WHERE rollout = ? AND task_id = ? AND version = ?"
-    if (reason := view.db.value(sql, view.state.id, id, version)) is None:
+    if (reason := view.db.value(_REFUSAL, rollout=view.state.id, task_id=id, version=version)) is None:
         return None
     reason = Redactor(view.state.contract.privacy).text(reason)
     if held := find_held(view, id):
         return f"It was held: {reason}. {fate_of_held(view, held)}"
-    return f"It did not go live: {reason}. The task is a person’s."
+    return f"It did not go live: {reason}. The task stays with a person."
 
 
 def _texts(view: View, redactor: Redactor, draft: str | None, sent: str | None) -> list[str]:
@@ -177,17 +191,6 @@ def _spans(texts: list[str]) -> list[Span]:
     return diff_words(*texts) if len(texts) == 2 else [Span("same", each) for each in texts]
 
 
-def _takes_reading(view: View, task: TaskRecords, stamp: Comparison) -> bool:
-    """Found by trying one, so that the rule stays in one place."""
-    facts = stamp.known
-    if facts.needs_reading or facts.reading:
-        return True
-    if facts.kind not in ("edited", "discarded"):
-        return False
-    trial = replace(task, reviews=[Review(task.id, stamp.version, LATEST, checks={SAME_MEANING: True})])
-    return compare(trial, stamp, view.state.rules, view.now)[0].reading is not None
-
-
 def _readings(reviews: list[Review]) -> list[PersonsReading]:
     people: dict[str | int, list[Review]] = {}
     for number, review in enumerate(reviews):
@@ -198,13 +201,3 @@ def _readings(reviews: list[Review]) -> list[PersonsReading]:
             last = next(each for each in reversed(theirs) if SAME_MEANING in (each.checks or {}))
             readings.append(PersonsReading(last.by, last.at, found[SAME_MEANING]))
     return readings
-
-
-def laid_out(value: object) -> str:
-    if value is None:
-        return ""
-    return _clipped(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}\n… and {len(text) - _LONGEST:,} more characters"

@@ -1,18 +1,27 @@
 """The audit log as sentences."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from sqlalchemy import BigInteger, bindparam, select
+
+from rollout.state.audit import AuditEntry
+from rollout.state.tables import AUDIT
 from rollout.state.transaction import View
 from shadow.redaction import Redactor
+from shadow.store.sql import ROLLOUT, Prepared, rows_of
+from shadow.wording import segment_name
 
+#: The events that move one segment.
+MOVES = {
+    "promoted": "{segment}: moves up from {from_stage} to {stage}",
+    "demoted": "{segment}: moves down from {from_stage} to {stage}",
+    "restarted": "{segment}: starts again on {stage}",
+    "left_pool": "{segment}: leaves the pool {pool}",
+}
 #: The events that change what an agent may do.
-STEPS = {
-    "promoted": "{language} × {cohort} climbs from {from_stage} to {stage}",
-    "demoted": "{language} × {cohort} is moved down from {from_stage} to {stage}",
-    "restarted": "{language} × {cohort} starts anew on {stage}",
-    "left_pool": "{language} × {cohort} leaves the pool {pool}",
+STEPS = MOVES | {
     "opened": "{stage} opens",
     "closed": "{stage} closes",
     "widened": "The wider limits of {stage} apply",
@@ -24,12 +33,12 @@ STEPS = {
     "resumed": "The rollout is resumed",
     "restored": "Changes from {began} to {ended} are lost: {cause}",
     "records_lost": "Records from {began} to {ended} are lost: {cause}",
-    "gaps_waived": "Budgets and once_per no longer allow for what was lost",
+    "gaps_waived": "Budgets and once_per limits stop making allowance for the lost records",
     "veto": "Veto: {kind} on task {task_id}",
     "cleared": "The vetoes are cleared",
     "revised": "Revision {revision} of the contract applies",
     "retired": "The version is retired",
-    "trial_ended": "The version’s trial as the draft ends",
+    "trial_ended": "The version’s trial ends",
     "model_changed": "The model changes from {from_model} to {model}",
 }
 _SENTENCES = STEPS | {
@@ -41,7 +50,7 @@ _SENTENCES = STEPS | {
     "revoked": "The grant for task {task_id} is revoked",
     "expired": "The grant for task {task_id} expires",
     "receipt": "The receipt for task {task_id} says {status}",
-    "command_refused": "The command {command} is refused, since {cause}",
+    "command_refused": "The command {command} is refused: {cause}",
     "rolled_back": "A rollback is ordered",
     "token_added": "{name} has a token with the role {role}",
     "token_revoked": "The token of {name} is revoked",
@@ -52,8 +61,17 @@ _SENTENCES = STEPS | {
     "drift_report": "A drift report is made: {title}",
 }
 
+_ENTRIES = (
+    select(*AUDIT.c[AuditEntry._fields])
+    .where(rows_of(AUDIT, ROLLOUT), AUDIT.c.number < bindparam("before"))
+    .order_by(AUDIT.c.number.desc())
+    .limit(bindparam("limit"))
+    .offset(bindparam("offset", type_=BigInteger))
+)
+_ALL, _OF_EVENT = Prepared(_ENTRIES), Prepared(_ENTRIES.where(AUDIT.c.event == bindparam("event")))
 
-class Happening(NamedTuple):
+
+class TimelineEntry(NamedTuple):
     number: int
     at: float
     actor: str
@@ -68,27 +86,28 @@ class Happening(NamedTuple):
             return f"The decision on task {self.details.get('task_id')} is held for a person’s approval"
         if self.event == "tested" and self.details.get("passed"):
             return f"{self.details.get('requirement')} passes"
+        segment = segment_name(str(self.details.get("language")), str(self.details.get("cohort")))
         try:
-            return _SENTENCES[self.event].format_map(self.details)
+            return _SENTENCES[self.event].format_map(self.details | {"segment": segment})
         except KeyError:
             return self.event.replace("_", " ").capitalize()
 
 
-def happenings(view: View, events: Sequence[str] = (), before: int | None = None, limit: int = 50) -> list[Happening]:
-    """The newest first. Each kind is asked for by itself, so that rare ones are not sought among many grants."""
-    sql = """SELECT number, at, actor, event, details FROM audit
-             WHERE rollout = ? AND number < ? {} ORDER BY number DESC LIMIT ?"""
-    start = (view.state.id, before or 2**62)
-    if events:
-        rows = [row for event in events for row in view.db.rows(sql.format("AND event = ?"), *start, event, limit)]
-    else:
-        rows = view.db.rows(sql.format(""), *start, limit)
-    newest = sorted(rows, reverse=True)[:limit]
+def timeline(view: View, events: Collection[str] = (), before: int = 0, limit: int = 50) -> list[TimelineEntry]:
+    """List the newest entries of these events, or of all, with their details redacted."""
+    # Each event is asked for by itself, so that rare ones are not sought among many grants.
+    entries = [each for event in events or [""] for each in newest_entries(view, event, limit, before=before)]
     privacy = view.state.contract.privacy
     return [
-        Happening(number, at, actor, event, Redactor(privacy).reasons(_details(text)))
-        for number, at, actor, event, text in newest
+        TimelineEntry(number, at, actor, event, Redactor(privacy).reasons(_details(text)))
+        for number, at, actor, event, text, _ in sorted(entries, reverse=True)[:limit]
     ]
+
+
+def newest_entries(view: View, event: str | None, limit: int, *, before: int = 0, offset: int = 0) -> list[AuditEntry]:
+    """Read the log backwards, from its end or from before the entry with that number."""
+    asked = {"rollout": view.state.id, "event": event, "before": before or 2**62, "limit": limit, "offset": offset}
+    return list(map(AuditEntry._make, view.db.rows(_OF_EVENT if event else _ALL, **asked)))
 
 
 def _details(text: str) -> dict[str, Any]:

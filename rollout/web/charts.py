@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rollout.reports.trends import Point
+from comparators.metrics import Metric
+from rollout.policy.ladder import Segment
+from rollout.reports.trends import Point, Trends
 from shadow.times import DAY, format_time
 
 
 @dataclass(frozen=True, slots=True)
 class Chart:
+    #: Paths in SVG's notation: the rate, and the interval around it.
     line: str
     band: str
     bar: float
@@ -21,9 +24,11 @@ class Chart:
     points: Sequence[Point]
 
 
-def chart(points: Sequence[Point], bar: float, first_day: int, last_day: int) -> Chart | None:
-    if not points:
+def chart(trends: Trends, segment: Segment, metric: Metric, bar: float) -> Chart | None:
+    """Draw a metric's rate by day against a gate's bar, or give `None` if no day has a rate."""
+    if not (points := trends.of(segment, metric)):
         return None
+    first_day, last_day = trends.first_day, trends.last_day
     rates = [bar, *(point.rate for point in points)]
     floor, ceiling = max(0, math.floor(min(rates) * 10 - 1) / 10), min(1, math.ceil(max(rates) * 10 + 1) / 10)
     width = 100 / (last_day - first_day + 1)

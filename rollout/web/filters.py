@@ -1,58 +1,48 @@
 """Filters that turn values into what a page says."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from comparators.facts import Facts
-from comparators.suites.results import Figure, RunChanges
+from comparators.suites.results import Figure
 from rollout.drift import formats
 from rollout.drift.events import describe_budget
 from rollout.policy.gates import percent
-from rollout.reports.model import MetricReport, SegmentReport
+from rollout.reports.model import MetricReport
+from rollout.reports.task import clipped_for_reading
 from shadow.json_values import dump_json
-from shadow.wording import counted
+from shadow.wording import counted, language_name
 
 
 def sentence(text: str) -> str:
-    """With a capital and a full stop. A name such as `wrong_target` keeps its spelling."""
+    """Give a text a capital and a full stop. A name such as `wrong_target` keeps its spelling."""
     first = text.partition(" ")[0]
     opened = text[:1].upper() + text[1:] if first.isalpha() else text
     return opened if opened.endswith((".", "?", "!")) else f"{opened}."
 
 
 def interval(metric: MetricReport | Figure) -> str:
+    """Show the bounds as percentages, rounded outwards."""
     if metric.low is None or metric.high is None:
         return "–"
     return f"{math.floor(metric.low * 100)}–{math.ceil(metric.high * 100)}%"
 
 
-def without_queue(reason: str) -> str:
-    """A page has a link where a terminal needs a command."""
-    return reason.replace(", which `greenroom queue` hands out", "")
-
-
-def why(segment: SegmentReport, is_halted: bool) -> str:
-    """The verdict's reason without what the page already shows."""
-    if is_halted:
-        unproven = [gate.reason for gate in segment.gates if gate.verdict != "pass"]
-        return sentence("; ".join(unproven) or ("every gate is proven" if segment.gates else "it is not on the ladder"))
-    if segment.verdict == "pass":
-        _, stays, because = segment.reason.rpartition(" It stays at ")
-        return f"Every gate is proven.{stays}{because}" if stays else "Every gate is proven."
-    reason = segment.reason.removeprefix(f"{segment.language} × {segment.cohort} ").partition(": ")[2]
-    return sentence(without_queue(reason))
+def request_fields(value: object, label: str = "") -> Iterator[tuple[str, str]]:
+    """Lay a task's input out as texts, each labelled with the keys that lead to it."""
+    if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
+        value = "\n".join(each if isinstance(each, str) else dump_json(each) for each in value)
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            yield from request_fields(each, f"{label} › {key}" if label else str(key))
+    elif value not in (None, ""):
+        yield label, clipped_for_reading(value if isinstance(value, str) else dump_json(value))
 
 
 def reading_of(facts: Facts) -> str | None:
-    """`unread`, or what people found. `None` if the task neither needs a reading nor has one."""
+    """Give `unread`, or what people found, or `None` if the task neither needs a reading nor has one."""
     return "unread" if facts.is_unread else facts.reading
-
-
-def changed(changes: RunChanges) -> list[tuple[str, str]]:
-    """How a suite's cases differ from its last run, as labelled lines."""
-    named = dict(changes) | {"retired": [f"{id} ({reason})" for id, reason in changes.retired.items()]}
-    return [(how, ", ".join(cases)) for how, cases in named.items() if cases]
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
@@ -61,10 +51,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "interval": interval,
     "proven": lambda bound: percent(bound, "down"),
-    "why": why,
-    "without_queue": without_queue,
+    "request_fields": request_fields,
+    "language": language_name,
     "reading_of": reading_of,
-    "changed": changed,
     "budget": describe_budget,
     "json": dump_json,
     "first_key": lambda path: path.partition(".")[0],

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Response
 from comparators.actions import writes
 from rollout.api.access import Permission
 from rollout.api.served import Named
-from rollout.grants.grants import decisions_of, load_grants
+from rollout.grants.grants import AWAITS_RECEIPT, decisions_of, grants_of, load_grants
 from rollout.grants.held import lately_held, list_handed_back, list_held, why_blocked
 from rollout.reports.fates import fate_of_grant, fate_of_held, what_came_of
-from rollout.reports.task import laid_out, redacted
+from rollout.reports.task import redacted
+from rollout.state.tables import GRANTS
 from rollout.state.transaction import View
 from rollout.web.pages import Visitor
 from shadow.records import Action, Decision, Task
@@ -22,9 +23,8 @@ router = APIRouter()
 _MOST_WAITING, _MOST_SETTLED = 100, 20
 
 
-class Card(NamedTuple):
+class _Card(NamedTuple):
     task: Task
-    asked: str
     decision: Decision
     writes: list[Action]
 
@@ -36,7 +36,7 @@ def held(visit: Visitor, served: Named) -> Response:
     with served.rollout.view() as view:
         waiting, back = list_held(view, _MOST_WAITING), list_handed_back(view, _MOST_WAITING)
         settled = [each for each in lately_held(view, len(waiting) + _MOST_SETTLED) if each.state != "waiting"]
-        approved = load_grants(view, "task_id IN ?", [each.task.id for each in settled])
+        approved = grants_of(view, [each.task.id for each in settled])
         went = {each.task_id: fate_of_grant(view, each) for each in approved}
         tasks = {each.id: each for each in load_tasks(view.db, view.state.id, [each.task_id for each in back])}
         granted = decisions_of(view, back)
@@ -49,7 +49,7 @@ def held(visit: Visitor, served: Named) -> Response:
                 for each in back
             ],
             sends_drafts=bool(view.state.contract.outputs.drafts),
-            unknown=load_grants(view, "state = 'redeemed' AND went IS NULL ORDER BY ended_at LIMIT ?", _MOST_WAITING),
+            unknown=load_grants(view, AWAITS_RECEIPT, order=[GRANTS.c.ended_at], limit=_MOST_WAITING),
             settled=[
                 (each, _card(view, each.task, each.decision), fate_of_held(view, each), went.get(each.task.id, ""))
                 for each in settled
@@ -58,9 +58,9 @@ def held(visit: Visitor, served: Named) -> Response:
         )
 
 
-def _card(view: View, task: Task, decision: Decision, *, is_whole: bool = False) -> Card:
+def _card(view: View, task: Task, decision: Decision, *, is_whole: bool = False) -> _Card:
     contract = view.state.contract
     if not is_whole:
         redactor = Redactor(contract.privacy)
         task, decision = redacted(task, redactor), redacted(decision, redactor)
-    return Card(task, laid_out(task.input), decision, writes(decision.actions or [], contract.tools))
+    return _Card(task, decision, writes(decision.actions or [], contract.tools))

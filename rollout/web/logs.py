@@ -1,6 +1,5 @@
 """What is on record: drift reports, incidents, dead letters and the audit log."""
 
-from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Literal
 
@@ -10,18 +9,13 @@ from consumers.dead_letters import count_rejected, list_dead_letters
 from rollout.api.access import Permission
 from rollout.api.drift import drift_file
 from rollout.api.served import Named
-from rollout.drift.occasions import list_reports, load_report
-from rollout.reports import live
-from rollout.reports.model import IncidentReport
-from rollout.reports.timeline import STEPS, happenings
-from rollout.rollout import Rollout
-from rollout.state.transaction import View
+from rollout.drift.store import list_reports, load_report
+from rollout.reports.report import list_incidents
+from rollout.reports.timeline import STEPS, timeline
 from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
 from rollout.web.pages import HEADERS, Form, Offset, Visitor, page_of
-from rollout.web.spreadsheets import csv_download
 from shadow.errors import InputError
-from shadow.json_values import dump_json
-from shadow.times import DAY, format_time
+from shadow.times import DAY
 from shadow.wording import counted
 
 router = APIRouter(prefix="/rollouts/{name}")
@@ -55,17 +49,7 @@ def drift_report(
 @router.get("/incidents")
 def incidents(visit: Visitor, served: Named, offset: Offset = 0) -> Response:
     with served.rollout.view() as view:
-        return visit.page("incidents.html", page=page_of(partial(live.incidents, view), offset))
-
-
-@router.get("/incidents.csv")
-def export_incidents(_visit: Visitor, served: Named) -> Response:
-    def page(view: View, offset: int) -> list[Sequence[object]]:
-        return [list(each.model_dump().values()) for each in live.incidents(view, 1000, offset)]
-
-    return csv_download(
-        f"{served.rollout.name}-incidents", list(IncidentReport.model_fields), _pages(served.rollout, page)
-    )
+        return visit.page("incidents.html", page=page_of(partial(list_incidents, view), offset))
 
 
 @router.get("/dead-letters")
@@ -76,28 +60,17 @@ def dead_letters(visit: Visitor, served: Named, offset: Offset = 0) -> Response:
     return visit.page("dead_letters.html", page=page, total=total)
 
 
-@router.get("/dead-letters.csv")
-def export_dead_letters(_visit: Visitor, served: Named) -> Response:
-    def page(view: View, offset: int) -> list[Sequence[object]]:
-        letters = list_dead_letters(view.db, view.state.id, 1000, offset, view.state.contract.privacy)
-        return [(e.id, e.kind, format_time(e.at), e.topic, e.place, e.cause, e.record) for e in letters]
-
-    header = ("id", "kind", "at", "topic", "place", "cause", "record")
-    return csv_download(f"{served.rollout.name}-dead-letters", header, _pages(served.rollout, page))
-
-
 @router.post("/dead-letters/retry")
 def retry(visit: Visitor, served: Named, _form: Form) -> Response:
     visit.require(Permission.STEER)
     tried, rejected = retry_dead_letters(served.rollout)
-    return visit.redirect(
-        f"/rollouts/{served.rollout.name}/dead-letters", f"Tried {tried:,} again; {rejected:,} are still rejected."
-    )
+    said = f"Tried {counted(tried, 'record')} again. Still rejected: {rejected:,}."
+    return visit.redirect(f"/rollouts/{served.rollout.name}/dead-letters", said)
 
 
 @router.post("/dead-letters/dismiss")
 def dismiss(visit: Visitor, served: Named, form: Form) -> Response:
-    """Only those that were shown and ticked, so never one that has come since."""
+    """Dismiss only those that were shown or ticked, so never one that has come since."""
     visit.require(Permission.STEER)
     back = f"/rollouts/{served.rollout.name}/dead-letters"
     ticked = [name.removeprefix("letter:") for name in form if name.startswith("letter:")]
@@ -113,37 +86,6 @@ def dismiss(visit: Visitor, served: Named, form: Form) -> Response:
 @router.get("/audit")
 def audit(visit: Visitor, served: Named, before: Offset = 0, only: Literal["steps"] | None = None) -> Response:
     with served.rollout.view() as view:
-        entries = happenings(view, list(STEPS) if only else (), before, _PAGE + 1)
+        entries = timeline(view, STEPS if only else (), before, _PAGE + 1)
     more = entries[_PAGE - 1].number if len(entries) > _PAGE else None
     return visit.page("audit.html", entries=entries[:_PAGE], only=only, before=before, more=more)
-
-
-@router.get("/audit.csv")
-def export_audit(_visit: Visitor, served: Named) -> Response:
-    def rows() -> Iterator[Sequence[object]]:
-        before = 0
-        while True:
-            with served.rollout.view() as view:
-                entries = happenings(view, before=before, limit=2000)
-            yield from (
-                (e.number, format_time(e.at), e.actor, e.event, e.sentence, dump_json(e.details)) for e in entries
-            )
-            if len(entries) < 2000:
-                return
-            before = entries[-1].number
-
-    return csv_download(
-        f"{served.rollout.name}-audit", ("number", "at", "actor", "event", "sentence", "details"), rows()
-    )
-
-
-def _pages(rollout: Rollout, page: Callable[[View, int], list[Sequence[object]]]) -> Iterator[Sequence[object]]:
-    """No transaction stays open while the browser reads."""
-    offset = 0
-    while True:
-        with rollout.view() as view:
-            rows = page(view, offset)
-        if not rows:
-            return
-        yield from rows
-        offset += len(rows)

@@ -19,6 +19,7 @@ class Marked(NamedTuple):
 
 
 def mark(spans: Sequence[Span]) -> Marked:
+    """Split a diff into the draft and what was sent, each with the words marked that are worth a look."""
     draft, sent = ([span for span in spans if span.kind != other] for other in ("added", "removed"))
     shared = [span for span in spans if span.kind == "same"]
     if _letters(shared) >= _LEAST_SHARED * min(_letters(draft), _letters(sent)):

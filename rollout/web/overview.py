@@ -7,10 +7,10 @@ from rollout.contract.model import Contract, ImpliedGate
 from rollout.ladder.outlines import PAGE
 from rollout.policy.ladder import Segment
 from rollout.reports.attention import needs, stops
-from rollout.reports.glance import SegmentLine, glance
 from rollout.reports.model import GateReport, SegmentReport
+from rollout.reports.overview import SegmentLine, build_overview
 from rollout.reports.report import gated_measures
-from rollout.reports.timeline import STEPS, happenings
+from rollout.reports.timeline import MOVES, STEPS, timeline
 from rollout.reports.trends import Trends
 from rollout.web.charts import Chart, chart
 from rollout.web.pages import Offset, Page, Visitor, page_of, roles_of_versions
@@ -25,7 +25,7 @@ def rollouts(visit: Visitor) -> Response:
     for served in visit.request.app.state.served.values():
         stopped = stops(served.rollout.database, served.rollout.name)
         with served.rollout.view() as view:
-            report, lines = glance(view, None, lambda _: ())
+            report, lines, _ = build_overview(view, None, lambda _: ())
             listed.append((report, [*stopped, *needs(view, report, lines)], view.state.contract.scope, lines))
     listed.sort(key=lambda each: (not any(need.is_urgent for need in each[1]), not each[1], each[0].name))
     return visit.page("rollouts.html", rollouts=listed)
@@ -37,12 +37,13 @@ def rollout(visit: Visitor, served: Named, version: str | None = None, q: str = 
 
     def page(lines: list[SegmentLine]) -> Page[Segment]:
         words = q.casefold().split()
-        found = [each.segment for each in lines if all(word in str(each.segment).casefold() for word in words)]
+        names = {each.segment: f"{each.segment.language} {each.segment}".casefold() for each in lines}
+        found = [segment for segment, name in names.items() if all(word in name for word in words)]
         return page_of(lambda limit, offset: found[offset : offset + limit], offset, PAGE)
 
     with served.rollout.view() as view:
         state, contract = view.state, view.state.contract
-        report, lines = glance(view, version, lambda lines: page(lines).items)
+        report, lines, findings = build_overview(view, version, lambda lines: page(lines).items)
         is_grid = len(lines) <= PAGE and not (q or offset)
         trends = Trends(view, report.version) if is_grid else None
         return visit.page(
@@ -58,8 +59,8 @@ def rollout(visit: Visitor, served: Named, version: str | None = None, q: str = 
             lines=lines,
             page=None if is_grid else page(lines),
             q=q,
-            cells={(each.language, each.cohort): (each, _gates(contract, each, trends)) for each in report.segments},
-            steps=happenings(view, list(STEPS), limit=15),
+            cards={s.segment: (s, _gates(contract, s, trends), findings[s.segment]) for s in report.segments},
+            steps=timeline(view, STEPS, limit=15),
         )
 
 
@@ -67,11 +68,11 @@ def rollout(visit: Visitor, served: Named, version: str | None = None, q: str = 
 def segment(visit: Visitor, served: Named, language: str, cohort: str, version: str | None = None) -> Response:
     wanted = Segment(language, cohort)
     with served.rollout.view() as view:
-        report, _ = glance(view, version, lambda lines: [each.segment for each in lines if each.segment == wanted])
+        report = build_overview(view, version, lambda lines: {wanted} & {each.segment for each in lines}).report
         if not report.segments:
-            raise NotFound(f"{report.version} has no segment {wanted}")
+            raise NotFound(f"{report.version} has no segment “{wanted}”")
         [found] = report.segments
-        moves = happenings(view, ["promoted", "demoted", "restarted", "left_pool"], limit=2000)
+        moves = timeline(view, MOVES, limit=2000)
         own = {"language": language, "cohort": cohort, "version": report.version}.items()
         contract = view.state.contract
         gates = _gates(contract, found, Trends(view, report.version, wanted))
@@ -91,11 +92,6 @@ def segment(visit: Visitor, served: Named, language: str, cohort: str, version: 
 
 def _gates(contract: Contract, segment: SegmentReport, trends: Trends | None) -> list[tuple[GateReport, Chart | None]]:
     measures = gated_measures(contract)
-    charted = []
-    for gate in segment.gates:
-        drawn = None
-        if trends:
-            points = trends.of(Segment(segment.language, segment.cohort), measures[gate.measure])
-            drawn = chart(points, gate.bar, trends.first_day, trends.last_day)
-        charted.append((gate, drawn))
-    return charted
+    return [
+        (gate, trends and chart(trends, segment.segment, measures[gate.measure], gate.bar)) for gate in segment.gates
+    ]

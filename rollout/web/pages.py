@@ -24,6 +24,9 @@ from rollout.web.filters import FILTERS
 from shadow.errors import NotFound, Refused, Unavailable
 from shadow.json_values import storable
 
+T = TypeVar("T")
+Offset = Annotated[int, Query(ge=0, lt=2**62)]
+
 SESSION, _NOTICE = "greenroom_session", "greenroom_notice"
 #: Begins a notice that says that something was not done.
 _WARNING = "!"
@@ -39,7 +42,7 @@ HEADERS = {
 
 
 class LoginNeeded(Exception):
-    pass
+    """The request has no login that is still valid."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,7 @@ class Visit:
         self.principal.require(permission)
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        """Render a page with what every page shows: the visitor, the stops, and the notice that a redirect left."""
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
         may = {each.name.lower(): self.principal.may(each) for each in Permission}
         name = self.request.path_params.get("name")
@@ -72,6 +76,7 @@ class Visit:
 
 
 def redirect(request: Request, to: str, notice: str = "", *, is_warning: bool = False) -> Response:
+    """Send the browser on, with a notice that the next page shows once."""
     response = RedirectResponse(to, 303, HEADERS)
     if notice:
         set_cookie(request, response, _NOTICE, quote(_WARNING * is_warning + notice[:300]), lifetime=60)
@@ -99,7 +104,7 @@ Visitor = Annotated[Visit, Depends(_visit)]
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    """The fields that were filled in. A browser says when another site made it send them."""
+    """Give the fields that were filled in. A form is refused if the browser says that another site sent it."""
     if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
         raise HTTPException(403, "this form was sent from another site")
     fields = parse_qsl((await read_body(request)).decode(errors="replace"))
@@ -117,6 +122,7 @@ Form = Annotated[dict[str, str], Depends(_checked_form)]
 
 
 def link(path: str, **query: object) -> str:
+    """Make an address, leaving out the parameters that are empty."""
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
@@ -134,7 +140,7 @@ def is_local(request: Request) -> bool:
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: float) -> None:
-    """Anywhere but on this machine, a browser sends it over HTTPS only."""
+    """Set a cookie that a browser sends over HTTPS only, unless the console is on its own machine."""
     secure = is_https(request) or not is_local(request)
     response.set_cookie(name, value, int(lifetime), secure=secure, httponly=True, samesite="lax")
 
@@ -145,7 +151,7 @@ def render(template: str, status: int = 200, **values: Any) -> Response:
 
 
 async def to_login(request: Request, _error: Exception) -> Response:
-    """A form is not kept for after the login, when what it was about may have changed. Its page is shown again."""
+    """Ask for a login, and then show the same page. A form is not kept, since what it was about may have changed."""
     is_form = request.method == "POST" and request.url.path != "/logout"
     page = request.url if request.method == "GET" else URL(request.headers.get("referer", "") if is_form else "")
     wanted = page.path + (f"?{page.query}" if page.query else "")
@@ -153,6 +159,7 @@ async def to_login(request: Request, _error: Exception) -> Response:
 
 
 async def show_error(request: Request, error: Exception) -> Response:
+    """Answer an error with a page that says what is wrong."""
     statuses: dict[type, int] = {NotFound: 404, Refused: 409, Unavailable: 503}
     status, message = (
         getattr(error, "status_code", statuses.get(type(error), 400)),
@@ -171,19 +178,6 @@ async def show_error(request: Request, error: Exception) -> Response:
     return render("error.html", status, **values)
 
 
-@cache
-def _templates() -> Environment:
-    templates = environment("rollout.web", "rollout.drift")
-    templates.globals["link"] = link
-    templates.filters |= FILTERS
-    return templates
-
-
-T = TypeVar("T")
-
-Offset = Annotated[int, Query(ge=0, lt=2**62)]
-
-
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
     items: Sequence[T]
@@ -193,6 +187,14 @@ class Page(Generic[T]):
 
 
 def page_of(load: Callable[[int, int], Sequence[T]], offset: int, size: int = 100) -> Page[T]:
-    """`load` takes a limit and an offset."""
+    """Load one page of a list. `load` takes a limit and an offset."""
     items = load(size + 1, offset)
     return Page(items[:size], offset, size, len(items) > size)
+
+
+@cache
+def _templates() -> Environment:
+    templates = environment("rollout.web", "rollout.drift")
+    templates.globals["link"] = link
+    templates.filters |= FILTERS
+    return templates

@@ -4,18 +4,17 @@ import hmac
 
 from fastapi import APIRouter, HTTPException, Response
 
-from consumers.batches import Batch
 from rollout.api.access import Permission
-from rollout.api.served import Named, Served
+from rollout.api.served import Named
 from rollout.readings.queue import CLAIM_LASTS, ReadingQueue, claim, claim_readings, claimed_by_others, wanted_readings
 from rollout.readings.texts import what_to_ask
 from rollout.reports.task import TaskReport, report_task
 from rollout.web.marks import mark
 from rollout.web.pages import SESSION, Form, Visit, Visitor, link
-from rollout.web.sittings import SoFar
+from rollout.web.progress import SoFar
+from rollout.web.reviews import record_review
 from shadow.errors import Refused
 from shadow.records import SAME_MEANING, WITHDRAWN
-from shadow.records.parsing import parse_value
 
 router = APIRouter()
 
@@ -29,15 +28,15 @@ _SHOWN_IN_PART = "The console showed only a part of the text. The reader says th
 
 
 @router.get("/rollouts/{name}/readings")
-def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: str | None = None) -> Response:
-    """The next task, or else task `id` of version `of`. Either way it takes one look at the gates."""
+def readings(visit: Visitor, served: Named, progress: SoFar, id: str = "", of: str | None = None) -> Response:
+    """Show the next task, or else task `id` of version `of`. Either way it takes one look at the gates."""
     holder, queue = _holder(visit), None
     if visit.principal.may(Permission.REVIEW) and not id:
-        queue = claim_readings(served.rollout, holder, sitting.version, skipped=sitting.skipped)
+        queue = claim_readings(served.rollout, holder, progress.version, skipped=progress.skipped)
     with served.rollout.view() as view:
         if queue is None:
-            left, wanted = wanted_readings(view, sitting.version, len(sitting.skipped) + 1)
-            queue = ReadingQueue(left, [each for each in wanted if each.task_id not in sitting.skipped])
+            left, wanted = wanted_readings(view, progress.version, len(progress.skipped) + 1)
+            queue = ReadingQueue(left, [each for each in wanted if each.task_id not in progress.skipped])
         shown = (id, of) if id else queue.tasks[0].key if queue.tasks else None
         it = report_task(view, *shown) if shown else None
         return visit.page(
@@ -47,15 +46,15 @@ def readings(visit: Visitor, served: Named, sitting: SoFar, id: str = "", of: st
             ask=it and what_to_ask(it),
             said=it.said_by(visit.principal.name) if it else {},
             left=queue.left,
-            sitting=sitting,
+            progress=progress,
             is_with_others=it is None
-            and any(sitting.version in (None, version) for _, version in claimed_by_others(view, holder)),
+            and any(progress.version in (None, version) for _, version in claimed_by_others(view, holder)),
             claim_lasts=CLAIM_LASTS,
         )
 
 
 @router.post("/rollouts/{name}/readings")
-def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
+def read(visit: Visitor, served: Named, form: Form, progress: SoFar) -> Response:
     """The form names the task that it was shown with, so sending it twice judges no other."""
     visit.require(Permission.REVIEW)
     if (answer := form.get("answer")) not in _ANSWERS or not {"task_id", "version"} <= form.keys():
@@ -64,7 +63,7 @@ def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
     with served.rollout.view() as view:
         it = report_task(view, *task)
     own_page = link(f"/rollouts/{name}/task", id=it.task.id, version=it.version) if "from_task" in form else None
-    onward, again = sitting.without(task), sitting.without(task).address(*task)
+    onward, again = progress.without(task), progress.without(task).address(*task)
     if it.is_text_erased:
         said = f"The text of task {it.task.id} has been erased, so it cannot be read. Nothing was recorded."
         return visit.redirect(own_page or onward.address(), said, is_warning=True)
@@ -75,8 +74,8 @@ def read(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
         with served.rollout.transaction() as tx:
             claim(tx, _holder(visit), [task])
     checks, said = _ANSWERS[answer]
-    _record(visit, served, it, checks)
-    next_page = again if answer == "undo" else sitting.after_reading(task).address()
+    record_review(visit, served, it, checks=checks, note=_SHOWN_IN_PART if it.is_clipped and answer == "same" else None)
+    next_page = again if answer == "undo" else progress.after_answering(task).address()
     return visit.redirect(own_page or next_page, said.format(f"task {it.task.id}"))
 
 
@@ -87,16 +86,11 @@ def _holder(visit: Visit) -> str:
 
 def _problem(form: dict[str, str], it: TaskReport) -> str | None:
     if not it.takes_reading:
-        raise Refused(f"a reading would change nothing for task {it.task.id}, since its wording does not decide it")
+        raise Refused(
+            f"a reading would change nothing for task {it.task.id}, since its result does not depend on the wording"
+        )
     if form.get("shown", it.fingerprint) != it.fingerprint:
         return "The reply has changed since it was shown to you. Please read it again."
     if form["answer"] == "same" and it.is_clipped and "read_the_rest" not in form:
-        return "This text is not shown whole, so it is the same only if you confirm that you have read the rest."
+        return "Only a part of this text is shown. Read the rest in the help desk, and tick the box that says so."
     return None
-
-
-def _record(visit: Visit, served: Served, it: TaskReport, checks: dict[str, bool]) -> None:
-    """Without a time, it is the person's latest word."""
-    note = _SHOWN_IN_PART if it.is_clipped and checks.get(SAME_MEANING) else None
-    review = {"task_id": it.task.id, "version": it.version, "by": visit.principal.name, "checks": checks, "note": note}
-    served.rollout.ingest(Batch([(parse_value("reviews", review), None)]))

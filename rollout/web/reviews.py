@@ -1,4 +1,4 @@
-"""The review queue."""
+"""The page on which people review: was the agent's decision right?"""
 
 from typing import get_args
 
@@ -12,7 +12,7 @@ from rollout.api.served import Named, Served
 from rollout.reports.review_queue import OBJECTION_STEPS, OVERRIDE_REASONS, most_urgent_queue, review_queue
 from rollout.reports.task import TaskReport, report_task
 from rollout.web.pages import Form, Visit, Visitor, roles_of_versions
-from rollout.web.sittings import Sitting, SoFar
+from rollout.web.progress import Progress, SoFar
 from shadow.records import VetoKind
 from shadow.records.parsing import parse_value
 
@@ -20,31 +20,37 @@ router = APIRouter()
 
 
 @router.get("/rollouts/{name}/review")
-def queue(visit: Visitor, served: Named, sitting: SoFar, id: str | None = None, of: str | None = None) -> Response:
-    return _desk(visit, served, sitting, id, of)
+def queue(visit: Visitor, served: Named, progress: SoFar, id: str | None = None, of: str | None = None) -> Response:
+    return _review_page(visit, served, progress, id, of)
 
 
 @router.post("/rollouts/{name}/review")
-def review(visit: Visitor, served: Named, form: Form, sitting: SoFar) -> Response:
+def review(visit: Visitor, served: Named, form: Form, progress: SoFar) -> Response:
     """The form names the task that it was shown with, so sending it twice judges no other."""
     visit.require(Permission.REVIEW)
     with served.rollout.view() as view:
         it = report_task(view, form.get("task_id", ""), form.get("version"))
     task = (it.task.id, it.version)
     if form.get("answer") == "undo":
-        _record(visit, served, it, checks={REVIEW_WITHDRAWN: True})
-        return visit.redirect(sitting.without(task).address(*task), f"Your review of task {it.task.id} is taken back.")
+        record_review(visit, served, it, checks={REVIEW_WITHDRAWN: True})
+        return visit.redirect(progress.without(task).address(*task), f"Your review of task {it.task.id} is taken back.")
     if problem := _problem(form, it):
-        return _desk(visit, served, sitting, *task, form, problem)
+        return _review_page(visit, served, progress, *task, form, problem)
     verdict, checks = form["verdict"], _checks(form, it.said_by(visit.principal.name))
     stated = {"correct": verdict == "correct", "veto": form.get("veto"), "note": form.get("note")}
-    _record(visit, served, it, checks=checks or None, **stated)
+    record_review(visit, served, it, checks=checks or None, **stated)
     if verdict == "veto":
         # Only `clear` ends a halt, so there is nothing to undo here.
         said = f"Task {it.task.id} has a veto, and {it.version} is halted."
-        return visit.redirect(sitting.without(task).address(), said)
+        return visit.redirect(progress.without(task).address(), said)
     said = f"Task {it.task.id} is marked {'correct' if verdict == 'correct' else 'not correct'}."
-    return visit.redirect(sitting.after_reading(task).address(), said)
+    return visit.redirect(progress.after_answering(task).address(), said)
+
+
+def record_review(visit: Visit, served: Served, it: TaskReport, **stated: object) -> None:
+    """Store a review under the visitor's name. It has no time, which makes it their latest word."""
+    review = {"task_id": it.task.id, "version": it.version, "by": visit.principal.name, **stated}
+    served.rollout.ingest(Batch([(parse_value("reviews", review), None)]))
 
 
 def _checks(form: dict[str, str], earlier: Found) -> dict[str, bool]:
@@ -69,12 +75,6 @@ def _as_form(said: Found) -> dict[str, str]:
     return given
 
 
-def _record(visit: Visit, served: Served, it: TaskReport, **stated: object) -> None:
-    """Without a time, it is the person's latest word."""
-    review = {"task_id": it.task.id, "version": it.version, "by": visit.principal.name, **stated}
-    served.rollout.ingest(Batch([(parse_value("reviews", review), None)]))
-
-
 def _problem(form: dict[str, str], it: TaskReport) -> str | None:
     verdict = form.get("verdict")
     if verdict not in ("correct", "wrong", "veto") or form.get("override") not in (None, *OVERRIDE_REASONS):
@@ -92,10 +92,10 @@ def _problem(form: dict[str, str], it: TaskReport) -> str | None:
     return None
 
 
-def _desk(
+def _review_page(
     visit: Visit,
     served: Served,
-    sitting: Sitting,
+    progress: Progress,
     id: str | None,
     of: str | None,
     given: dict[str, str] | None = None,
@@ -103,21 +103,20 @@ def _desk(
 ) -> Response:
     with served.rollout.view() as view:
         versions = roles_of_versions(view)
-        if id or sitting.version:
-            found = review_queue(view, view.state.version(of or sitting.version).label, sitting.skipped)
+        if id or progress.version:
+            found = review_queue(view, view.state.version(of or progress.version).label, progress.skipped)
         else:
-            found = most_urgent_queue(view, sitting.skipped)
-        waiting, next_id, why, label = found
-        it = report_task(view, task_id, label) if (task_id := id or next_id) else None
+            found = most_urgent_queue(view, progress.skipped)
+        it = report_task(view, task_id, found.version) if (task_id := id or found.task_id) else None
     said = it.said_by(visit.principal.name) if it else {}
     return visit.page(
         "review.html",
         422 if problem else 200,
         it=it,
-        why=why if task_id == next_id else None,
-        waiting=waiting,
+        tier=found.tier if task_id == found.task_id else None,
+        waiting=found.waiting,
         versions=versions,
-        sitting=sitting,
+        progress=progress,
         said=said,
         reasons=OVERRIDE_REASONS,
         objection_steps=OBJECTION_STEPS,

@@ -78,7 +78,7 @@ def test_the_command_prints_text_as_text_and_fails_a_check(desk, tmp_path):
     sides = "--baseline=2025-12-01..2025-12-07", "--candidate=2025-12-08..2025-12-14"
     done = run("drift", *sides, "--check", "--html=report.html", "--markdown=report.md", cwd=tmp_path, COLUMNS="300")
     assert (done.returncode, done.stderr) == (1, "")
-    assert f"unchanged is worse in und × {MARKUP}, by 100 points" in done.stdout
+    assert f"unchanged is worse in “Unknown language, {MARKUP}”, by 100 points" in done.stdout
     assert all("swordfish" in (tmp_path / name).read_text() for name in ("report.html", "report.md"))
 
     refused = run("drift", "--baseline=v1", "--candidate=2025-12-09..2025-12-01", cwd=tmp_path)

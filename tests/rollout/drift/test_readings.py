@@ -7,7 +7,7 @@ import pytest
 from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.model import DriftReport
 from tests.driving import DRAFT, REWRITTEN
-from tests.rollout.drift.test_building import compare, on_sqlite
+from tests.rollout.drift.test_report import compare, on_sqlite
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +57,8 @@ def test_what_the_rules_find_wrong_shows_without_any_reading(desk):
     day(desk, quality=0.3)
     report = compare(desk)
     assert report.finding == "worse"
-    assert report.summary[0].startswith("agreed at best is worse in und × default, by 25 points: 65% of 200")
+    assert report.summary[0].startswith("agreed at best is worse in “Unknown language, default”, by 25 points: 65%")
+    assert "65% of 200" in report.summary[0]
 
 
 @on_sqlite

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from rollout.access.tokens import Holder, add_token
 from rollout.api import create_app
 from rollout.rollout import Rollout
-from rollout.web import add_console
+from rollout.service.console import add_console
 from tests.driving import Driver
 from tests.rollout.web.scene import set_scene
 from tests.servers.greenroom import TOKEN

@@ -11,7 +11,7 @@ REPLIES = "/rollouts/replies"
 
 
 def cohorts(page):
-    return re.findall(r"<bdi>und × (\w+)</bdi>", page)
+    return re.findall(r"<bdi>Unknown language, (\w+)</bdi>", page)
 
 
 def test_a_page_judges_only_what_it_shows_and_says_what_a_full_look_would(bare, monkeypatch):
@@ -33,8 +33,10 @@ def test_a_page_judges_only_what_it_shows_and_says_what_a_full_look_would(bare, 
     assert costs == (0, PAGE, 6, 1)
     assert cohorts(pages[1])[:3] == ["z_failing", "y_unread", "x_proven"]
     assert len({*cohorts(pages[1]), *cohorts(pages[2])}) == PAGE + 6
-    assert all(each in pages[0] for each in ("has earned drafts", "A gate fails in und × z_failing", "3 readings"))
+    assert "A gate fails in “Unknown language, z_failing”" in pages[0]
+    assert "has earned drafts" in pages[0] and "3 readings" in pages[0]
     assert cohorts(load(f"{REPLIES}?q=C2")[0]) == [f"c{n}" for n in range(20, PAGE + 3)]
+    assert cohorts(load(f"{REPLIES}?q=und+proven")[0]) == cohorts(load(f"{REPLIES}?q=unknown+x_")[0]) == ["x_proven"]
 
     # With no controller at work, nothing old is shown.
     driver.clock.advance(240)

@@ -169,13 +169,13 @@ def test_a_review_counts_and_a_refused_one_keeps_its_note(console):
 
 
 @without_sql
-def test_the_cells_of_a_halted_rollout_say_what_their_own_gates_say(console):
+def test_the_cards_of_a_halted_rollout_say_what_their_own_gates_say(console):
     console.drive("replies").command("halt")
 
     page = console.browser("viewer").get(REPLIES).text
 
     assert "halted the rollout" not in page.partition("<table>")[2].partition("</table>")[0]
-    assert "Every gate is proven." in page and "6 of 9 unchanged" in page
+    assert "enough to prove 80% or better" in page and "People changed nothing in 6 of 9" in page
 
 
 @without_sql

@@ -6,8 +6,8 @@ from rollout.api import create_app
 from rollout.contract.sides import Side
 from rollout.drift.report import build_drift
 from rollout.reports.search import Search, find_tasks
+from rollout.service.console import add_console
 from rollout.upkeep.erasure import erase_subject
-from rollout.web import add_console
 from tests.driving import DRAFT, LIVE, Driver, refund
 from tests.servers.greenroom import TOKEN
 

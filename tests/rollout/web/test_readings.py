@@ -241,6 +241,21 @@ def test_without_a_reply_the_draft_is_held_against_what_the_person_did(console, 
 
 
 @without_sql
+def test_a_structured_request_is_shown_as_labelled_texts(console, driver):
+    asked = {"subject": "Late\nparcel", "tags": ["vip", 7], "turns": [{"text": "Hi"}], "cc": None, "paid": False}
+    driver.reworded(1, input=asked)
+
+    page = Reader(console.browser("reviewer")).text
+
+    assert re.findall(r'<bdi class="quiet small">(.*?)</bdi><div class="text" dir="auto">(.*?)<', page, re.S) == [
+        ("subject", "Late\nparcel"),
+        ("tags", "vip\n7"),
+        ("turns › 1 › text", "Hi"),
+        ("paid", "false"),
+    ]
+
+
+@without_sql
 def test_a_reading_takes_one_look_at_the_gates(console, driver, monkeypatch):
     driver.reworded(5)
     reader, looks, load = Reader(console.browser("reviewer")), [], assessment.load_evidence
@@ -269,7 +284,7 @@ def test_the_overview_tells_a_wait_for_readings_from_a_wait_for_tasks(console, d
     browser, wanted = console.browser("reviewer"), driver.segment("de").more_readings
 
     for page in (browser.get("/").text, browser.get(ROLLOUT).text):
-        assert f"About {wanted} readings are needed, to prove de × default." in page
+        assert f"About {wanted} readings are needed to prove “German, default”." in page
         assert f'href="{PAGE}?version=v1">Read<' in page
     assert "1 needs readings · 1 needs more tasks" in browser.get("/").text
     _, german, french = browser.get(ROLLOUT).text.split('<td class="card')
@@ -295,7 +310,7 @@ def test_a_segments_page_explains_its_sample_its_conversations_and_the_gate_on_w
     assert "3 unread in its sample" in page and "Its 4 tasks are 3 conversations" in page
     assert "writes_agreed ≥ 80%" in page and page.count("The contract does not state this gate") == 1
     assert re.search(r'reading=unread[^>]*>3</a></td><td class="figure" data-label="Unknown">0<', page)
-    assert "keep watch on und × default" in browser.get(ROLLOUT).text
+    assert "keep watch on “Unknown language, default”" in browser.get(ROLLOUT).text
 
 
 @without_sql

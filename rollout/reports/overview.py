@@ -4,14 +4,20 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+from sqlalchemy import select
+
+from comparators.evidence.counters import ALL_DAYS
+from comparators.tables import TOTALS
 from rollout.ladder.assessment import Assessment, assess
 from rollout.ladder.outlines import PAGE, Brief, Outline, load_outline, outline_of
 from rollout.policy.gates import Verdict
+from rollout.policy.grounds import Why, explain
 from rollout.policy.ladder import Segment
-from rollout.reports.model import Report
+from rollout.reports.model import Report, SegmentReport
 from rollout.reports.report import report_on
 from rollout.state.tables import VersionRow
 from rollout.state.transaction import View
+from shadow.store.sql import rows_of
 
 #: A segment that is not on the ladder, or has come to its rung since the controller last looked.
 _UNJUDGED = Brief("hold", False, 0, 0, False, None)
@@ -24,26 +30,31 @@ class SegmentLine(NamedTuple):
 
     @property
     def verdict(self) -> Verdict:
-        """That of its own gates, whatever a halt makes of it."""
+        """The verdict of its own gates, whatever a halt makes of it."""
         return "fail" if self.brief.gate_failed else "pass" if self.brief.verdict == "pass" else "hold"
 
     @property
     def rank(self) -> tuple[bool, ...]:
-        """What needs a person comes first, and then what is live."""
+        """A key for sorting: what needs a person comes first, and then what is live."""
         brief = self.brief
         claims = (brief.gate_failed, brief.unread_sample, brief.more_readings, self.is_live, brief.waiting)
         return tuple(not each for each in claims)
 
 
-class Glance(NamedTuple):
+class Overview(NamedTuple):
     #: Its `segments` are only those that were chosen.
     report: Report
-    #: All of them, by rank.
+    #: All segments, by rank.
     lines: list[SegmentLine]
+    #: What the card of each chosen segment says.
+    findings: dict[Segment, str]
 
 
-def glance(view: View, label: str | None, choose: Callable[[list[SegmentLine]], Collection[Segment]]) -> Glance:
-    state, version = view.state, view.state.version(label)
+def build_overview(
+    view: View, label: str | None, choose: Callable[[list[SegmentLine]], Collection[Segment]]
+) -> Overview:
+    """Rank a version's segments, and report in full on those that `choose` picks from them."""
+    version = view.state.version(label)
     assessment, outline = None, _stored_outline(view, version)
     if outline is None:
         outline = outline_of(assessment := assess(view, version))
@@ -52,17 +63,26 @@ def glance(view: View, label: str | None, choose: Callable[[list[SegmentLine]], 
     assessment = assessment or _assess_some(view, version, outline, chosen)
     report = report_on(view, assessment, chosen)
     report.readings_wanted = outline.readings_wanted
-    if state.why_halted(version):
+    if report.halted:
         # A halt fails every gate. The page says so once, and shows what each gate's own evidence says.
         judged = {each.segment: each.judgement.gates for each in assessment.standings}
-        for segment in report.segments:
-            for gate, own in zip(segment.gates, judged.get(Segment(segment.language, segment.cohort), ()), strict=True):
+        for each in report.segments:
+            for gate, own in zip(each.gates, judged.get(each.segment, ()), strict=True):
                 gate.verdict, gate.reason = own.verdict, own.reason
-    return Glance(report, lines)
+    return Overview(report, lines, {each.segment: _finding(assessment, each) for each in report.segments})
 
 
 def readings_wanted(view: View, version: VersionRow) -> int:
+    """Say about how many readings a version needs, without judging many segments."""
     return (_stored_outline(view, version) or assess(view, version)).readings_wanted
+
+
+def _finding(assessment: Assessment, report: SegmentReport) -> str:
+    """The card shows each gate's figures, and the page a halt, so this repeats neither."""
+    grounds = assessment.grounds(report.segment, despite_halt=True)
+    if report.verdict == "pass":
+        return f"Every gate is proven. {explain([each for each in grounds if each.code is Why.STAYS])}"
+    return explain(grounds)
 
 
 def _stored_outline(view: View, version: VersionRow) -> Outline | None:
@@ -72,10 +92,9 @@ def _stored_outline(view: View, version: VersionRow) -> Outline | None:
 def _lines(view: View, version: VersionRow, outline: Outline) -> list[SegmentLine]:
     state = view.state
     live = {stage.name for stage in state.contract.stages if stage.mode == "live"}
-    sql = "SELECT DISTINCT segment FROM totals WHERE rollout = ? AND version = ? AND day = -1 AND tasks > 0"
-    lines = {
-        id: SegmentLine(state.segments[id], False, _UNJUDGED) for (id,) in view.db.rows(sql, state.id, version.label)
-    }
+    has_tasks = rows_of(TOTALS, state.id, version=version.label, day=ALL_DAYS) & (TOTALS.c.tasks > 0)
+    ids = view.db.column(select(TOTALS.c.segment).distinct().where(has_tasks))
+    lines = {id: SegmentLine(state.segments[id], False, _UNJUDGED) for id in ids}
     for row in state.attempts_of(version):
         lines[row.segment] = SegmentLine(
             state.segments[row.segment], row.stage in live, outline.briefs.get(row.id, _UNJUDGED)

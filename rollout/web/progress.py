@@ -9,11 +9,11 @@ from rollout.web.pages import link
 
 _MOST_SKIPPED, _MOST_UNDONE = 20, 5
 
-Recent = Annotated[list[str] | None, Query(max_length=_MOST_UNDONE)]
+_Recent = Annotated[list[str] | None, Query(max_length=_MOST_UNDONE)]
 
 
 @dataclass(frozen=True, slots=True)
-class Sitting:
+class Progress:
     path: str
     #: Only this version's tasks are handed out.
     version: str | None
@@ -27,26 +27,26 @@ class Sitting:
     def without(self, task: tuple[str, str]) -> Self:
         return replace(self, read=[each for each in self.read if each != task])
 
-    def after_reading(self, task: tuple[str, str]) -> Self:
+    def after_answering(self, task: tuple[str, str]) -> Self:
         return replace(self, read=[*self.without(task).read, task][-_MOST_UNDONE:])
 
     def starting_again(self) -> Self:
         return replace(self, skipped=[])
 
     def address(self, id: str | None = None, of: str | None = None) -> str:
-        """That of the next task, or else of task `id` of version `of`."""
+        """Give the address of the next task, or else of task `id` of version `of`."""
         ids, versions = [each for each, _ in self.read], [version for _, version in self.read]
         return link(self.path, version=self.version, skip=self.skipped, read=ids, read_of=versions, id=id, of=of)
 
 
-def _sitting(
+def _progress(
     request: Request,
     version: str = "",
     skip: Annotated[list[str] | None, Query(max_length=_MOST_SKIPPED)] = None,
-    read: Recent = None,
-    read_of: Recent = None,
-) -> Sitting:
-    return Sitting(request.url.path, version or None, skip or [], list(zip(read or [], read_of or [], strict=False)))
+    read: _Recent = None,
+    read_of: _Recent = None,
+) -> Progress:
+    return Progress(request.url.path, version or None, skip or [], list(zip(read or [], read_of or [], strict=False)))
 
 
-SoFar = Annotated[Sitting, Depends(_sitting)]
+SoFar = Annotated[Progress, Depends(_progress)]

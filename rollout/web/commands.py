@@ -73,7 +73,7 @@ def _form(
         "command.html",
         status,
         command=command,
-        does=COMMANDS[command].does.replace("`", ""),
+        does=COMMANDS[command].does,
         scope=scope,
         preview=preview,
         obstacle=obstacle,

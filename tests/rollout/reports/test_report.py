@@ -49,7 +49,9 @@ def test_counts_cover_all_tasks_and_gates_only_the_present_attempt(driver):
     german = strict(driver.segment("de"))
     assert (german["counts"]["tasks"], german["metrics"]["unchanged"]["of"]) == (30, 30)
     assert german["gates"][0].items() >= {("of", 0), ("rate", None), ("low", None), ("verdict", "hold")}
-    assert german["reason"] == "de × default holds: no task has come since it reached this stage. About 20 more tasks."
+    assert german["reason"] == f"German, default: {german['summary']}. {german['explanation']}"
+    assert german["explanation"] == "No task has come since it reached this stage. It needs about 20 more tasks."
+    assert german["causes"] == [{"code": "no_tasks"}, {"code": "more_tasks", "more": 20}]
 
 
 def test_a_hold_says_how_many_tasks_and_days_it_will_take(driver):
@@ -58,12 +60,12 @@ def test_a_hold_says_how_many_tasks_and_days_it_will_take(driver):
     driver.wait("1d")
     segment = driver.segment()
     assert (segment.more_tasks, segment.more_days) == (15, 3)
-    assert segment.reason.endswith("and the gate asks for 80%. About 15 more tasks, or 3 days of traffic.")
+    assert segment.reason.endswith("At the present traffic, it takes about 3 days to get 15 more tasks.")
 
     driver.traffic(10, None)
     assert driver.segment().more_tasks == 5
     driver.traffic(10, None)
-    assert driver.segment().reason.endswith("(20 pending). The pending tasks may be enough.")
+    assert driver.segment().reason.endswith("(20 pending); the pending tasks may be enough to prove 80% or better.")
 
 
 def test_a_hold_promises_nothing_to_an_agent_below_the_bar(driver):
@@ -71,7 +73,7 @@ def test_a_hold_promises_nothing_to_an_agent_below_the_bar(driver):
     driver.traffic(40, 0.75)
     segment = driver.segment()
     assert (segment.verdict, segment.more_tasks) == ("hold", None)
-    assert segment.reason.endswith("At this rate, more tasks will not prove it.")
+    assert segment.reason.endswith("At this rate, more tasks will not prove 80% or better.")
 
 
 def test_a_gate_on_reviews_needs_as_many_more_tasks_as_go_unreviewed(driver):
@@ -84,7 +86,7 @@ def test_a_version_that_the_contract_does_not_name_is_counted_and_has_no_place(d
     driver.serve(SIMPLE)
     driver.traffic(30, version="stray")
     assert driver.counts("stray") == {"tasks": 30, "unchanged": 30}
-    assert driver.segment(version="stray").reason == "und × default holds: this version is not on the ladder here."
+    assert driver.segment(version="stray").explanation == "This version is not on the ladder here."
     with pytest.raises(NotFound, match='did you mean "stray"'):
         driver.report("strey")
 
@@ -95,9 +97,9 @@ def test_notes_say_where_unchanged_is_understated_and_what_the_agent_owes(driver
     in_shadow, on_isolation = driver.report().notes
     assert "enforces no isolation" in on_isolation
     assert [driver.report(each).isolation for each in (None, "v2")] == ["not_enforced", None]
-    assert in_shadow.startswith("In shadow nobody sees the draft")
+    assert in_shadow.startswith("In shadow, people do not see the draft")
     assert driver.report("v2").notes[1:] == [
-        "People lean towards the draft that they saw, so unchanged is understated for v2.",
+        "People tend to keep the draft that they saw, which lowers unchanged for v2.",
         "1 task is waiting for the agent.",
     ]
 

@@ -41,7 +41,7 @@ def test_tasks_that_are_in_no_test_are_named_and_many_of_them_forbid_good_news(d
     assert report.finding == finding
     assert [(each.language, each.candidate.of, each.bad) for each in report.untested] == [("fr", french, french * 0.9)]
     assert f"{french} of {60 + french} tasks could not be compared" in " ".join(report.summary)
-    assert all(f"unchanged is 10% of {french} in fr" in render(report) for render in (drift_html, drift_markdown))
+    assert all(f"unchanged is 10% of {french} in “French" in render(report) for render in (drift_html, drift_markdown))
 
 
 @on_sqlite
