@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comparators.text.diff import diff_words, find_changes, split_words
+from comparators.text.diff import count_lost, diff_words, find_changes, split_words
 
 TEXTS = st.text("ab ,'\n\té不\u200b", max_size=30) | st.text()
 
@@ -57,6 +57,7 @@ def test_the_spans_spell_both_texts(draft, sent):
 def test_scattered_edits_in_a_very_long_text_are_found_exactly():
     draft = [f"w{number}" for number in range(50_000)]
     sent = ["first", *draft[1:9000], *["new"] * 700, *draft[9000:30_000], *draft[30_500:-1], "last"]
+    assert count_lost(draft, sent) == 502
     assert find_changes(draft, sent) == [
         (0, 1, 0, 1),
         (9000, 9000, 9000, 9700),

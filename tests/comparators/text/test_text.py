@@ -13,9 +13,8 @@ def compare(draft, sent):
 
 def findings(draft, sent):
     compared = compare(draft, sent)
-    return {
-        name for name in ("same", "discarded", "form", "material", "close") if getattr(compared, name)
-    }, compared.kept
+    flags = ("same", "discarded", "form", "material", "close")
+    return {flag for flag in flags if getattr(compared, flag)}, compared.kept
 
 
 @pytest.mark.parametrize(
