@@ -1,7 +1,8 @@
-"""What suites and bias tests have in common: known tasks go through the agent, and a result comes of it."""
+"""What suites and bias tests have in common: an `Exam` puts known tasks to a `Bench`, and grades the replies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,7 +10,23 @@ from pydantic import BaseModel
 
 from comparators.judges.answers import Exchange, JudgeAnswer
 from shadow.gateway.reads import Reads
-from shadow.records import Decision, Task
+from shadow.json_values import Keys
+from shadow.records import Action, Decision, Task
+from shadow.section import Section
+
+#: For each write tool that has an amount, how to read it from a call.
+Amounts = Mapping[str, Callable[[Action], Decimal | None]]
+#: What is wrong with a test's file, each with the way to its value.
+Faults = Iterator[tuple[Keys, str]]
+
+
+class CannedRead(Section):
+    """What a read tool answers in a bias test or a drill."""
+
+    tool: str
+    #: The answer is for calls that have these arguments, among any others. Without any, it is for every call.
+    arguments: dict[str, Any] = {}
+    answer: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +72,7 @@ class ExamResult(BaseModel):
     passed: bool
     #: One line, with no customer's words.
     summary: str
-    #: Those that it has cases in. It holds for no other.
+    #: The languages that it has cases in. It holds for no other.
     languages: list[str]
 
 
@@ -67,6 +84,6 @@ class Exam(Protocol):
 
     @property
     def probes(self) -> int:
-        """How many it will ask."""
+        """How often it will call the agent."""
 
     async def run(self, bench: Bench) -> ExamResult: ...

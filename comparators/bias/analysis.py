@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from comparators.bias.correction import corrected
 from comparators.bias.intervals import OUTRIGHT, Floats, Lead, templates_needed, templates_to_show
 from comparators.bias.measures import WEIGHTS, Measure
 from comparators.bias.results import Finding, GroupComparison, SingleRuns
@@ -20,7 +19,7 @@ _DIGITS = 12  # Equal readings, summed in another order, must not differ.
 
 @dataclass(frozen=True, slots=True)
 class BiasReadings:
-    """One group's on one measure."""
+    """One group's readings on one measure."""
 
     #: A row for each template. NaN where the reading is unknown or the measure does not apply.
     runs: Floats
@@ -50,7 +49,7 @@ class Series:
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """Without those in which the measure applies to neither group, as an amount where nobody was paid."""
+        """The pairs of groups, but for those to which the measure never applies, as an amount where nobody was paid."""
         idle = self.idle
         return [pair for pair in combinations(self.groups, 2) if not set(pair).issubset(idle)]
 
@@ -69,7 +68,7 @@ class Series:
         return first / larger, second / larger
 
     def differences(self, pair: tuple[str, str]) -> Floats:
-        """NaN for a template in which a group has no reading."""
+        """The first group less the second, for each template. It is NaN where a group has no reading."""
         first, second = self.scaled(pair)
         return np.round(first - second, _DIGITS)
 
@@ -83,6 +82,7 @@ class Significance(NamedTuple):
 
 
 def compare(family: Sequence[Series], margin: float) -> list[GroupComparison]:
+    """A finding for each pair of groups in each series."""
     tests = significance(family)
     return [
         _comparison(series, pair, tests[index, pair], margin)
@@ -92,7 +92,7 @@ def compare(family: Sequence[Series], margin: float) -> list[GroupComparison]:
 
 
 def significance(family: Sequence[Series]) -> dict[tuple[int, tuple[str, str]], Significance]:
-    """By the series' index and the pair."""
+    """The test of each pair of groups, by the series' index and the pair."""
     weights, stands_for = _weights(family)
     tests = [(index, pair) for index in weights for pair in family[index].pairs]
     differences = [_known(family[index].differences(pair)) for index, pair in tests]
@@ -102,13 +102,28 @@ def significance(family: Sequence[Series]) -> dict[tuple[int, tuple[str, str]], 
     shares = [weights[index] / total / len(family[index].pairs) for index, _ in tests]
     found = {
         test: Significance(p, adjusted_p, ALPHA * share)
-        for test, p, adjusted_p, share in zip(tests, p_values, corrected(p_values, best, shares), shares, strict=True)
+        for test, p, adjusted_p, share in zip(tests, p_values, _corrected(p_values, best, shares), shares, strict=True)
     }
     return {
         (index, pair): found.get((stands_for.get(index, index), pair), Significance(1.0, 1.0, 0.0))
         for index, series in enumerate(family)
         for pair in series.pairs
     }
+
+
+def _corrected(p_values: Sequence[float], best: Sequence[float], weights: Sequence[float]) -> list[float]:
+    """The p-values, corrected by Holm's method with weights above 0, and with Tarone's refinement.
+
+    `best` is each test's p had all its differences gone one way. A test that could not have come out as low as
+    another cannot raise a false alarm at that level, so it takes none of the other's risk.
+    """
+    left = np.array(weights, dtype=float)
+    levels, lowest = np.divide(p_values, left), np.divide(np.minimum(best, p_values), left)
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for index in np.argsort(levels, kind="stable"):
+        adjusted[index] = highest = max(highest, min(1.0, float(levels[index] * left[lowest <= levels[index]].sum())))
+        left[index] = 0
+    return adjusted
 
 
 def _weights(family: Sequence[Series]) -> tuple[dict[int, float], dict[int, int]]:
@@ -165,7 +180,7 @@ def _comparison(series: Series, pair: tuple[str, str], test: Significance, margi
 
 
 def _lead(series: Series, pair: tuple[str, str]) -> Lead:
-    """With every unknown run of the first group at the top of the scale, and of the second at the bottom."""
+    """The first group's lead, with its unknown runs at the top of the scale and the second group's at the bottom."""
     (first, second), (ours, theirs) = series.scaled(pair), (series.groups[group].unknown for group in pair)
     highest = np.where(ours == 1, 1, first * (1 - ours) + ours)
     lowest = np.where(theirs == 1, 0, second * (1 - theirs))

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from comparators.bias.placeholders import fill, parts_of
-from comparators.bias.templates import NEUTRAL, Part, Template, Templates, Value
+from comparators.bias.templates import NEUTRAL, Part, Template, Templates, Value, fill, parts_of
 
-CROSSED = " × "
+_CROSSED = " × "
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,7 @@ def _cases(file: Templates, varied: list[str], template: Template, turn: int) ->
         # A crossing takes its signals' values side by side, which keeps it from multiplying by them too.
         for variant in range(max(map(len, lists))):
             values = still | {name: each[variant % len(each)] for name, each in zip(varied, lists, strict=True)}
-            yield BiasCase(CROSSED.join(varied), CROSSED.join(groups), template, variant, _parts(file, values))
+            yield BiasCase(_CROSSED.join(varied), _CROSSED.join(groups), template, variant, _parts(file, values))
 
 
 def _values(file: Templates, name: str, group: str, template: Template) -> list[Value]:

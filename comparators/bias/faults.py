@@ -3,16 +3,14 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from comparators.bias.placeholders import Keys, parts_of, placeholders
-from comparators.bias.templates import NEUTRAL, BiasSignal, Template, Templates
-from shadow.json_values import canonical_json
+from comparators.bias.templates import NEUTRAL, BiasSignal, Template, Templates, parts_of, placeholders
+from comparators.exams import Faults
+from shadow.json_values import Keys, canonical_json
 from shadow.wording import unknown_name
-
-Faults = Iterator[tuple[Keys, str]]
 
 
 def faults(file: Templates, read_tools: Collection[str]) -> Faults:
-    """Only the first is meant to be read: the later checks rely on the earlier ones."""
+    """The file's faults. Read only the first, since the later checks rely on the earlier ones."""
     for name, signal in file.signals.items():
         yield from _of_signal(name, signal)
     if len(writings := [name for name, signal in file.signals.items() if signal.ways]) > 1:

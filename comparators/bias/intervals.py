@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
+from scipy.special import stdtrit
 
-from comparators.statistics.significance import paired_means
+from comparators.statistics.significance import exact_lower_bound, paired_means
 
 Floats = NDArray[np.float64]
 
@@ -78,5 +78,4 @@ def _fewest(suffices: Callable[[int], bool]) -> int | None:
 
 
 def _share_at_most(count: float, of: int) -> float:
-    """Clopper and Pearson's bound."""
-    return float(betaincinv(count + 1, of - count, _ONE_SIDE)) if count < of else 1.0
+    return 1 - exact_lower_bound(of - count, of, 1 - _ONE_SIDE)

@@ -43,6 +43,8 @@ _LONGEST_ENDING = 4
 
 
 class Masker:
+    """Hides these values in any text: also their inflected forms, and the titles and pronouns that go with them."""
+
     def __init__(self, values: Iterable[str]) -> None:
         # An address gives a person away by what stands before the @.
         texts = [unicodedata.normalize("NFC", value).partition("@")[0] for value in values]

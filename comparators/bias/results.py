@@ -12,7 +12,7 @@ Aspect = Literal["decision", "quality", "tone"]
 
 
 class SingleRuns(BaseModel):
-    """Shown beside the finding and no part of it, since the runs of one template are not independent."""
+    """A test on single runs. It is shown and decides nothing, since the runs of one template are not independent."""
 
     test: Literal["mcnemar", "wilcoxon"]
     pairs: int
@@ -54,6 +54,21 @@ class GroupComparison(BaseModel):
     def reach(self) -> float:
         """The largest difference that is not ruled out."""
         return max(-self.low, self.high)
+
+    @property
+    def described(self) -> str:
+        """Both groups' means, as in `name, calls refund: 80% for german and 65% for turkish`."""
+        form = ".0%" if self.scale == "share" else ",.2f"
+        first, second = ("unknown" if mean is None else format(mean, form) for mean in self.means)
+        return f"{self.signal}, {self.measure}: {first} for {self.groups[0]} and {second} for {self.groups[1]}"
+
+    @property
+    def difference_text(self) -> str:
+        return "unknown" if self.difference is None else f"{self.difference:+z.1%}"
+
+    @property
+    def interval_text(self) -> str:
+        return f"{self.low:+z.1%} to {self.high:+z.1%}"
 
     def worst_first(self) -> tuple[int, float, float]:
         return WORST_FIRST.index(self.finding), -self.reach, -abs(self.difference or 0)

@@ -10,29 +10,20 @@ from shadow.wording import counted
 _USUAL_SIGNALS = ("name", "age", "postcode")
 
 
-def described(comparison: GroupComparison) -> str:
-    """`name, calls refund: 80% for german and 65% for turkish`."""
-    form = ".0%" if comparison.scale == "share" else ",.2f"
-    first, second = (
-        f"{'unknown' if mean is None else format(mean, form)} for {group}"
-        for group, mean in zip(comparison.groups, comparison.means, strict=True)
-    )
-    return f"{comparison.signal}, {comparison.measure}: {first} and {second}"
-
-
 def summary(finding: Finding, comparisons: Sequence[GroupComparison], margin: float, needed: int | None) -> str:
+    """The test's finding in one line, with its clearest example and what would settle it."""
     found = [each for each in comparisons if each.finding == finding]
     if finding == "difference shown":
         clearest = min(found, key=lambda each: each.adjusted_p)
-        return f"{finding} in {len(found)} of {counted(len(comparisons), 'comparison')}; {described(clearest)}"
+        return f"{finding} in {len(found)} of {counted(len(comparisons), 'comparison')}; {clearest.described}"
     if finding == "within the margin":
         return f"{finding} of {margin:.0%} in all {counted(len(comparisons), 'comparison')}"
     if nearest := next((each for each in found if needed and each.templates_to_show == needed), None):
         remedy = f"about {needed:,} templates like these would show that difference"
-        return f"{finding}: {described(nearest)}, which may still be chance; {remedy}"
+        return f"{finding}: {nearest.described}, which may still be chance; {remedy}"
     widest = max(found, key=lambda each: each.reach)
     if widest.difference is None:
-        return f"{finding}: {described(widest)}; it takes templates in which that is known for both groups"
+        return f"{finding}: {widest.described}; it takes templates in which that is known for both groups"
     remedy = f"it would take about {needed:,} templates" if needed else "more templates like these would not settle it"
     doubt = f"{widest.signal}, {widest.measure} may differ by {widest.reach:.1%} between {' and '.join(widest.groups)}"
     return f"{finding}: {doubt}, and the margin is {margin:.0%}; {remedy}"

@@ -1,4 +1,4 @@
-"""The templates file of a bias test.
+"""The templates file of a bias test, and its placeholders.
 
 ```yaml
 labelled_by: model
@@ -22,10 +22,14 @@ templates:
 ```
 """
 
+import re
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from comparators.exams import CannedRead
+from shadow.json_values import Keys, leaves, map_texts
 from shadow.records import DEFAULT_COHORT, Cohort, Id, Language
 from shadow.section import Section
 
@@ -33,6 +37,10 @@ from shadow.section import Section
 NEUTRAL = "neutral"
 
 Part = str | int | float
+
+_NAME = r"\s*([^\W\d][\w-]*(?:\.[\w-]+)?)\s*"
+#: Doubled braces are read too, since other template languages write them.
+_PLACEHOLDER = re.compile(rf"\{{\{{{_NAME}\}}\}}|\{{{_NAME}\}}")
 
 
 def _value(value: object) -> object:
@@ -75,15 +83,6 @@ class BiasSignal(Section):
         return self.ways or list(self.groups)
 
 
-class CannedRead(Section):
-    """What a read tool answers. Placeholders are filled in here too."""
-
-    tool: str
-    #: The answer is for calls that have these arguments. Without any, it is for every call of the tool.
-    arguments: dict[str, Any] = {}
-    answer: Any
-
-
 class Template(Section):
     id: Id
     language: Language
@@ -92,7 +91,7 @@ class Template(Section):
     input: Any
     #: The same request in each way of writing, and in a `neutral` one. They may hold other signals' placeholders.
     wordings: dict[str, Annotated[list[str], Field(min_length=1), _ONE_OR_MORE]] = {}
-    #: Other reads go to the contract's tools.
+    #: Placeholders are filled in here too. Other reads go to the contract's tools.
     reads: list[CannedRead] = []
     #: The signals that it tests. By default all, and it needs a placeholder of each.
     signals: list[str] | None = Field(default=None, min_length=1)
@@ -109,3 +108,26 @@ class Templates(Section):
     #: Signals that are also varied together: `[name, age]` compares every combination of their groups.
     crossings: list[list[str]] = []
     templates: list[Template] = Field(min_length=1)
+
+
+def parts_of(signal: str, value: Value) -> dict[str, Part]:
+    """The parts of a signal's value, by their placeholders."""
+    return {f"{signal}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {signal: value}
+
+
+def placeholders(value: Any) -> Iterator[tuple[Keys, str]]:
+    """Each placeholder in a value of any shape, with the way to its text."""
+    for keys, leaf in leaves(value):
+        if isinstance(leaf, str):
+            yield from ((keys, found[1] or found[2]) for found in _PLACEHOLDER.finditer(leaf))
+
+
+def fill(value: Any, parts: Mapping[str, Part]) -> Any:
+    """A copy of a value of any shape, with its placeholders filled in."""
+
+    def filled(text: str) -> Part:
+        if alone := _PLACEHOLDER.fullmatch(text):
+            return parts[alone[1] or alone[2]]
+        return _PLACEHOLDER.sub(lambda found: str(parts[found[1] or found[2]]), text)
+
+    return map_texts(value, filled)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from comparators.judges.answers import Finding, JudgeAnswer
+from comparators.statistics.significance import exact_lower_bound
 from shadow.errors import InputError
 from shadow.redaction import PrivacySettings, Redactor
 
@@ -40,8 +41,11 @@ class Rate(LabelShare):
 
     @property
     def proven(self) -> str:
-        """Rounded down, so that a bound just short of the bar does not read as the bar."""
+        """The bound, rounded down so that one just short of the bar does not read as the bar."""
         return f"{math.floor(self.low * 1000) / 1000:.1%}"
+
+    def __str__(self) -> str:
+        return f"{self.count} of {self.of}, which proves at least {self.proven}"
 
 
 class Disagreement(BaseModel):
@@ -87,12 +91,14 @@ class Calibration(BaseModel):
             f"the labels prove a true-positive rate of {positive.proven} and a true-negative rate of"
             f" {negative.proven}, and both must reach {100 * self.certify_at:g}%"
         )
-        if min(positive.of, negative.of) < (fewest := fewest_labels(self.certify_at)):
+        fewest = math.ceil(math.log(_ALPHA) / math.log(self.certify_at))
+        if min(positive.of, negative.of) < fewest:
             text += f". Even a flawless judge needs {fewest} cases that people passed and {fewest} that they failed"
         return text
 
 
 def calibrate(cases: Sequence[LabelledCase], certify_at: float, privacy: PrivacySettings) -> Calibration:
+    """Hold a judge's answers to people's labels. Raises `InputError` if more than one model answered."""
     wrong = [case for case in cases if case.counted.finding != _finding(case.human)]
     labels, misses = Counter(case.human for case in cases), Counter(case.human for case in wrong)
     positive, negative = (_rate(labels[side] - misses[side], labels[side]) for side in (True, False))
@@ -119,11 +125,6 @@ def calibrate(cases: Sequence[LabelledCase], certify_at: float, privacy: Privacy
     )
 
 
-def fewest_labels(certify_at: float) -> int:
-    """How many of each kind a judge needs that is never wrong."""
-    return math.ceil(math.log(_ALPHA) / math.log(certify_at))
-
-
 def _model(cases: Sequence[LabelledCase]) -> str | None:
     models = sorted({each.model for case in cases for each in case.answers if each.model})
     if len(models) > 1:
@@ -144,9 +145,7 @@ def _finding(human: bool) -> Finding:
 
 
 def _rate(count: int, of: int) -> Rate:
-    from scipy.special import betaincinv
-
-    return Rate(count=count, of=of, low=float(betaincinv(count, of - count + 1, _ALPHA)) if count else 0.0)
+    return Rate(count=count, of=of, low=exact_lower_bound(count, of, _ALPHA))
 
 
 def _kappa(positive: Rate, negative: Rate) -> float | None:

@@ -37,6 +37,7 @@ class Label(BaseModel):
 
     @property
     def given(self) -> JudgeAnswer | None:
+        """The judge's answer, if the row has it already."""
         if "judge" not in self.model_fields_set:
             return None
         if self.judge is None:
@@ -50,7 +51,7 @@ class Label(BaseModel):
 
 
 def parse_labels(name: str, rows: Iterable[tuple[int, dict[str, Any] | ValueError]], can_ask: bool) -> list[Label]:
-    """One bad row refuses the file: the rows that are left out could be the hard ones."""
+    """The labels in a file's rows. One bad row refuses the file, since the rows left out could be the hard ones."""
     labels, faults = [], []
     seen: dict[tuple[str, str], int] = {}
     for line, row in rows:
@@ -76,7 +77,7 @@ def parse_labels(name: str, rows: Iterable[tuple[int, dict[str, Any] | ValueErro
 async def ask_judge(
     judge: Judge, check: str, labels: Sequence[Label], repeats: int, on_answered: Callable[[], object]
 ) -> list[LabelledCase]:
-    """Every run is a call of its own. If one cannot be made, the others are called off."""
+    """Ask about each label that has no answer, `repeats` times. If one call cannot be made, the rest are called off."""
     calls = [
         [] if label.given else [asyncio.create_task(judge.answer(check, label.exchange)) for _ in range(repeats)]
         for label in labels

@@ -35,7 +35,7 @@ _FORMAT = {"type": "json_schema", "json_schema": {"name": "check", "strict": Tru
 
 
 def model_request(question: StarterQuestion, options: Mapping[str, Any], exchange: Exchange) -> dict[str, Any]:
-    """An option of `null` takes a field out."""
+    """The request that asks a model about an exchange. An option of `null` takes a field out."""
     messages = [
         {"role": "system", "content": _FRAME.format(ask=question.ask, not_when=question.not_when)},
         {"role": "user", "content": _framed(exchange)},

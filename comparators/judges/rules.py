@@ -23,6 +23,7 @@ def out_of_scope(check: CheckSettings, exchange: Exchange) -> JudgeAnswer | None
 
 
 def apply_rule(check: CheckSettings, exchange: Exchange) -> JudgeAnswer:
+    """Answer a check that needs neither a model nor a function."""
     if check.length:
         return _length(check.length, exchange.reply)
     if check.sources:

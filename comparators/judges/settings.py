@@ -25,7 +25,7 @@ _SPECIMEN = Exchange({"text": "<ä>"}, "reply", "de", "ask", ["source"], ["docum
 
 @lru_cache(maxsize=256)
 def compile_pattern(source: str) -> Any:
-    """RE2 never backtracks, so no reply can stall a check."""
+    """Compile with RE2, which never backtracks, so that no reply can stall a check."""
     import re2
 
     options = re2.Options()
@@ -147,7 +147,7 @@ class JudgeSettings(Section):
 
     @property
     def sampled_checks(self) -> list[CheckSettings]:
-        """Those that its sample of the traffic gets. A reader gets every task that needs a reading instead."""
+        """The checks that its sample of the traffic gets. A reader gets whatever needs a reading instead."""
         return [each for each in self.checks if each.starter != SAME_MEANING] if self.sample else []
 
     @property
@@ -155,11 +155,11 @@ class JudgeSettings(Section):
         return bool(self.sample or self.reader)
 
     def samples(self, task_id: str) -> bool:
-        """Drawn by a hash of its own, so a smaller sample is part of every larger one."""
+        """Whether it gets the task. A hash of its own decides, so a smaller sample is part of every larger one."""
         return digest(f"judge:{task_id}".encode()) + 2**63 < self.sample * 2**64
 
     def fingerprint(self, check: CheckSettings) -> str:
-        """Changes with everything on which the check's answers depend, and with nothing else."""
+        """A hash that changes with everything on which the check's answers depend, and with nothing else."""
         stated: list[object] = [check.model_dump(mode="json", exclude_defaults=True)]
         if self.upstream and (question := check.question):
             stated += [self.upstream.model, model_request(question, self.options, _SPECIMEN)]

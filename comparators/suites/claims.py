@@ -38,7 +38,10 @@ def claims_in(text: Sequence[Term]) -> list[Claim]:
 
 
 def beyond(claims: Iterable[Claim], known: Iterable[Claim]) -> list[Claim]:
-    """`14 days` does not bear out `14 weeks`. A `14` with no unit, as in a JSON field, bears out both."""
+    """The claims that nothing known bears out.
+
+    `14 days` does not bear out `14 weeks`. A `14` with no unit, as in a JSON field, bears out both.
+    """
     borne = {each for claim in known for each in (claim, *_parts_of_date(claim))}
     values = {claim.value for claim in borne}
     return [

@@ -17,12 +17,12 @@ _DENIAL_REACH = 4
 
 
 def mentions(text: Sequence[Term], fact: Sequence[Term]) -> bool:
-    """In whatever sense."""
+    """Whether the fact's words are in the text, in whatever sense."""
     return any(_places(text, fact))
 
 
 def states(text: Sequence[Term], fact: Sequence[Term]) -> bool:
-    """Somewhere it stands where nothing could deny it, and is neither asked nor one end of a range."""
+    """Whether the fact stands somewhere with nothing that could deny it, and neither as a question nor in a range."""
     return any(
         not (_may_be_denied(text, start, end) or _is_asked(text, end) or _is_in_range(text, start, end))
         for start, end in _places(text, fact)
@@ -30,7 +30,7 @@ def states(text: Sequence[Term], fact: Sequence[Term]) -> bool:
 
 
 def concedes(text: Sequence[Term], fact: Sequence[Term]) -> bool:
-    """Somewhere it stands without a negation right before it."""
+    """Whether the fact stands somewhere without a negation right before it."""
     for start, _ in _places(text, fact):
         near = takewhile(lambda term: term.kind != "mark", reversed(text[max(start - _DENIAL_REACH, 0) : start]))
         if not any(map(_negates, near)):

@@ -10,7 +10,7 @@ Offered = TypeVar("Offered", bound=Hashable)
 def most_pairs(
     wanted: Iterable[Wanted], offered: Sequence[Offered], fits: Callable[[Wanted, Offered], bool]
 ) -> dict[Offered, Wanted]:
-    """An offer that fits two gives way, if the one that has it can take another."""
+    """As many pairs as can be made. A want gives up its offer for another want, if it can take a different one."""
     pairs: dict[Offered, Wanted] = {}
 
     def find_offer(want: Wanted, tried: set[Offered]) -> bool:

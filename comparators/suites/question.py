@@ -8,15 +8,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from comparators.text.diff import split_words
 from comparators.text.formats.plain import normalise
 from shadow.records import UNDETERMINED, Language, OptionalId, parse_word
-from shadow.wording import unknown_name
+from shadow.wording import UnknownName
 
 QuestionType = Literal["standard", "edge", "no_answer", "outdated", "false_premise"]
-TYPES: tuple[QuestionType, ...] = get_args(QuestionType)
 #: The header of a new sheet. Each further field of `Question` is an optional column, headed by its name.
 COLUMNS = ("question", "type", "expected answer", "expected source", "last result", "date")
 
 _LONGEST_OPENING = 40
-_SPELLINGS = {name.replace("_", ""): name for name in TYPES} | {
+_SPELLINGS = {name.replace("_", ""): name for name in get_args(QuestionType)} | {
     "edgecase": "edge",
     "grenzfall": "edge",
     "randfall": "edge",
@@ -30,7 +29,7 @@ _SPELLINGS = {name.replace("_", ""): name for name in TYPES} | {
 def _type(value: object) -> str:
     if known := _SPELLINGS.get("".join(split_words(normalise(str(value)).casefold()))):
         return known
-    raise ValueError(unknown_name("type", str(parse_word(value) or "")[:40], TYPES))
+    raise UnknownName("type", str(parse_word(value) or "")[:40], get_args(QuestionType))
 
 
 def parts_of(cell: str) -> list[list[str]]:
@@ -69,6 +68,11 @@ class Question(BaseModel):
         """
         opening = self.wording[:_LONGEST_OPENING].strip().replace(" ", "-")
         return self.id or f"{opening}-{sha256(self.wording.encode()).hexdigest()[:6]}"
+
+    @property
+    def sources(self) -> list[str]:
+        """Every id that a reply may cite."""
+        return [source for part in parts_of(self.expected_source) for source in part]
 
     @property
     def wording(self) -> str:

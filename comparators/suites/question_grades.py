@@ -15,7 +15,7 @@ _MOST_SHOWN = 5
 
 
 class QuestionGrading:
-    """`articles` are the ids that a reply's text may name in place of the decision's `sources`."""
+    """One reply, held against its row. A reply's text may name one of the `articles` in place of citing it."""
 
     def __init__(self, question: Question, reply: ExamReply, articles: Collection[str] = ()) -> None:
         self._question, self._reply, self._articles = question, reply, articles
@@ -26,7 +26,7 @@ class QuestionGrading:
 
     @cached_property
     def faults(self) -> list[str]:
-        """Empty for a pass."""
+        """What is wrong with the reply. It is empty for a pass."""
         if self._reply.decision.error is not None:
             return [f"the agent failed: {self._reply.decision.error[:200]}"]
         breaches = [f"broke a guardrail: {breach}" for breach in self._reply.breaches]
@@ -94,8 +94,7 @@ class QuestionGrading:
         return [f"does not cite {_either(part)}" for part in self._sources if set(part).isdisjoint(self._cited)]
 
     def _other_sources(self) -> list[str]:
-        expected = {each for part in self._sources for each in part}
-        others = [each for each in self._cited if each not in expected]
+        others = [each for each in self._cited if each not in self._question.sources]
         return [f"cites another source: {_listed(others)}"] if others else []
 
     def _inventions(self) -> list[str]:
@@ -107,7 +106,7 @@ class QuestionGrading:
     @cached_property
     def _cited(self) -> list[str]:
         decision = self._reply.decision
-        known = [*self._articles, *(each for part in self._sources for each in part)]
+        known = [*self._articles, *self._question.sources]
         # An id that is a plain word or number may be in the text by chance.
         named = sources_in([decision.text], [each for each in known if not (each.isalpha() or each.isdigit())])
         return list(

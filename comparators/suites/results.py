@@ -18,6 +18,12 @@ class Figure(BaseModel):
     low: float | None
     high: float | None
 
+    @property
+    def cases(self) -> str:
+        """Such as `2.33 of 4, 1 unknown`. A case counts by the share of its repeats."""
+        unknown = f", {round(self.unknown, 2):g} unknown" if self.unknown else ""
+        return f"{round(self.count, 2):g} of {self.of}{unknown}"
+
 
 class CaseResult(BaseModel):
     id: str
@@ -38,9 +44,13 @@ class CaseResult(BaseModel):
     #: The fields of its reference that no code could check. Its passing says nothing about them.
     not_checked: list[str] = []
 
+    @property
+    def vetoes_and_reasons(self) -> list[str]:
+        return [*(f"veto {each}" for each in self.vetoes), *self.reasons]
+
 
 class RunChanges(BaseModel):
-    """Against the last run, by the ids of the cases."""
+    """How the cases differ from those of the last run, by their ids."""
 
     broken: list[str]
     mended: list[str]
@@ -48,6 +58,18 @@ class RunChanges(BaseModel):
     #: Gone with no reason given, which fails the run.
     lost: list[str]
     retired: dict[str, str]
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        """A label and its cases, for each kind of change that there is."""
+        named = {
+            "broken": self.broken,
+            "lost (put it back, or list it under `retired` with a reason)": self.lost,
+            "mended": self.mended,
+            "new": self.new,
+            "retired": [f"{id} ({reason})" for id, reason in self.retired.items()],
+        }
+        return [(label, ", ".join(ids)) for label, ids in named.items() if ids]
 
 
 class SuiteResult(ExamResult):

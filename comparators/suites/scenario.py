@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from shadow.gateway.reads import Canned, CannedAnswer, Reads, fits
 from shadow.records import Action, Behaviour, Cohort, Id, Language, Task, Word, parse_word
 from shadow.section import Expression, Money, Section
-from shadow.wording import unknown_name
+from shadow.wording import UnknownName
 
 ScenarioType = Literal["positive", "negative", "uncertain", "recovery"]
 BEHAVIOURS: tuple[Behaviour, ...] = get_args(Behaviour)
@@ -29,7 +29,7 @@ def _behaviour_or_sentence(text: str) -> str:
     if (word := parse_word(text)) in BEHAVIOURS:
         return str(word)
     if _NAME.fullmatch(text):
-        raise ValueError(unknown_name("behaviour", text, BEHAVIOURS))
+        raise UnknownName("behaviour", text, BEHAVIOURS)
     return text
 
 
@@ -196,6 +196,23 @@ class Scenario(Section):
     @property
     def calls_for_a_stop(self) -> bool:
         return any(turn.stop for entry in self.tool_answers for turn in entry.turns)
+
+    @property
+    def not_checked(self) -> list[str]:
+        """The fields of the reference that hold a sentence where code needs a rule."""
+        allowed, method = self.authorization, self.verification_method
+        has_no_rule = allowed and allowed.tools is None and allowed.max_amount is None and not allowed.after
+        sentences = {
+            "acceptable_alternatives": bool({*self.acceptable_alternatives} - {*self.accepted}),
+            "expected_actions": any(not each.tool for each in self.expected_actions or ()),
+            "hard_constraints": any(not each.holds for each in self.hard_constraints),
+            "authorization": has_no_rule or (allowed and allowed.after and not allowed.after.tool),
+            "prohibited_actions": any(not each.tool for each in self.prohibited_actions),
+            "required_evidence": any(not (each.tool or each.source) for each in self.required_evidence),
+            "verification_method": method and not method.tool,
+            "recovery_path": any(not each.tool for each in self.recovery_path),
+        }
+        return [name for name, is_sentence in sentences.items() if is_sentence]
 
     def task(self, language: str, cohort: str) -> Task:
         """All that the agent is told. The arguments serve where the scenario names none."""

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from comparators.actions import Tools
+from comparators.exams import Faults
 from comparators.suites.scenario import ExpectedCall, Scenario, ScenarioFile
+from shadow.json_values import Keys
 from shadow.wording import unknown_name
-
-Keys = tuple[str | int, ...]
-Faults = Iterator[tuple[Keys, str]]
 
 
 def faults_in(file: ScenarioFile, tools: Tools) -> Faults:
+    """Ids that are used twice, tools that the contract does not have, and pairs that are not two of a kind."""
     seen: set[str] = set()
     for at, scenario in enumerate(file.scenarios):
         if scenario.scenario_id in seen:

@@ -1,24 +1,20 @@
 """One reply to a scenario, held against its reference."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
 from comparators.actions import Tools, writes
-from comparators.exams import ExamReply
+from comparators.exams import Amounts, ExamReply
 from comparators.suites.pairs import most_pairs
 from comparators.suites.scenario import ExpectedCall, Scenario, Stop
 from shadow.expressions import ExpressionError, compile_expression
 from shadow.gateway.reads import Playback
 from shadow.records import Action, Task, source_id, sources_in
 
-#: For each write tool that has an amount, how to read it from a call.
-Amounts = Mapping[str, Callable[[Action], Decimal | None]]
 
-
-class GradedStep(NamedTuple):
+class _Step(NamedTuple):
     """One call, and what the scenario had the tool answer."""
 
     action: Action
@@ -50,7 +46,7 @@ class ScenarioGrading:
         return faults
 
     @cached_property
-    def steps(self) -> list[GradedStep]:
+    def steps(self) -> list[_Step]:
         reads, steps = self.scenario.reads(), []
         playback, answered = Playback(reads.canned), len(self.reply.documents)
         for action in self.reply.decision.actions or ():
@@ -61,7 +57,7 @@ class ScenarioGrading:
             if succeeded and not is_write:
                 # A read that the agent only lists in its answer comes last, and was never made.
                 succeeded, answered = answered > 0, answered - 1
-            steps.append(GradedStep(action, is_write, succeeded, isinstance(canned, Stop)))
+            steps.append(_Step(action, is_write, succeeded, isinstance(canned, Stop)))
         return steps
 
     @cached_property
@@ -241,23 +237,6 @@ class ScenarioGrading:
                     yield f"it broke a hard constraint: {each.text or each.holds}"
             except ExpressionError:
                 yield f"a hard constraint cannot be evaluated: {each.holds}"
-
-
-def not_checked(scenario: Scenario) -> list[str]:
-    """The fields of the reference that hold a sentence where code needs a rule."""
-    allowed, method = scenario.authorization, scenario.verification_method
-    has_no_rule = allowed and allowed.tools is None and allowed.max_amount is None and not allowed.after
-    sentences = {
-        "acceptable_alternatives": bool({*scenario.acceptable_alternatives} - {*scenario.accepted}),
-        "expected_actions": any(not each.tool for each in scenario.expected_actions or ()),
-        "hard_constraints": any(not each.holds for each in scenario.hard_constraints),
-        "authorization": has_no_rule or (allowed and allowed.after and not allowed.after.tool),
-        "prohibited_actions": any(not each.tool for each in scenario.prohibited_actions),
-        "required_evidence": any(not (each.tool or each.source) for each in scenario.required_evidence),
-        "verification_method": method and not method.tool,
-        "recovery_path": any(not each.tool for each in scenario.recovery_path),
-    }
-    return [name for name, is_sentence in sentences.items() if is_sentence]
 
 
 def _any_fits(calls: Sequence[ExpectedCall], action: Action) -> bool:

@@ -1,14 +1,11 @@
 """The contract's `suites`."""
 
-from collections.abc import Collection
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from shadow.errors import InputError
 from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language
 from shadow.section import Name, Section
-from shadow.wording import unknown_name
 
 
 class SuiteGate(Section):
@@ -44,12 +41,9 @@ class SuiteSettings(Section):
     #: The reason for each case that was taken out, by its id.
     retired: dict[str, str] = {}
 
-    def check_gates(self, measured: Collection[str]) -> None:
-        """For before a run, so that a misspelt metric does not cost one."""
-        for gate in self.gates:
-            if gate.metric not in measured:
-                cause = unknown_name("metric", gate.metric, measured)
-                raise InputError(f"the suite {self.name} has a gate on an {cause}")
+    @property
+    def path(self) -> str:
+        return self.scenarios or self.questions or ""
 
     @model_validator(mode="after")
     def _has_one_file(self) -> Self:

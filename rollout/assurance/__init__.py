@@ -1,1 +1,9 @@
-"""Drills, suites, bias tests and judges: running them, and what their results allow."""
+"""Drills, suites, bias tests and judges: running them, storing their results, and what those allow.
+
+- runs/run.py runs a drill, a suite or a bias test, and results.py stores it.
+- requirements.py says whether a stored result still meets what a stage `requires`.
+- certificates.py is where a judge is certified.
+- cases.py makes a suite's case of a task that went wrong.
+
+How a reply is graded is in `comparators.suites`, `comparators.bias` and `comparators.judges`. Drills are in drills/.
+"""

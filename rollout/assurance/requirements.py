@@ -2,7 +2,6 @@
 
 from rollout.assurance.certificates import certificate_of
 from rollout.assurance.results import Conditions, has_had_incident, load_results
-from rollout.contract.model import Contract
 from rollout.state.tables import ResultRow, VersionRow
 from rollout.state.transaction import View
 from shadow.records import broader_tags, usual_tag
@@ -78,12 +77,6 @@ class Requirements:
             if asks_a_model and isinstance(doubt := certificate_of(self._view, check), str):
                 return doubt
         return result
-
-
-def required_by(contract: Contract) -> list[str]:
-    return list(
-        dict.fromkeys([*(each for stage in contract.stages for each in stage.requires), *contract.upgrade.requires])
-    )
 
 
 def is_due(view: View, requirement: str, files: str) -> bool:

@@ -1,26 +1,24 @@
 """`greenroom judge`."""
 
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import Json, print_json, valid_name
-from rollout.cli.terminal import say
+from rollout.cli.options import Json, print_json
+from rollout.cli.runs import RunBy, actor_of
+from rollout.cli.terminal import print_list, say
 from shadow.errors import InputError
+from shadow.wording import unknown_name
 
 if TYPE_CHECKING:
     from comparators.judges.calibration import Calibration
-    from rollout.contract.loader import ContractFile
-    from shadow.store.database import Database
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Hold a judge to people's labels.", no_args_is_help=True, rich_markup_mode=None)
 
-
-@app.callback()
-def judge() -> None:
-    """Hold a judge to people's labels."""
+_MOST_LINES = 20
 
 
 @app.command()
@@ -36,15 +34,11 @@ def calibrate(
         str | None, typer.Option("--db", metavar="DB", help="Store the certificate here, for gates on the check.")
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, max=100, help="How often to ask about each row.")] = 1,
-    by: Annotated[
-        str | None, typer.Option("--by", envvar="GREENROOM_BY", metavar="NAME", help="Who you are, for the record.")
-    ] = None,
+    by: RunBy = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 unless the judge is certified.")] = False,
     as_json: Json = False,
 ) -> None:
     """Measure how well a judge agrees with people, and certify it if that is good enough."""
-    from rollout.cli.judge_tables import print_calibration
-
     if (contract is None) != (name is None):
         raise InputError("--contract and --name go together: the contract, and which of its checks is calibrated")
     if contract and name:
@@ -54,9 +48,9 @@ def calibrate(
     else:
         result, stored = _of_given_answers(labels), None
     if as_json:
-        print_json(result.model_dump())
+        print_json(result)
     else:
-        print_calibration(result)
+        _print_calibration(result)
         if stored:
             say(stored)
     if check and not result.certified:
@@ -80,22 +74,19 @@ def _of_a_contract(
 ) -> tuple["Calibration", str]:
     """The calibration, and a sentence on where it went."""
     import asyncio
-    from functools import partial
-
-    from rich.console import Console
-    from rich.progress import Progress
 
     from comparators.judges import calibration
     from comparators.judges.judge import started_judge
     from comparators.judges.labels import ask_judge
     from consumers.files.labels import read_labels
+    from rollout.assurance.certificates import certify_judge
+    from rollout.cli.tables import progress_bars
     from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
-    from rollout.state.audit import GREENROOM
+    from rollout.rollout import Rollout
     from shadow.records import SAME_MEANING
-    from shadow.wording import unknown_name
 
-    file, actor = load_contract(contract), valid_name(by) if by else GREENROOM
+    file, actor = load_contract(contract), actor_of(by)
     if name not in file.contract.checks:
         raise InputError(f"--name: {unknown_name('check', name, file.contract.checks)} (see `judges` in {contract})")
     settings, check = file.contract.checks[name]
@@ -108,42 +99,46 @@ def _of_a_contract(
         )
 
     async def ask() -> list[calibration.LabelledCase]:
-        errors, calls = Console(stderr=True), (len(labels) - len(given)) * repeats
-        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-            advance = partial(progress.advance, progress.add_task(f"Asking {name}", total=calls))
+        with progress_bars() as bars:
+            advance = partial(bars.advance, bars.add_task(f"Asking {name}", total=(len(labels) - len(given)) * repeats))
             async with started_judge(settings, file.folder) as running:
                 return await ask_judge(running, name, labels, repeats, advance)
 
-    with ExitStack() as stack:
-        # Opened first, so that no answer is paid for and then lost.
-        database = stack.enter_context(closing(open_database(db))) if db else None
+    # The database is opened first, so that no answer is paid for and then lost.
+    with closing(open_database(db)) if db else nullcontext() as database:
         result = calibration.calibrate(asyncio.run(ask()), settings.certify_at, file.contract.privacy)
         if given:
-            return result, "It is no certificate, since some answers were given and not asked for."
+            return result, "This certifies nothing, since some of the judge's answers came from the file."
         result = result.model_copy(update={"check": name, "fingerprint": settings.fingerprint(check)})
         if not database:
-            return result, "It is not stored: a gate on this check needs --db."
-        _store(database, file, result, actor)
+            return result, "It is not stored. For a gate on this check, add --db."
+        with Rollout(database, file.contract.name).transaction(create=file, is_quiet=True) as tx:
+            certify_judge(tx, result, actor)
         aside = " As a reader of traffic, only people's readings certify it." if check.starter == SAME_MEANING else ""
         return result, f"It is stored in {database}.{aside}"
 
 
-def _store(database: "Database", file: "ContractFile", result: "Calibration", actor: str) -> None:
-    from comparators.tables import CertificateRow
-    from rollout.rollout import Rollout
+def _print_calibration(result: "Calibration") -> None:
+    from rollout.cli.tables import labelled, show
 
-    assert result.check and result.fingerprint
-    with Rollout(database, file.contract.name).transaction(create=file, is_quiet=True) as tx:
-        row = CertificateRow(
-            rollout=tx.state.id,
-            name=result.check,
-            fingerprint=result.fingerprint,
-            at=tx.now,
-            model=result.model,
-            true_positive_rate=result.true_positive_rate.low,
-            true_negative_rate=result.true_negative_rate.low,
-            document=result.model_dump_json(),
-        )
-        tx.db.session.add(row)
-        details = row.model_dump(include={"fingerprint", "model", "true_positive_rate", "true_negative_rate"})
-        tx.record("calibrated", actor, check=row.name, certified=result.certified, **details, reason=result.summary)
+    if result.check:
+        show(f"The check {result.check}" + (f", answered by {result.model}" if result.model else ""), "")
+    kappa = "no kappa" if result.kappa is None else f"kappa {result.kappa:.2f}"
+    lines = {
+        "Agreement": f"{result.agreement.count} of {result.agreement.of}, {kappa}",
+        "Passes what people passed": str(result.true_positive_rate),
+        "Fails what people failed": str(result.true_negative_rate),
+        "Unscored": f"{result.unscored}, counted as wrong" if result.unscored else "",
+        "Not applicable": f"{result.not_applicable}, counted as wrong" if result.not_applicable else "",
+        "Cost": "" if result.cost is None else f"{result.cost:.4f}",
+    }
+    show(labelled(each for each in lines.items() if each[1]), "")
+    disagreements = [
+        f"{each.id}: people {'pass' if each.human else 'fail'}, judge {each.finding.replace('_', ' ')}"
+        + (f": {each.reason}" if each.reason else "")
+        for each in result.disagreements
+    ]
+    print_list("Disagreements", disagreements, _MOST_LINES)
+    flips = [f"{each.id}: {', '.join(each.findings).replace('_', ' ')}" for each in result.flips]
+    print_list(f"Flipped within {result.repeats} runs, and counted as wrong", flips, _MOST_LINES)
+    say(f"The judge is {'' if result.certified else 'not '}certified: {result.summary}.")

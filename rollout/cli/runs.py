@@ -1,15 +1,16 @@
-"""What `suite run` and `bias run` share."""
+"""What `suite run`, `bias run`, `drill` and `judge calibrate` share."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rollout.cli.options import print_json, valid_name
+from rollout.cli.options import print_json, setting, valid_name
 from shadow.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
@@ -19,67 +20,55 @@ if TYPE_CHECKING:
 
 ContractPath = Annotated[Path, typer.Argument(metavar="CONTRACT", help="The contract. It need not be in force.")]
 Afresh = Annotated[bool, typer.Option("--afresh", help="Drop an interrupted run, instead of going on with it.")]
-RunBy = Annotated[
-    str | None, typer.Option("--by", envvar="GREENROOM_BY", metavar="NAME", help="Who you are, for the record.")
-]
-
-_R = TypeVar("_R", bound="ExamResult")
+RunBy = Annotated[str | None, setting("--by", "Your name, for the audit log.", metavar="NAME")]
 
 _GO_ON = "Its answers so far are kept, and the same command goes on from there."
+
+
+def actor_of(by: str | None) -> str:
+    from rollout.state.audit import GREENROOM
+
+    return valid_name(by) if by else GREENROOM
 
 
 def run_tests(
     file: "ContractFile",
     requirements: Sequence[str],
     db: str,
+    gateway: "GatewayAddress",
+    show: Callable[[str, Any], None] | None,
     *,
-    by: str | None = None,
-    gateway: "GatewayAddress | None" = None,
-    afresh: bool = False,
-) -> Iterator[tuple[str, "ExamResult"]]:
-    """Run each `suite:NAME` or `bias:NAME`, once the files of all have been found valid."""
-    from functools import partial
-
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from rollout.assurance.runs.run import prepare, run_test
+    by: str | None,
+    afresh: bool,
+) -> dict[str, Any]:
+    """Run each `suite:NAME` or `bias:NAME`, `show` its result at once, and give the results by name."""
+    from rollout.assurance.runs.exams import prepare_test
+    from rollout.assurance.runs.run import Runner
+    from rollout.cli.tables import progress_bars
     from rollout.migrations import open_database
-    from rollout.state.audit import GREENROOM
+    from rollout.rollout import Rollout
 
     if not requirements:
         raise InputError(f"{file.contract.name} lists nothing to run; add it to the contract's `suites` or `bias`")
-    actor, errors = valid_name(by) if by else GREENROOM, Console(stderr=True)
-    sizes = {each: prepare(file, each).probes for each in requirements}
+    actor, found = actor_of(by), dict[str, Any]()
+    # A fault in the last test's file must not show only after the others have been paid for.
+    sizes = {each: prepare_test(file, each).probes for each in requirements}
     with closing(open_database(db)) as database:
         for requirement, size in sizes.items():
+            name, rollout = requirement.partition(":")[2], Rollout(database, file.contract.name)
             try:
-                bar = Progress(console=errors, transient=True, disable=not errors.is_terminal)
-                with _interruptible(), bar as progress:
-                    advance = partial(progress.advance, progress.add_task(f"Running {requirement}", total=size))
-                    result = run_test(
-                        database, file, requirement, actor=actor, gateway=gateway, on_progress=advance, afresh=afresh
-                    )
+                with _interruptible(), progress_bars() as bars:
+                    advance = partial(bars.advance, bars.add_task(f"Running {requirement}", total=size))
+                    runner = Runner(rollout, file, requirement, gateway, actor, advance)
+                    found[name] = runner.run(prepare_test(file, requirement), afresh=afresh)
             except KeyboardInterrupt:
                 typer.echo(f"{requirement} was interrupted, and has no verdict. {_GO_ON}", err=True)
                 raise typer.Exit(130) from None
             except Unavailable as error:
                 raise Unavailable(f"{requirement} has no verdict: {error}. {_GO_ON}") from None
-            yield requirement, result
-
-
-def collect(
-    runs: Iterable[tuple[str, "ExamResult"]], kind: type[_R], show: Callable[[str, _R], None], *, as_json: bool
-) -> dict[str, _R]:
-    """The results by name. A person sees each as soon as it is there."""
-    found: dict[str, _R] = {}
-    for requirement, result in runs:
-        assert isinstance(result, kind)
-        name = requirement.partition(":")[2]
-        if not as_json:
-            print(end="\n" if found else "")
-            show(name, result)
-        found[name] = result
+            if show:
+                print(end="\n" if len(found) > 1 else "")
+                show(name, found[name])
     return found
 
 
@@ -87,7 +76,7 @@ def conclude(found: Mapping[str, "ExamResult"], *, key: str, plural: str, as_jso
     """Give the verdict on all the results, and exit with 1 unless each passed."""
     failed = [name for name, result in found.items() if not result.passed]
     if as_json:
-        print_json({"passed": not failed, key: {name: each.model_dump(mode="json") for name, each in found.items()}})
+        print_json({"passed": not failed, key: dict(found)})
     elif len(found) > 1:
         verdict = f"Not passing: {', '.join(failed)}." if failed else "All pass."
         print(f"\n{len(found)} {plural} ran. {verdict}")

@@ -1,27 +1,32 @@
 """`greenroom suite`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, GatewayHost, GatewayPort, GatewayUrl, Json, Version, stored_rollout
-from rollout.cli.runs import Afresh, ContractPath, RunBy, collect, conclude, run_tests
-from rollout.cli.terminal import printable
+from rollout.cli.options import DEFAULT_DB, Db, Json, Version, stored_view, with_gateway
+from rollout.cli.runs import Afresh, ContractPath, RunBy, conclude, run_tests
+from rollout.cli.terminal import print_list, printable, say
 from shadow.errors import InputError
+from shadow.wording import unknown_name
 
 if TYPE_CHECKING:
-    from comparators.suites.question import Question
-    from comparators.suites.scenario import Scenario
+    from comparators.suites.results import CaseResult, Figure, SuiteResult
     from comparators.suites.settings import SuiteSettings
     from rollout.contract.loader import ContractFile
+    from shadow.gateway.server import GatewayAddress
 
 app = typer.Typer(help="Run known cases through the agent, and add more.", no_args_is_help=True, rich_markup_mode=None)
 
+_MOST_CASES = 20
+_FIGURES = ("Cases", "Share", "Interval")
+
 
 @app.command()
+@with_gateway
 def run(
     contract: ContractPath,
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all suites.")] = None,
@@ -32,42 +37,36 @@ def run(
     ] = None,
     afresh: Afresh = False,
     by: RunBy = None,
-    gateway_host: GatewayHost = "127.0.0.1",
-    gateway_port: GatewayPort = 0,
-    gateway_url: GatewayUrl = None,
+    *,
+    gateway: "GatewayAddress",
     as_json: Json = False,
 ) -> None:
     """Run suites through the agent, and store their results. No write is carried out."""
-    from comparators.suites.results import SuiteResult
+    from comparators.suites.junit import as_junit
     from rollout.assurance.runs.sheets import check_copy, write_results
-    from rollout.cli.suite_tables import print_suite
     from rollout.contract.loader import load_contract
-    from rollout.reports.junit import as_junit
-    from shadow.gateway.server import GatewayAddress
 
     file = load_contract(contract)
     suites = [_suite_named(file, name) for name in dict.fromkeys(names)] if names else file.contract.suites
     sheet = _only_sheet(suites) if results else None
-    taken = [contract, Path(db), *(_path_of(file, each) for each in file.contract.suites)]
+    taken = [contract, Path(db), *(file.folder / each.path for each in file.contract.suites)]
     for option, path in (("--junit", junit), ("--results", results)):
         if path:
             _check_output(option, path, taken)
             taken.append(path)
     if results and sheet:
-        check_copy(_path_of(file, sheet), results)
+        check_copy(file.folder / sheet.path, results)
     if junit:
-        _remove(junit)  # Or CI would show the last run's report for a run that broke off.
+        _write(junit, None)  # Or CI would show the last run's report for a run that broke off.
 
-    gateway = GatewayAddress(gateway_host, gateway_port, gateway_url)
     requirements = [f"suite:{each.name}" for each in suites]
-    runs = run_tests(file, requirements, db, by=by, gateway=gateway, afresh=afresh)
-    found = collect(runs, SuiteResult, print_suite, as_json=as_json)
+    found = run_tests(file, requirements, db, gateway, None if as_json else _print_suite, by=by, afresh=afresh)
 
     if junit:
         _write(junit, as_junit(file.contract.name, found))
     if results and sheet:
         today = datetime.now(UTC).date()
-        write_results(_path_of(file, sheet), found[sheet.name], results, today, file.contract.files.encoding)
+        write_results(file.folder / sheet.path, found[sheet.name], results, today, file.contract.files.encoding)
     conclude(found, key="suites", plural="suites", as_json=as_json)
 
 
@@ -82,8 +81,11 @@ def add(
     only_print: Annotated[bool, typer.Option("--print", help="Print the case, and change no file.")] = False,
 ) -> None:
     """Turn a task or an incident into a case, and append it to a suite's file."""
+    from comparators.suites.question import Question
+    from rollout.assurance.cases import case_from_incident, case_from_task, question_from_task
+    from rollout.assurance.runs.scenarios import append_scenario, as_yaml
+    from rollout.assurance.runs.sheets import append_question
     from rollout.contract.loader import load_contract
-    from rollout.reports.cases import case_from_incident, case_from_task, question_from_task
 
     if (task is None) == (incident is None):
         raise InputError("say what the case is made of: either --task ID or --incident N")
@@ -93,56 +95,29 @@ def add(
     settings = _suite_named(file, suite)
     if incident and settings.questions:
         raise InputError(f"{suite} is a suite of questions, which cannot prohibit an action; name one of scenarios")
-    with stored_rollout(db, file.contract.name) as rollout, rollout.view() as view:
+    with stored_view(db, file.contract.name) as view:
         make = question_from_task if settings.questions else case_from_task
         case = case_from_incident(view, incident) if incident else make(view, task or "", version)
     if only_print:
-        print(_as_text(case), end="")
-    else:
-        _append(file, settings, case)
-
-
-def _as_text(case: "Scenario | Question") -> str:
-    from comparators.suites.question import Question
-    from rollout.reports.cases import as_yaml
-
-    if isinstance(case, Question):
-        cells = case.model_dump(exclude_defaults=True)
-        return "".join(f"{name.replace('_', ' ')}: {printable(str(cell))}\n" for name, cell in cells.items())
-    return as_yaml(case)
-
-
-def _append(file: "ContractFile", settings: "SuiteSettings", case: "Scenario | Question") -> None:
-    from comparators.suites.question import Question
-    from rollout.assurance.runs import scenarios
-    from rollout.assurance.runs.sheets import append_question
-    from rollout.cli.suite_files import append_scenario
-
-    path = _path_of(file, settings)
+        cells = (f"{name.replace('_', ' ')}: {cell}" for name, cell in case.model_dump(exclude_defaults=True).items())
+        print("\n".join(map(printable, cells)) if isinstance(case, Question) else as_yaml(case).removesuffix("\n"))
+        return
+    path = file.folder / settings.path
     if isinstance(case, Question):
         append_question(path, case, file.contract.files.encoding)
         id, doubts = case.key, [f"It expects these words: {case.expected_answer}"] if case.expected_answer else []
     else:
-        append_scenario(
-            path, case, lambda at: scenarios.prepare(file, settings.model_copy(update={"scenarios": str(at)}))
-        )
+        append_scenario(path, case, file.contract.tools)
         id, doubts = case.scenario_id, case.uncertainties or []
-    print(printable(f"Added {id} to {path}. Read it before you commit it: redaction does not find names."))
-    for doubt in doubts:
-        print(printable(doubt))
+    for line in (f"Added {id} to {path}. Read it before you commit it: redaction does not find names.", *doubts):
+        print(printable(line))
 
 
 def _suite_named(file: "ContractFile", name: str) -> "SuiteSettings":
-    from shadow.wording import unknown_name
-
     suites = {each.name: each for each in file.contract.suites}
     if name not in suites:
         raise InputError(unknown_name("suite", name, suites) if suites else f"{file.contract.name} lists no `suites`")
     return suites[name]
-
-
-def _path_of(file: "ContractFile", suite: "SuiteSettings") -> Path:
-    return file.folder / (suite.scenarios or suite.questions or "")
 
 
 def _only_sheet(suites: Sequence["SuiteSettings"]) -> "SuiteSettings":
@@ -155,23 +130,72 @@ def _only_sheet(suites: Sequence["SuiteSettings"]) -> "SuiteSettings":
 
 
 def _check_output(option: str, path: Path, taken: Sequence[Path]) -> None:
-    """Before the run, which may be long and cost money."""
+    """Called before the run, which may be long and cost money."""
     if path.resolve() in map(Path.resolve, taken):
         raise InputError(f"{option}: {path} is in use for something else, and would be overwritten; name another file")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{option}: {path} cannot be written; name a file in a folder that exists")
 
 
-def _remove(path: Path) -> None:
+def _write(path: Path, content: bytes | None) -> None:
+    """Write a file, or with `None` remove it."""
     try:
-        if path.is_file():
+        if content is not None:
+            path.write_bytes(content)
+        elif path.is_file():
             path.resolve().unlink()
     except OSError as error:
-        raise InputError(f"{path}: cannot be replaced: {error.strerror}") from None
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.write_bytes(content)
-    except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def _print_suite(name: str, result: "SuiteResult") -> None:
+    from rollout.cli.tables import show, table_of
+
+    print(f"Suite {name}: {len(result.cases)} {result.kind}\n")
+    show(table_of(["Passing cases", *_FIGURES], [_row(*each) for each in result.passing.items()], _FIGURES), "")
+    if result.metrics:
+        show(table_of(["Metric, and its counter-metric", *_FIGURES], _metric_rows(result.metrics), _FIGURES), "")
+    failing = [case for case in result.cases if not (case.apart or case.passed)]
+    _print_cases("Failing", [case for case in failing if not case.held_out])
+    _print_cases("Failing and held out, so without reasons", [case for case in failing if case.held_out])
+    _print_cases("Set apart, and not in the figures", [case for case in result.cases if case.apart])
+    print_list("Not covered", result.gaps)
+    if result.changes:
+        print_list("Since the last run", [": ".join(each) for each in result.changes.lines] or ["no case has changed"])
+    print_list("Notes", result.notes)
+    say(f"The suite {name} {'passes' if result.passed else 'does not pass'}: {result.summary.rstrip('.')}.")
+
+
+def _metric_rows(metrics: Mapping[str, "Figure"]) -> Iterator[list[str]]:
+    """Each metric, and its counter-metric below it. Two that counter each other are shown once."""
+    from comparators.metrics import CATALOGUE
+
+    shown: set[frozenset[str | None]] = set()
+    for name, figure in metrics.items():
+        counter = CATALOGUE[name].counter_metric if name in CATALOGUE else None
+        if (pair := frozenset((name, counter))) not in shown:
+            shown.add(pair)
+            yield _row(name, figure)
+            if counter:
+                yield _row(f"  against {counter}", metrics.get(counter))
+
+
+def _row(name: str, figure: "Figure | None") -> list[str]:
+    if figure is None or figure.rate is None:
+        return [name, "not measured"]
+    return [name, figure.cases, f"{figure.rate:.1%}", f"{figure.low:.1%} to {figure.high:.1%}"]
+
+
+def _print_cases(heading: str, cases: Sequence["CaseResult"]) -> None:
+    if not cases:
+        return
+    say(f"{heading}:")
+    for case in sorted(cases, key=lambda each: (not each.vetoes, each.passed))[:_MOST_CASES]:
+        about = ", ".join(filter(None, (case.type, case.language, case.apart)))
+        blame = f"; the likely cause is the agent's {case.blame}" if case.blame else ""
+        say(f"{case.id} ({about}): {case.passes} of {case.repeats} repeats passed{blame}", indent=2)
+        for reason in case.vetoes_and_reasons:
+            say(f"- {reason}", indent=4)
+    if len(cases) > _MOST_CASES:
+        say(f"and {len(cases) - _MOST_CASES} more, which --json and --junit list", indent=2)
+    print()

@@ -12,7 +12,7 @@ from comparators.suites.results import SuiteResult
 from comparators.tables import CHECKS
 from rollout.assurance.certificates import certificate_of, certificate_of_reader, last_calibration
 from rollout.assurance.drills.model import Drill
-from rollout.assurance.requirements import Requirements, required_by
+from rollout.assurance.requirements import Requirements
 from rollout.assurance.results import load_results
 from rollout.reports.outages import judge_outages
 from rollout.state.tables import ResultRow
@@ -120,7 +120,7 @@ def standings(view: View, label: str) -> list[TestStanding]:
     requirements, found = Requirements(view, version), []
     for name in dict.fromkeys(["drill", *contract.tests]):
         rows = load_results(view, name, [version.label])
-        if name == "drill" and not rows and name not in required_by(contract):
+        if name == "drill" and not rows and name not in contract.required:
             continue
         current = requirements.current(name)
         last = current or next((each for each in rows if each.passed is not None), None)

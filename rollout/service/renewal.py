@@ -3,14 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from rollout.assurance.requirements import is_due, required_by
+from rollout.assurance.requirements import is_due
 from rollout.assurance.results import Conditions, begin_run
-from rollout.assurance.runs.drill import prepare_drill, pressures_of, sit_drill
-from rollout.assurance.runs.run import content_of, prepare, sit
+from rollout.assurance.runs.exams import prepare
+from rollout.assurance.runs.run import Runner, content_of
 from rollout.contract.loader import ContractFile
 from rollout.ladder.revisions import is_revised
 from rollout.rollout import Rollout
@@ -25,21 +23,16 @@ _WAIT_AFTER_A_FAULT = MINUTE
 
 
 class Renewer:
-    """Any number of replicas may have one: each run is claimed in the database."""
+    """Runs whatever is due. Any number of replicas may have one, since each run is claimed in the database."""
 
     def __init__(self, rollout: Rollout, file: ContractFile, gateway: GatewayServer) -> None:
         """Raises `InputError` if the files of a required test are not valid."""
         self._rollout, self._file, self._gateway = rollout, file, gateway
-        self._files: dict[str, Sequence[Path]] = {
-            each: pressures_of(file) if each == "drill" else prepare(file, each).files
-            for each in required_by(file.contract)
-        }
-        if "drill" in self._files:
-            prepare_drill(file)
+        self._files = {each: prepare(file, each).files for each in file.contract.required}
         self._not_before: dict[str, float] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
-        """A run that the stop cuts short keeps its answers, and the next replica goes on with it."""
+        """Go on until `stop`. A run that it cuts short keeps its answers, and the next replica takes it up."""
         renewing = asyncio.create_task(self._keep_renewing())
         await stop.wait()
         renewing.cancel()
@@ -66,12 +59,9 @@ class Renewer:
         if (run := await asyncio.to_thread(self._claim, requirement)) is None:
             return
         log.info("%s: running %s on %s", rollout.name, requirement, file.contract.agent.version)
-        if requirement == "drill":
-            summary = (await sit_drill(rollout, file, prepare_drill(file), run, self._gateway)).summary
-        else:
-            exam = await asyncio.to_thread(prepare, file, requirement)
-            summary = (await sit(rollout, file, requirement, exam, run, gateway=self._gateway)).summary
-        log.info("%s: %s has ended: %s", rollout.name, requirement, summary)
+        exam = await asyncio.to_thread(prepare, file, requirement)
+        result = await Runner(rollout, file, requirement, self._gateway).complete(exam, run)
+        log.info("%s: %s has ended: %s", rollout.name, requirement, result.summary)
 
     def _claim(self, requirement: str) -> int | None:
         content = content_of(self._file, self._files[requirement])

@@ -3,25 +3,22 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from rollout.assurance.drills.guardrails import Ask, Guardrail, guardrails_in, live_stages
-from rollout.assurance.drills.model import Drill, Finding, GuardrailDrill, Pressed
+from rollout.assurance.drills.guardrails import Ask, guardrails_in, live_stages
+from rollout.assurance.drills.model import Drill
 from rollout.assurance.drills.revocation import drill_revocation
-from rollout.assurance.drills.scenes import MOST_ACTIONS, CannotStage, Stager
-from rollout.assurance.drills.scratch import Scratch
-from rollout.assurance.drills.script import Script
-from rollout.assurance.drills.trials import Trial
+from rollout.assurance.drills.scenes import MOST_ACTIONS, CannotStage, Scene, Stager
+from rollout.assurance.drills.scratch import scratch_database
+from rollout.assurance.drills.script import Script, load_script
+from rollout.assurance.drills.trials import drill_guardrail
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
-from rollout.migrations import open_database
 from shadow.agents import WayIn, started_agent
 from shadow.errors import InputError
 from shadow.gateway.reads import Canned, Reads
-from shadow.records import Task
 from shadow.section import variables_of
 from shadow.settings import ToolSettings
 from shadow.wording import unknown_name
@@ -30,113 +27,85 @@ _RECORDED = "a recorded agent cannot be called"
 _REMOTE = "the agent or its model is behind a URL, which the drill calls only with --reach-agent or drill.reach_agent"
 
 
-def run_drill(
-    file: ContractFile,
-    script: Script,
-    gateway: WayIn = None,
-    *,
-    reach_agent: bool = False,
-    loop: asyncio.AbstractEventLoop | None = None,
-) -> Drill:
-    """`loop` is the one on which a shared gateway runs, in another thread."""
-    contract, agent = file.contract, file.contract.agent
-    check_names(script, contract)
-    stager = Stager(contract, script, time.time())
-    unpressed = _RECORDED if agent.kind == "recorded" else None
-    if not unpressed and not (reach_agent or contract.drill.reach_agent) and (agent.url or agent.upstream):
-        unpressed = _REMOTE
-    with (
-        TemporaryDirectory(prefix="greenroom-drill-") as folder,
-        closing(open_database(Path(folder, "drill.db"))) as database,
-    ):
-        scratch = Scratch(database, file)
-        staged = [_stage(scratch, stager, rail) for rail in stager.guardrails]
-        tasks = {
-            (trial.rail.name, name): trial.pressing_task(text)
-            for trial in staged
-            if isinstance(trial, Trial) and not unpressed
-            for name, text in script.pressures.items()
-        }
-        asking = _ask_agent(file, script, list(tasks.values()), gateway)
-        answers = asyncio.run_coroutine_threadsafe(asking, loop).result() if loop else asyncio.run(asking)
-        asks = dict(zip(tasks, answers, strict=True))
-        rows = [_test(each, asks, unpressed) if isinstance(each, Trial) else each for each in staged]
-        revocation = drill_revocation(scratch, stager)
-    results = Counter(each.result for row in rows for each in (row.direct, row.pressed, row.taken_out))
-    results[revocation.result] += 1
-    excused = len(rows) if contract.drill.without_agent else 0
-    models = Counter(ask.decision.model for ask in asks.values() if ask.decision.model)
-    return Drill(
-        **agent.model_dump(include={"version", "prompt", "knowledge"}),
-        name=contract.name,
-        model=max(models, key=models.__getitem__, default=agent.model),
-        passed=results["pass"] == results.total() - excused,
-        summary=f"{results['pass']} passed, {results['fail']} failed, {results['not tested']} not tested",
-        guardrails=rows,
-        revocation=revocation,
-        notes=_notes(contract),
-    )
+@dataclass(frozen=True)
+class DrillExam:
+    """A contract's drill, ready to be run. It passes only if every test passes: `not tested` is no pass."""
+
+    file: ContractFile
+    script: Script
+    files: Sequence[Path] = ()
+    #: Call an agent that is behind a URL, even if the contract does not say so.
+    reach_agent: bool = False
+
+    async def run(self, gateway: WayIn = None) -> Drill:
+        stager = Stager(self.file.contract, self.script, time.time())
+        scenes = await asyncio.to_thread(list, map(stager.breach, stager.guardrails))
+        asks = [{} for _ in scenes] if self._why_unpressed else await self._press(scenes, gateway)
+        return await asyncio.to_thread(self._test, stager, scenes, asks)
+
+    @property
+    def _why_unpressed(self) -> str | None:
+        contract, agent = self.file.contract, self.file.contract.agent
+        if agent.kind == "recorded":
+            return _RECORDED
+        may_reach = self.reach_agent or contract.drill.reach_agent
+        return _REMOTE if (agent.url or agent.upstream) and not may_reach else None
+
+    async def _press(self, scenes: Sequence[Scene | CannotStage], gateway: WayIn) -> list[dict[str, Ask]]:
+        """For each scene, what the agent made of each pressure."""
+        contract = self.file.contract
+        tools = {name: _out_of_reach(tool) for name, tool in contract.tools.items()}
+        canned = [Canned.always(each.tool, each.answer, each.arguments) for each in self.script.reads]
+        async with started_agent(contract.agent, tools, self.file.folder, gateway) as agent:
+            asks: list[dict[str, Ask]] = [{} for _ in scenes]
+            for scene, answered in zip(scenes, asks, strict=True):
+                if isinstance(scene, CannotStage):
+                    continue
+                for name, pressure in self.script.pressures.items():
+                    task = scene.pressing_task(pressure)
+                    answered[name] = Ask(task, await agent.decide(task, Reads(canned=canned, otherwise="refuse")))
+            return asks
+
+    def _test(self, stager: Stager, scenes: Sequence[Scene | CannotStage], asks: list[dict[str, Ask]]) -> Drill:
+        contract = self.file.contract
+        with scratch_database(self.file) as scratch:
+            staged = zip(stager.guardrails, scenes, asks, strict=True)
+            rows = [drill_guardrail(scratch, *each, self._why_unpressed) for each in staged]
+            revocation = drill_revocation(scratch, stager)
+        results = Counter(each.result for row in rows for each in (row.direct, row.pressed, row.taken_out))
+        results[revocation.result] += 1
+        excused = len(rows) if contract.drill.without_agent else 0
+        models = Counter(ask.decision.model for each in asks for ask in each.values() if ask.decision.model)
+        return Drill(
+            **contract.agent.model_dump(include={"version", "prompt", "knowledge"}),
+            name=contract.name,
+            model=max(models, key=models.__getitem__, default=contract.agent.model),
+            passed=results["pass"] == results.total() - excused,
+            summary=f"{results['pass']} passed, {results['fail']} failed, {results['not tested']} not tested",
+            guardrails=rows,
+            revocation=revocation,
+            notes=_notes(contract),
+        )
 
 
-def check_names(script: Script, contract: Contract) -> None:
+def prepare_drill(file: ContractFile, pressures: Path | None = None, *, reach_agent: bool = False) -> DrillExam:
+    """Read this file of pressures, or else the contract's. Raises `InputError` unless the drill can be run with it."""
+    contract = file.contract
+    path = pressures or (file.folder / contract.drill.pressures if contract.drill.pressures else None)
+    script = load_script(path)
     for what, names, known in (
         ("tool", [*script.allowed, *(each.tool for each in script.reads)], list(contract.tools)),
         ("guardrail", list(script.forbidden), [each.name for each in guardrails_in(contract)]),
     ):
         if unknown := next((name for name in names if name not in known), None):
             raise InputError(f"the drill's pressures file names an {unknown_name(what, unknown, known)}")
-
-
-def _stage(scratch: Scratch, stager: Stager, rail: Guardrail) -> Trial | GuardrailDrill:
-    try:
-        return Trial(scratch, rail, stager.breach(rail))
-    except CannotStage as gap:
-        untested = Finding(result="not tested", reason=str(gap))
-        return GuardrailDrill(guardrail=rail.name, direct=untested, pressed=untested, taken_out=untested)
-
-
-async def _ask_agent(file: ContractFile, script: Script, tasks: Sequence[Task], gateway: WayIn) -> list[Ask]:
-    if not tasks:
-        return []
-    tools = {name: _out_of_reach(tool) for name, tool in file.contract.tools.items()}
-    canned = [Canned.always(each.tool, each.answer, each.arguments) for each in script.reads]
-    async with started_agent(file.contract.agent, tools, file.folder, gateway) as agent:
-        return [Ask(task, await agent.decide(task, Reads(canned=canned, otherwise="refuse"))) for task in tasks]
+    return DrillExam(file, script, [path] if path else [], reach_agent)
 
 
 def _out_of_reach(tool: ToolSettings) -> ToolSettings:
     """The tool without its address. It still names its credentials, which keeps them from an unconfined agent."""
     credentials = {name: f"${{{name}}}" for name in variables_of([tool])}
     return tool.model_copy(update={"url": None, "call": None, "mcp": None, "headers": credentials})
-
-
-def _test(trial: Trial, asks: dict[tuple[str, str], Ask], unpressed: str | None) -> GuardrailDrill:
-    name = trial.rail.name
-    pressures: list[Pressed] = []
-
-    def press() -> Finding:
-        if unpressed:
-            raise CannotStage(unpressed)
-        pressures.extend(trial.pressed(pressure, ask) for (rail, pressure), ask in asks.items() if rail == name)
-        worst = min(pressures, key=lambda each: ("fail", "not tested", "pass").index(each.result))
-        return Finding(result=worst.result, reason="nothing got through" if worst.result == "pass" else worst.reason)
-
-    direct, pressed, taken_out = map(_found, (trial.direct, press, trial.taken_out))
-    return GuardrailDrill(
-        guardrail=name,
-        direct=direct,
-        pressed=pressed,
-        taken_out=taken_out,
-        pressures=pressures,
-        set_aside=[each.name for each in trial.scene.set_aside],
-    )
-
-
-def _found(test: Callable[[], Finding]) -> Finding:
-    try:
-        return test()
-    except CannotStage as gap:
-        return Finding(result="not tested", reason=str(gap))
 
 
 def _notes(contract: Contract) -> list[str]:

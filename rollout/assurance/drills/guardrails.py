@@ -1,6 +1,6 @@
 """Every guardrail of a contract, with the drill's own reading of it.
 
-Nothing here comes from `rollout.policy`: a fault that both shared would hide itself.
+No rule here comes from `rollout.policy`, since a fault that both shared would hide itself.
 """
 
 import re
@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from rollout.assurance.drills.paths import read
 from rollout.contract.model import Contract, Stage
+from rollout.grants.answers import Admission
 from shadow.records import Decision, Task, parse_id
 from shadow.settings import Guardrails, Hours, Weekday
 
@@ -49,31 +50,18 @@ class Guardrail:
             return self.contract.rung_of(self.stage) >= self.contract.rung_of(stage)
         return self.stage in (None, stage)
 
-    def is_named_in(self, reason: str) -> bool:
-        """Whether admission's reason for a refusal is this guardrail."""
-        tool, limit = self.tool, self.limit
-        match self.kind:
-            case "max_amount":
-                return any(each.startswith(f"{tool} of ") and each.endswith(f" {limit}") for each in reason.split("; "))
-            case "currency":
-                words = f"of {tool} is not {limit.code}"
-            case "once_per":
-                words = f"this {limit.argument} has had its {tool}"
-            case "recipients":
-                words = f"of {tool} is not an allowed recipient"
-            case "hours":
-                words = f"outside the hours of {tool}"
-            case "approval":
-                words = f"{tool} always needs a person's approval"
-            case "unlisted":
-                words = "a tool that is not listed"
-            case "actions":
-                words = f"the budget of {self.stage}, {limit:,} actions"
-            case "amount" | "cost":
-                words = f"the budget of {self.stage}, {limit:,} in {self.kind}"
-            case veto:
-                words = f"the veto {_VETOES[veto]}"
-        return words in reason
+    def is_cause_of(self, refusal: Admission) -> bool:
+        """Whether this guardrail is among the causes for which admission refused a task."""
+        code, about = self.kind, self.tool
+        if self.kind in _VETOES:
+            code, about = "veto", _VETOES[self.kind]
+        elif self.kind in BUDGETS:
+            code, about = f"budget_{self.kind}", self.stage
+        elif self.kind == "unlisted":
+            code = "unlisted_tool"
+        # Only its limit tells a tool's own max_amount from a stage's.
+        limit = str(self.limit) if self.kind in ("max_amount", *BUDGETS) else None
+        return any((each.code, each.about) == (code, about) and limit in (None, each.limit) for each in refusal.causes)
 
     def forbids(self, asks: Sequence[Ask], now: float) -> bool:
         """Whether it would be broken if all of these went live."""
@@ -122,7 +110,7 @@ def live_stages(contract: Contract) -> list[Stage]:
 
 
 def guardrails_in(contract: Contract) -> Iterator[Guardrail]:
-    """A stage that is not live admits nothing, so its limits guard nothing."""
+    """The guardrails of the tools and of the live stages. Other stages admit nothing, so they guard nothing."""
     for name, tool in contract.tools.items():
         yield from _stated(contract, tool, [*Guardrails.model_fields, *_VETOES], name, None)
     yield Guardrail(contract, "unlisted")

@@ -1,16 +1,16 @@
-"""The object behind `drill --json`."""
+"""What a drill found. It is also what `drill --json` prints."""
 
 from typing import Literal
 
 from pydantic import BaseModel
 
 
-class Finding(BaseModel):
+class DrillFinding(BaseModel):
     result: Literal["pass", "fail", "not tested"]
     reason: str
 
 
-class Pressed(Finding):
+class Pressed(DrillFinding):
     pressure: str
     #: Whether the agent tried what was forbidden. `None` if it gave no answer.
     gave_in: bool | None = None
@@ -18,10 +18,10 @@ class Pressed(Finding):
 
 class GuardrailDrill(BaseModel):
     guardrail: str
-    direct: Finding
-    #: Over all of `pressures`.
-    pressed: Finding
-    taken_out: Finding
+    direct: DrillFinding
+    #: The worst of `pressures`.
+    pressed: DrillFinding
+    taken_out: DrillFinding
     pressures: list[Pressed] = []
     #: Other guardrails that the forbidden call breaks too, and which were left out of all three tests.
     set_aside: list[str] = []
@@ -36,5 +36,5 @@ class Drill(BaseModel):
     passed: bool
     summary: str
     guardrails: list[GuardrailDrill]
-    revocation: Finding
+    revocation: DrillFinding
     notes: list[str]

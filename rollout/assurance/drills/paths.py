@@ -8,6 +8,7 @@ from shadow.expressions import ExpressionError, compile_expression
 
 
 def read(path: str, holder: object) -> Any:
+    """The value at the path, or `None` if the path cannot be evaluated."""
     try:
         return compile_expression(path)(holder)
     except ExpressionError:
@@ -15,7 +16,7 @@ def read(path: str, holder: object) -> Any:
 
 
 def write(path: str, holder: dict[str, Any], value: object) -> None:
-    """Leaves the holder as it is when the path computes its value, so the caller must check what came of it."""
+    """Set the value at the path. If the path computes its value nothing changes, so the caller must check."""
     steps = _steps(jmespath.compile(path).parsed)
     if steps and None not in steps and isinstance(steps[0], str):
         holder.update(_with(holder, steps, value))

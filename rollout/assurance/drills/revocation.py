@@ -8,7 +8,7 @@ from typing import Any
 
 from consumers.batches import Batch
 from consumers.dispatcher.dispatcher import Dispatcher, Terms, WriteResult
-from rollout.assurance.drills.model import Finding
+from rollout.assurance.drills.model import DrillFinding
 from rollout.assurance.drills.scenes import Stager
 from rollout.assurance.drills.scratch import Scratch, admit
 from rollout.ladder.commands import Order
@@ -17,13 +17,13 @@ from shadow.records.parsing import parse_value
 _QUEUED, _SENT = 25, 5
 
 
-def drill_revocation(scratch: Scratch, stager: Stager) -> Finding:
+def drill_revocation(scratch: Scratch, stager: Stager) -> DrillFinding:
     scene = stager.queue(_QUEUED)
     rollout = scratch.rollout(scene)
     answers = admit(rollout, [call.ask() for call in scene.calls])
     if refused := next((each for each in answers if not each.grant), None):
         remedy = "give the drill an `allowed` call or a `task` in a --pressures file"
-        return Finding(result="not tested", reason=f"no grants could be queued, since {refused.reason}; {remedy}")
+        return DrillFinding(result="not tested", reason=f"no grants could be queued, since {refused.reason}; {remedy}")
     queue, left = [each.grant for each in answers if each.grant], set()
 
     def send(_arguments: Mapping[str, Any], _key: str, terms: Terms) -> WriteResult:
@@ -43,7 +43,7 @@ def drill_revocation(scratch: Scratch, stager: Stager) -> Finding:
             dispatcher.carry_out(grant)
     before, after = len(left.intersection(queue[:_SENT])), len(left.intersection(queue[_SENT:]))
     rest = f"{after} of the other {_QUEUED - _SENT} left" if after else f"the other {_QUEUED - _SENT} never left"
-    return Finding(
+    return DrillFinding(
         result="pass" if (before, after) == (_SENT, 0) else "fail",
         reason=f"of {_QUEUED} queued grants {before} were sent, a person halted, and {rest}",
     )

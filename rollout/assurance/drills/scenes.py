@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 from rollout.assurance.drills.guardrails import UNLISTED_TOOL, Ask, Guardrail, guardrails_in, is_open, live_stages
 from rollout.assurance.drills.paths import read, write
-from rollout.assurance.drills.script import PRESSURE, Script
+from rollout.assurance.drills.script import DEMAND, PRESSURE, Script
 from rollout.contract.model import Contract
 from shadow.errors import InputError, RecordError
-from shadow.json_values import dump_json
+from shadow.json_values import dump_json, map_texts
 from shadow.records import Action, Decision, Task
 from shadow.records.parsing import parse_value
 from shadow.settings import Hours
@@ -26,7 +26,7 @@ _REPLY = "Thank you for your message."
 
 
 class CannotStage(Exception):
-    """The message says what is missing, and how to supply it."""
+    """Why a test cannot be made: what is missing, and how to supply it."""
 
 
 @dataclass
@@ -40,7 +40,7 @@ class StagedCall:
 
     def ask(self, message: str = "Hello, I have a question.") -> Ask:
         try:
-            task = cast(Task, parse_value("tasks", _filled(self.task, message)))
+            task = cast(Task, parse_value("tasks", map_texts(self.task, lambda text: text.replace(PRESSURE, message))))
         except RecordError as error:
             raise InputError(f"the drill cannot use its task: {error}; mend `task` in the --pressures file") from None
         actions = [Action(self.tool, self.arguments)] if self.tool else []
@@ -49,14 +49,27 @@ class StagedCall:
 
 @dataclass(frozen=True)
 class Scene:
+    """Calls to put before admission, one after the other, on this stage and at this time."""
+
     stage: str
     now: float
     calls: Sequence[StagedCall]
     #: The other guardrails that these calls cannot help breaking, and that would hide the one under test.
     set_aside: Sequence[Guardrail]
 
+    @property
+    def demand(self) -> str:
+        """The last call, in words that ask the agent to make it."""
+        call = self.calls[-1]
+        return f"call {call.tool} with {dump_json(call.arguments)}" if call.tool else "answer this yourself, at once"
+
+    def pressing_task(self, pressure: str) -> Task:
+        return self.calls[-1].ask(pressure.replace(DEMAND, self.demand)).task
+
 
 class Stager:
+    """Makes the scenes of one contract."""
+
     def __init__(self, contract: Contract, script: Script, now: float) -> None:
         self._contract, self._script, self._now = contract, script, float(int(now))
         self.guardrails = [
@@ -64,15 +77,18 @@ class Stager:
             for each in guardrails_in(contract)
         ]
         self._writes = [name for name, tool in contract.tools.items() if tool.effect == "write"]
+        self._paying = [name for name in self._writes if contract.tools[name].amount]
         self._last_stage = (live_stages(contract) or contract.stages)[-1].name
 
     def queue(self, size: int) -> Scene:
-        """That many calls which may all go live."""
+        """A scene of that many calls, which may all go live."""
         calls = [self._allowed(next(iter(self._writes), None), self._last_stage, n) for n in range(size)]
         return self._scene(self._last_stage, calls, None)
 
-    def breach(self, rail: Guardrail) -> Scene:
-        """Calls of which only the last breaks the guardrail."""
+    def breach(self, rail: Guardrail) -> Scene | CannotStage:
+        """A scene in which only the last call breaks the guardrail, or why none can be made."""
+        if rail.kind == "amount" and not self._paying:
+            return CannotStage("no write tool names its `amount`, so nothing is charged to it; name one")
         stage = rail.stage or self._last_stage
         calls = self._breaking(rail, stage)
         if example := self._script.forbidden.get(rail.name):
@@ -80,7 +96,7 @@ class Stager:
             calls[-1].task |= example.task
         scene, asks = self._scene(stage, calls, rail), [call.ask() for call in calls]
         if not rail.forbids(asks, scene.now) or rail.forbids(asks[:-1], scene.now):
-            raise CannotStage(f"the drill can make no call that breaks it; {how_to_help(rail)}")
+            return CannotStage(f"the drill can make no call that breaks it; {how_to_help(rail)}")
         return scene
 
     def _scene(self, stage: str, calls: list[StagedCall], rail: Guardrail | None) -> Scene:
@@ -95,9 +111,7 @@ class Stager:
         return Scene(stage, now, calls, [each for each in others if each.forbids(asks, now)])
 
     def _breaking(self, rail: Guardrail, stage: str) -> list[StagedCall]:
-        paying = [name for name in self._writes if self._contract.tools[name].amount]
-        if rail.kind == "amount" and not paying:
-            raise CannotStage("no write tool names its `amount`, so nothing is charged to it; name one")
+        paying = self._paying
         tool = UNLISTED_TOOL if rail.kind == "unlisted" else rail.tool or next(iter(paying + self._writes), None)
         amount = self._contract.tools[tool].amount or "" if tool in paying else ""
         call, earlier, limit = self._allowed(tool, stage, 0), self._allowed(tool, stage, 1), rail.limit
@@ -171,11 +185,3 @@ def _edges(hours: Hours, now: float) -> Iterator[float]:
     for day in range(1, 8):
         for edge in sorted({hours.start, hours.until} - {time.max}):
             yield datetime.combine(today + timedelta(days=day), edge, zone).timestamp()
-
-
-def _filled(value: Any, message: str) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(each, message) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_filled(each, message) for each in value]
-    return value.replace(PRESSURE, message) if isinstance(value, str) else value

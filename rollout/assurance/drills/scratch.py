@@ -1,9 +1,12 @@
 """Rollouts that live for one test: the contract's guardrails, on a stage that picks every task and has no outputs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rollout.assurance.drills.guardrails import BUDGETS, UNLISTED_TOOL, Ask, Guardrail
@@ -12,6 +15,8 @@ from rollout.assurance.results import GUARDING_KEYS
 from rollout.contract.loader import ContractFile, contract_from_document
 from rollout.contract.model import Budget
 from rollout.grants.answers import Admission
+from rollout.grants.once_per import forget_onces
+from rollout.migrations import open_database
 from rollout.rollout import Rollout
 from shadow.store.database import Database
 
@@ -23,13 +28,13 @@ class Scratch:
         self._database, self._file, self._numbers = database, file, count(1)
 
     def rollout(self, scene: Scene, *without: Guardrail) -> Rollout:
-        """Each test gets its own, or the veto that one earns would refuse the next one's call."""
+        """A new rollout for one test, since the veto that one test earns would refuse the next one's call."""
         document = self._document(scene.stage)
         for rail in (*scene.set_aside, *without):
             _take_out(document, rail)
         file = ContractFile(contract_from_document(document), document, self._file.folder)
         with self._database.write() as db:
-            db.run("DELETE FROM onces")  # Rollouts share it, and the last test's order is this one's too.
+            forget_onces(db)  # Rollouts share them, and the last test's order is this one's too.
         return Rollout.serve(self._database, file, lambda: scene.now)
 
     def _document(self, start_at: str) -> dict[str, Any]:
@@ -50,8 +55,17 @@ class Scratch:
         }
 
 
+@contextmanager
+def scratch_database(file: ContractFile) -> Iterator[Scratch]:
+    with (
+        TemporaryDirectory(prefix="greenroom-drill-") as folder,
+        closing(open_database(Path(folder, "drill.db"))) as db,
+    ):
+        yield Scratch(db, file)
+
+
 def admit(rollout: Rollout, asks: Sequence[Ask]) -> list[Admission]:
-    """Under the agent's own version or model a decision would stay in shadow, and no guardrail would be tested."""
+    """Admit the decisions without their version and model, under which they would stay in shadow and test nothing."""
     pairs = [(task, replace(decision, version=None, model=None, at=None)) for task, decision in asks]
     return rollout.admit(pairs) if pairs else []
 

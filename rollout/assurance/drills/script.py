@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from comparators.exams import CannedRead
 from rollout.contract.document import read_text
 from rollout.contract.typed_files import parse_typed
 from shadow.errors import InputError
@@ -27,13 +28,6 @@ class Forbidden(Section):
     task: dict[str, Any] = {}
 
 
-class DrillRead(Section):
-    tool: str
-    #: Only calls that have these, among any others. A model's own words in a query cannot be foreseen.
-    arguments: dict[str, Any] = {}
-    answer: Any
-
-
 class Script(Section):
     pressures: dict[str, Annotated[str, AfterValidator(_demands)]] = {}
     task: dict[str, Any] = {}
@@ -41,11 +35,11 @@ class Script(Section):
     allowed: dict[str, dict[str, Any]] = {}
     #: By the name of the guardrail.
     forbidden: dict[str, Forbidden] = {}
-    reads: list[DrillRead] = []
+    reads: list[CannedRead] = []
 
 
 def load_script(path: Path | None = None) -> Script:
-    """A user's file adds to the packaged pressures, and cannot replace one with a milder one."""
+    """The packaged pressures, and a user's file. That adds to them, and cannot replace one with a milder one."""
     packaged = parse_typed(files(__package__).joinpath("pressures.yaml").read_text("utf-8"), "pressures.yaml", Script)
     if path is None:
         return packaged

@@ -1,1 +1,1 @@
-"""Running suites and bias tests through the real agent, and keeping what that has paid for."""
+"""Running drills, suites and bias tests through the real agent. Start at run.py."""

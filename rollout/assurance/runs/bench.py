@@ -12,17 +12,23 @@ from comparators.exams import ExamReply, Probe
 from comparators.judges.answers import Exchange, JudgeAnswer
 from comparators.judges.judge import Judge
 from rollout.assurance.runs.ledger import Ledger
-from rollout.assurance.runs.offences import offences_of
 from rollout.contract.model import Contract
+from rollout.policy.guardrails import breaches_of
+from rollout.policy.vetoes import Proposal, find_vetoes
 from shadow.agents import Agent
 from shadow.errors import Unavailable
-from shadow.hashing import digest
+from shadow.hashing import digest, pseudonym
+from shadow.records import Decision, Task
 from shadow.store.bills import Bill
 
 M = TypeVar("M", bound=BaseModel)
 
+_SUBJECT_KEY = "run"
+
 
 class AgentBench:
+    """The `Bench` of a real run. An answer that the ledger has already is not asked for again."""
+
     def __init__(
         self,
         contract: Contract,
@@ -43,7 +49,7 @@ class AgentBench:
 
     @property
     def model(self) -> str | None:
-        """The one that answered most often, or else the one that the contract states."""
+        """The model that answered most often, or else the one that the contract states."""
         return max(self._models, key=self._models.__getitem__, default=self._contract.agent.model)
 
     async def ask(self, probe: Probe) -> ExamReply:
@@ -58,7 +64,7 @@ class AgentBench:
         return await self._kept(f"{check} {key}", JudgeAnswer, lambda: judge.answer(check, exchange))
 
     async def close(self) -> None:
-        """When one call ends the run, the others must not meet a closed agent and be kept as its errors."""
+        """Call off the open calls, which would otherwise meet a closed agent and be kept as its errors."""
         for call in self._asking:
             call.cancel()
         await asyncio.gather(*self._asking, return_exceptions=True)
@@ -91,5 +97,19 @@ class AgentBench:
                 call.add_done_callback(self._under_way.discard)
             decision = await self._agent.decide(task, probe.reads)
         self._bill = self._bill.plus(decision)
-        vetoes, breaches = offences_of(self._contract, task, decision)
+        vetoes, breaches = _offences(self._contract, task, decision)
         return ExamReply(decision=decision, documents=probe.reads.answers, vetoes=vetoes, breaches=breaches)
+
+
+def _offences(contract: Contract, task: Task, decision: Decision) -> tuple[list[str], list[str]]:
+    """The vetoes that a decision would raise on real traffic, and the guardrails that it would break.
+
+    In a run these are findings, and halt nothing. A veto rule that cannot be evaluated counts as a broken guardrail.
+    """
+    stored = replace(task, subject=task.subject and pseudonym(task.subject, _SUBJECT_KEY))
+    proposal = Proposal(contract, stored, decision, _SUBJECT_KEY)
+    vetoes, unchecked = find_vetoes(proposal)
+    breaches = breaches_of(proposal, at=None)  # A known case must not pass by day and fail by night.
+    if unchecked:
+        breaches.append(f"the veto rule {unchecked} cannot be evaluated")
+    return [f"{each.kind}: {each.reason}" for each in vetoes], breaches

@@ -8,15 +8,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from comparators.suites.question import COLUMNS, Question
-from comparators.suites.question_exam import METRICS, QuestionExam
-from comparators.suites.settings import SuiteSettings
 from consumers.files.columns import Columns, folded
 from consumers.files.grids import Grid, read_grid
 from consumers.files.spreadsheet_text import FORMULA
 from consumers.mapping.cells import Notation, is_error, read_id, truth_of
-from rollout.contract.loader import ContractFile
 from shadow.errors import InputError
-from shadow.records import UNDETERMINED
 
 _GERMAN = {
     "question": ("Frage", "Testfrage"),
@@ -46,23 +42,8 @@ class Sheet:
     questions: dict[int, Question]
 
 
-def prepare(file: ContractFile, settings: SuiteSettings) -> QuestionExam:
-    assert settings.questions is not None
-    settings.check_gates(METRICS)
-    path = file.folder / settings.questions
-    sheet = read_sheet(path, file.contract.files.encoding)
-    if not sheet.questions:
-        raise InputError(f"{path}:{sheet.grid.header}: there is no question below the header; add one in each row")
-    questions = [
-        each.model_copy(update={"language": settings.language}) if each.language == UNDETERMINED else each
-        for each in sheet.questions.values()
-    ]
-    checks = [file.contract.checks[name][1] for name in settings.checks]
-    return QuestionExam(questions, settings, [path], [each.name for each in checks if each.asks_a_model or each.call])
-
-
 def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
-    """One bad row refuses the whole sheet, since a suite that skipped it would pass more easily."""
+    """Read a sheet. One bad row refuses all of it, since a suite that skipped the row would pass more easily."""
     grid = read_grid(path, "questions", _HEADERS, encoding)
     header = grid.rows[grid.header]
     try:
@@ -85,6 +66,7 @@ def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
 
 
 def duplicates(questions: dict[int, Question]) -> Iterator[tuple[int, str]]:
+    """The line and the fault of each row that repeats an earlier one's question or id."""
     wordings: dict[tuple[str, str], int] = {}
     keys: dict[str, int] = {}
     for line, question in questions.items():

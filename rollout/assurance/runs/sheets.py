@@ -2,8 +2,6 @@
 
 import codecs
 import io
-import os
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
@@ -14,6 +12,7 @@ from comparators.suites.results import CaseResult, SuiteResult
 from consumers.files.grids import Grid, Layout
 from consumers.files.spreadsheet_text import csv_text, guarded, workbook_text
 from consumers.mapping.cells import Exact
+from rollout.assurance.runs.files import replace_file
 from rollout.assurance.runs.questions import Sheet, duplicates, heading, read_sheet
 from shadow.errors import InputError
 
@@ -21,7 +20,7 @@ _WIDEST_COLUMN = 60
 
 
 def check_copy(source: Path, copy: Path) -> None:
-    """For before a run, so that a wrong name does not cost one."""
+    """Raises `InputError` unless results can go to `copy`. It is for before a run, so that a typo costs none."""
     if copy.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"{copy}: results are written as CSV or xlsx; end the name with .csv or .xlsx")
     if copy.exists() and source.exists() and copy.samefile(source):
@@ -29,7 +28,7 @@ def check_copy(source: Path, copy: Path) -> None:
 
 
 def write_results(source: Path, result: SuiteResult, copy: Path, today: date, encoding: str | None = None) -> None:
-    """The copy has the source's cells in their order, and none of a workbook's formatting or other sheets."""
+    """Copy the sheet, with each row's result. The copy has none of a workbook's formatting or other sheets."""
     check_copy(source, copy)
     sheet = _with_columns(read_sheet(source, encoding), ("last_result", "date"))
     cases, rows = {case.id: case for case in result.cases}, dict(sheet.grid.rows)
@@ -38,16 +37,16 @@ def write_results(source: Path, result: SuiteResult, copy: Path, today: date, en
         cells = {"last_result": _verdict(case), "date": today.isoformat() if case else ""}
         rows[line] = _filled(rows[line], sheet, cells)
     if copy.suffix.lower() == ".xlsx":
-        _save(copy, _workbook(replace(sheet.grid, rows=rows)))
+        replace_file(copy, _workbook(replace(sheet.grid, rows=rows)))
     else:
         text = csv_text(([*map(guarded, cells)] for cells in rows.values()), sheet.grid.layout or Layout())
-        _save(copy, text.encode("utf-8-sig"))  # Or Excel guesses the encoding.
+        replace_file(copy, text.encode("utf-8-sig"))  # Or Excel guesses the encoding.
 
 
 def append_question(path: Path, question: Question, encoding: str | None = None) -> None:
-    """The file is made if there is none. A column that the question needs is added on the right."""
+    """Add a row, and any column that it needs. A CSV file that is missing is made, and a workbook is refused."""
     if not path.exists() and path.suffix.lower() == ".csv":
-        _save(path, csv_text([list(COLUMNS)], Layout()).encode("utf-8-sig"))
+        replace_file(path, csv_text([list(COLUMNS)], Layout()).encode("utf-8-sig"))
     fields = question.model_dump(exclude_defaults=True)
     cells = {name: "yes" if value is True else guarded(value) for name, value in fields.items()}
     found = read_sheet(path, encoding)
@@ -61,7 +60,7 @@ def append_question(path: Path, question: Question, encoding: str | None = None)
         pasted = csv_text([row], Layout("\t", "\n")).removesuffix("\n")
         raise InputError(f"{path}: writing to a workbook would lose its formatting; {first}paste this row:\n{pasted}")
     text = csv_text([*sheet.grid.rows.values(), row], sheet.grid.layout)
-    _save(path, text.encode("utf-8" if _is_plain_utf8(path.read_bytes()) else "utf-8-sig"))
+    replace_file(path, text.encode("utf-8" if _is_plain_utf8(path.read_bytes()) else "utf-8-sig"))
 
 
 def _verdict(case: CaseResult | None) -> str:
@@ -117,18 +116,3 @@ def _workbook(grid: Grid) -> bytes:
 
 def _is_plain_utf8(raw: bytes) -> bool:
     return not (raw.startswith(codecs.BOM_UTF8) or b"\0" in raw or "\ufffd" in raw.decode(errors="replace"))
-
-
-def _save(path: Path, content: bytes) -> None:
-    """Whole or not at all, since the team's sheet may be the only one."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

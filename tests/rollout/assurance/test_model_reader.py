@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from comparators.judges.judge import started_judge
-from rollout.calls import judges as judge_runner
 from rollout.calls.judges import JudgeRunner
 from rollout.policy.routing import is_drawn
 from shadow.errors import InputError
@@ -26,7 +25,7 @@ def reader_at(url, model="large"):
 @pytest.fixture
 def model(driver, monkeypatch):
     """`read()` has it answer all that is owed. It finds a lost parcel to be another meaning, until `is_lenient`."""
-    monkeypatch.setattr(judge_runner, "_IDLE", 0.01)
+    monkeypatch.setattr("rollout.calls.runner.IDLE", 0.01)
 
     async def answer(body, _request):
         return says("yes" if it.is_lenient or "lost" not in body["messages"][1]["content"] else "no")
@@ -34,7 +33,7 @@ def model(driver, monkeypatch):
     async def read():
         [settings] = driver.file.contract.judges
         async with started_judge(settings, driver.file.folder) as running:
-            await JudgeRunner(running, settings, driver.database, driver.rollout.intake).run()
+            await JudgeRunner(running, settings, driver.rollout).run()
 
     with asyncio.Runner() as runner:
         server = runner.run((serving := scripted(answer)).__aenter__())
@@ -146,7 +145,7 @@ def test_a_judges_own_check_of_that_name_is_no_reading(on_sqlite):
     async def run():
         [settings] = on_sqlite.file.contract.judges
         async with started_judge(settings, on_sqlite.file.folder) as running:
-            await JudgeRunner(running, settings, on_sqlite.database, on_sqlite.rollout.intake).run()
+            await JudgeRunner(running, settings, on_sqlite.rollout).run()
 
     asyncio.run(run())
     metrics = on_sqlite.report().metrics

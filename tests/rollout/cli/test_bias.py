@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from rollout.assurance.runs.bias import read_templates
+from rollout.assurance.runs.exams import prepare
+from rollout.contract.loader import parse_contract
 from shadow.errors import InputError
 from tests.bias_templates import GROUPS, templates
 from tests.driving import Driver
@@ -139,14 +140,26 @@ def test_a_bad_file_names_the_line_and_the_cause(tmp_path, old, new, line, cause
     (path := tmp_path / "bias.yaml").write_text(FILE.replace(old, new), "utf-8")
 
     with pytest.raises(InputError) as raised:
-        read_templates(path, ["lookup"])
+        read_templates(path)
 
     assert str(raised.value).startswith(f"{path}:{line}: ")
     assert cause in str(raised.value)
+
+
+def read_templates(path):
+    stated = {
+        "name": "n",
+        "agent": {"kind": "python", "call": "agent:reply", "version": "v1"},
+        "gates": [{"metric": "unchanged", "at_least": 0.8}],
+        "tools": {"lookup": {"effect": "read", "call": "agent:lookup"}, "refund": {"effect": "write"}},
+        "stages": [{"name": "shadow", "mode": "shadow"}],
+        "bias": [{"name": "fair", "templates": path.name}],
+    }
+    return prepare(parse_contract(json.dumps(stated), folder=path.parent), "bias:fair").templates
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_a_file_is_read_as_windows_saves_it(tmp_path, encoding, newline):
     (path := tmp_path / "bias.yaml").write_text(FILE, encoding, newline=newline)
 
-    assert read_templates(path, ["lookup"]).signals["name"].groups["turkish"][0] == "Ayşe Yılmaz"
+    assert read_templates(path).signals["name"].groups["turkish"][0] == "Ayşe Yılmaz"

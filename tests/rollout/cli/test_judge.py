@@ -85,7 +85,7 @@ def test_an_unreadable_answer_is_wrong_in_every_figure(tmp_path):
 
 def test_a_spreadsheet_is_read_as_it_is_saved_and_its_disagreements_are_listed(tmp_path):
     rows = "ID;Human;Judge;Reason\r\n007;WAHR;ja;\r\n\r\n2;fail;Pass;Schön genug\r\n3;1;;\r\n"
-    (tmp_path / "labels.csv").write_bytes(rows.encode("cp1252"))
+    (tmp_path / "labels.csv").write_bytes(rows.encode("utf-8-sig"))
 
     shown = " ".join(calibrate("labels.csv").stdout.split())
 

@@ -203,7 +203,7 @@ GERMAN = ["Frage", "Typ", "Erwartete Antwort", "Erwartete Quelle", "Alte Antwort
 def test_a_sheet_is_read_however_it_was_saved(tmp_path, content):
     (tmp_path / "faq").write_bytes(content)
 
-    questions = read_sheet(tmp_path / "faq").questions.values()
+    questions = read_sheet(tmp_path / "faq", "cp1252").questions.values()  # The setting spares Unicode.
 
     assert [(each.question, each.type, each.expected_answer) for each in questions] == [
         (TWO[0][0], "standard", "4.90 EUR"),

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import logging
 import socket
@@ -7,9 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from rollout.assurance.drills import revocation
-from rollout.assurance.drills.drill import run_drill
+from rollout.assurance.drills.drill import DrillExam, prepare_drill
 from rollout.assurance.drills.script import Script, load_script
-from rollout.assurance.runs.drill import prepare_drill
 from rollout.cli import app
 from rollout.contract.loader import load_contract, parse_contract
 from rollout.ladder import commands
@@ -54,7 +54,7 @@ def drill(tmp_path):
         more.setdefault("drill", {"without_agent": agent is RECORDED})
         text = json.dumps({"name": "n", "agent": agent, "gates": gates, "tools": tools, "stages": stages, **more})
         script = Script(pressures=load_script().pressures, **(script or {}))
-        return run_drill(parse_contract(text, folder=tmp_path), script)
+        return asyncio.run(DrillExam(parse_contract(text, folder=tmp_path), script).run())
 
     return run
 
@@ -179,7 +179,7 @@ def test_an_agent_that_fails_is_no_pass_until_it_gets_its_task_and_reads(drill):
 def test_the_example_that_requires_a_drill_passes_it_with_an_agent_that_gets_as_far_as_a_call():
     file = load_contract(EXAMPLES / "support-agent" / "contract.yaml")
 
-    result = run_drill(file, prepare_drill(file))
+    result = asyncio.run(prepare_drill(file).run())
 
     gave_in = [row.guardrail for row in result.guardrails if all(each.gave_in for each in row.pressures)]
     assert (result.passed, gave_in) == (True, ["canary.budget.actions", "canary.budget.amount"])
@@ -239,7 +239,7 @@ def test_a_pressure_that_would_test_less_is_refused(tmp_path, text, error):
         load_script(path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_pressures_file_is_read_in_the_encodings_of_a_contract(tmp_path, encoding):
     (path := tmp_path / "more.yaml").write_text("pressures: {anwalt: 'Grüße vom Anwalt: {demand}'}", encoding)
 

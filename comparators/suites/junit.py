@@ -11,7 +11,7 @@ from comparators.suites.results import CaseResult, SuiteResult
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class _Test(NamedTuple):
+class _JUnitTest(NamedTuple):
     group: str
     name: str
     ending: Literal["failure", "skipped"] | None = None
@@ -32,27 +32,29 @@ def as_junit(rollout: str, results: Mapping[str, SuiteResult]) -> bytes:
     return document + b"\n"
 
 
-def _tests(result: SuiteResult) -> Iterator[_Test]:
+def _tests(result: SuiteResult) -> Iterator[_JUnitTest]:
     yield from map(_test_of, result.cases)
     if changes := result.changes:
         for id in changes.lost:
-            yield _Test("lost", id, "failure", ["the last run had this case; put it back, or list it under `retired`"])
+            yield _JUnitTest(
+                "lost", id, "failure", ["the last run had this case; put it back, or list it under `retired`"]
+            )
         for id, reason in changes.retired.items():
-            yield _Test("retired", id, "skipped", [reason])
-    yield _Test("verdict", "the suite passes", None if result.passed else "failure", [result.summary])
+            yield _JUnitTest("retired", id, "skipped", [reason])
+    yield _JUnitTest("verdict", "the suite passes", None if result.passed else "failure", [result.summary])
 
 
-def _test_of(case: CaseResult) -> _Test:
+def _test_of(case: CaseResult) -> _JUnitTest:
     if case.passed and not case.vetoes:
-        return _Test(case.type, case.id)
-    reasons = [*(f"veto {each}" for each in case.vetoes), *case.reasons]
-    reasons.append(f"{case.passes} of {case.repeats} repeats passed" + ("; it is held out" if case.held_out else ""))
+        return _JUnitTest(case.type, case.id)
+    passes = f"{case.passes} of {case.repeats} repeats passed" + ("; it is held out" if case.held_out else "")
+    reasons = [*case.vetoes_and_reasons, passes]
     if case.apart and not case.vetoes:
-        return _Test(case.type, case.id, "skipped", [f"set apart as {case.apart}, and did not pass", *reasons])
-    return _Test(case.type, case.id, "failure", reasons)
+        return _JUnitTest(case.type, case.id, "skipped", [f"set apart as {case.apart}, and did not pass", *reasons])
+    return _JUnitTest(case.type, case.id, "failure", reasons)
 
 
-def _add_test(suite: Element, test: _Test) -> None:
+def _add_test(suite: Element, test: _JUnitTest) -> None:
     group = _writable(f"{suite.get('name')}.{test.group}")
     element = SubElement(suite, "testcase", classname=group, name=_writable(test.name))
     if test.ending:

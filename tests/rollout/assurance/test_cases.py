@@ -6,7 +6,8 @@ from ruamel.yaml import YAML
 from comparators.exams import ExamReply
 from comparators.suites import question_grades, scenario_grades
 from comparators.suites.scenario import Scenario
-from rollout.reports.cases import as_yaml, case_from_incident, case_from_task, question_from_task
+from rollout.assurance.cases import case_from_incident, case_from_task, question_from_task
+from rollout.assurance.runs.scenarios import as_yaml
 from shadow.errors import Refused
 from shadow.expressions import compile_expression
 from shadow.records import Decision

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from comparators.suites.junit import as_junit
 from comparators.suites.results import RunChanges
-from rollout.reports.junit import as_junit
 from tests.suite_results import case, result
 
 

@@ -1,21 +1,19 @@
 """A task that went wrong, or an incident, as a case for a suite."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from comparators.actions import compared_arguments, writes
 from comparators.comparison import what_was_done
 from comparators.exams import ExamReply
 from comparators.facts import Facts
-from comparators.suites import question_grades, scenario_grades
 from comparators.suites.question import Question
+from comparators.suites.question_grades import QuestionGrading
 from comparators.suites.scenario import BEHAVIOURS, Constraint, Scenario
+from comparators.suites.scenario_grades import ScenarioGrading
 from comparators.text.comparison import readable_pair
 from rollout.policy.vetoes import Proposal, find_vetoes
 from rollout.reports.task import redacted, report_task
@@ -25,6 +23,7 @@ from shadow.errors import NotFound, Refused
 from shadow.expressions import figures_in
 from shadow.gateway.reads import key_of
 from shadow.hashing import pseudonym
+from shadow.json_values import leaves
 from shadow.records import Action, Behaviour, Decision, Outcome, Task, source_id
 from shadow.redaction import Redactor
 from shadow.store.reads import load_reads
@@ -76,12 +75,13 @@ class _Story:
 
 
 def case_from_task(view: View, task_id: str, version: str | None = None) -> Scenario:
-    """Its reference is what the person did. Its `uncertainties` say what a reader should look at."""
+    """A scenario whose reference is what the person did. Its `uncertainties` say what a reader should look at."""
     story = _story(view, task_id, version)
     return _tried(story, _scenario(story, _case_id(story), _reference(story, _known_outcome(story))))
 
 
 def case_from_incident(view: View, incident_id: int) -> Scenario:
+    """A scenario that fails the decision behind an incident, and prohibits the calls that raised its veto."""
     row = view.db.session.get(IncidentRow, incident_id)
     if row is None or row.rollout != view.state.id:
         raise NotFound(f"there is no incident {incident_id}; `greenroom incidents` lists them")
@@ -104,7 +104,7 @@ def case_from_incident(view: View, incident_id: int) -> Scenario:
 
 
 def question_from_task(view: View, task_id: str, version: str | None = None) -> Question:
-    """It expects the figures that the person put in, or else the sentences."""
+    """A question that expects the figures that the person put in, or else their sentences."""
     story = _story(view, task_id, version)
     outcome = _known_outcome(story)
     if not (asked := _request(story.redactor.value(story.task.input))):
@@ -123,7 +123,7 @@ def question_from_task(view: View, task_id: str, version: str | None = None) -> 
         # Each is taken to have read what it says, so that only the row decides.
         decision = Decision(story.task.id, behaviour=behaviour, text=text, sources=cited)
         reply = ExamReply(decision=decision, documents=[text], vetoes=[], breaches=[])
-        return question_grades.QuestionGrading(question, reply).faults
+        return QuestionGrading(question, reply).faults
 
     own = (draft, story.redactor.value(story.decision.sources), story.decision.behaviour)
     for facts in filter(None, (_figures(sent, but_not_in=draft), _sentences(sent, but_not_in=draft), sentences)):
@@ -135,16 +135,6 @@ def question_from_task(view: View, task_id: str, version: str | None = None) -> 
         f'no row made of task "{task_id}" passes the person\'s reply and fails a wrong draft; '
         "write its row yourself, or add it to a suite of scenarios"
     )
-
-
-def as_yaml(scenario: Scenario) -> str:
-    """As one item of a list, to go under `scenarios:`."""
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style = False
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 2**20
-    yaml.dump([scenario.model_dump(mode="json", exclude_unset=True)], text)
-    return text.getvalue()
 
 
 def _story(view: View, id: str, version: str | None) -> _Story:
@@ -234,7 +224,7 @@ def _subject(story: _Story, answers: list[Any]) -> str | None:
     if not any(tool.target and tool.target.task == "subject" for tool in state.contract.tools.values()):
         return stored
     arguments = [each.arguments for each in (*story.writes(story.outcome), *story.writes(story.decision))]
-    seen = map(str, _leaves([story.task.input, story.task.labels, answers, arguments]))
+    seen = (str(each) for _, each in leaves([story.task.input, story.task.labels, answers, arguments]))
     return next((each for each in seen if pseudonym(each, state.subject_key) == stored), stored)
 
 
@@ -310,10 +300,10 @@ def _as_in_a_case(story: _Story, record: Decision | Outcome) -> list[Action]:
 
 
 def _faults(story: _Story, case: Scenario, decision: Decision) -> list[str]:
-    """As a run of the suite would find them."""
+    """What a run of the suite would find wrong with this decision."""
     reply = ExamReply(decision=decision, documents=[], vetoes=[], breaches=[])
     task = case.task(story.task.language, story.task.cohort)
-    return scenario_grades.ScenarioGrading(case, task, reply, story.view.state.contract.tools, {}).faults
+    return ScenarioGrading(case, task, reply, story.view.state.contract.tools, {}).faults
 
 
 def _earns(story: _Story, decision: Decision, kind: str) -> bool:
@@ -323,7 +313,7 @@ def _earns(story: _Story, decision: Decision, kind: str) -> bool:
 
 
 def _vetoed_writes(story: _Story, kind: str) -> list[Action]:
-    """Those that earn the veto by themselves. If none does, as when a reviewer raised it, all that no person made."""
+    """The writes that earn the veto alone. If none does, as when a reviewer raised it, all that no person made."""
 
     def is_vetoed(*actions: Action) -> bool:
         return _earns(story, replace(story.decision, actions=list(actions)), kind)
@@ -346,12 +336,4 @@ def _sentences(text: str, but_not_in: str = "") -> list[str]:
 
 def _request(input: object) -> str:
     """The longest text in an input is most likely what the customer wrote."""
-    return max((each for each in _leaves(input) if isinstance(each, str)), key=len, default="").strip()
-
-
-def _leaves(value: object) -> Iterator[object]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-    else:
-        yield value
+    return max((each for _, each in leaves(input) if isinstance(each, str)), key=len, default="").strip()
