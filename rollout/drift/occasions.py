@@ -11,13 +11,7 @@ from sqlalchemy import Select, exists, func, select
 
 from rollout.contract.sides import Side, parse_side
 from rollout.drift.report import build_drift
-from rollout.drift.store import (  # noqa: F401  # MOVED
-    DriftSummary,  # noqa  # MOVED
-    list_reports,
-    load_report,
-    reported_occasions,
-    store_report,
-)
+from rollout.drift.store import reported_occasions, store_report
 from rollout.rollout import Rollout
 from rollout.state.state import State
 from rollout.state.tables import REVISIONS

@@ -40,12 +40,6 @@ def stylesheet() -> str:
     return files("rollout.reports").joinpath("templates", "style.css").read_text(encoding="utf-8")
 
 
-def __getattr__(name):  # MOVED
-    from importlib import import_module  # MOVED
-
-    return getattr(import_module("rollout.drift.formats"), name) if name.startswith("drift_") else object.x  # MOVED
-
-
 def _number(value: float | None) -> str:
     if value is None:
         return "–"
