@@ -12,6 +12,14 @@ from unicodedata import normalize
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
+class UnknownName(ValueError):
+    """For a validator to raise. Its message, which `unknown_name` gives, is shown without the path of its key."""
+
+    def __init__(self, what: str, name: object, valid: Iterable[str]) -> None:
+        super().__init__(unknown_name(what, name, valid))
+        self.what = what
+
+
 def counted(count: int, noun: str) -> str:
     """`1 task`, or `1,200 tasks`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -17,7 +17,7 @@ SOME_CONTRACT = "CONTRACT"
 
 @dataclass(frozen=True, slots=True)
 class NextSteps:
-    """Each part is quoted for a shell."""
+    """What the next commands need to name the same rollout. Each part is quoted for a shell."""
 
     db: str
     contract: str
@@ -27,8 +27,8 @@ class NextSteps:
 
     @classmethod
     def after(cls, rollout: "Rollout", db: str, which: str | None, version: str | None) -> Self:
-        """`db`, `which` and `version` are as the person gave them."""
-        from rollout.rollout import rollout_names
+        """The steps after a command to which the person gave this `db`, `which` and `version`."""
+        from rollout.state.transaction import rollout_names
 
         with rollout.database.read() as connection:
             is_alone = len(rollout_names(connection)) == 1
@@ -50,7 +50,7 @@ class NextSteps:
         return f"greenroom replay {self.contract} --reviews {shlex.quote(str(file))} --db {self.db}{version}"
 
     def by_sheet(self) -> list[str]:
-        """The whole way, with a line for each step."""
+        """How to do the readings in a spreadsheet, with a line for each step."""
         sheet = _unused_sheet()
         return [
             f"  1. {self.write_sheet(sheet)}",

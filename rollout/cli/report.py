@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from rollout.cli.next_steps import NextSteps
+from rollout.cli.tables import Cell, labelled, show, styled, table_of
 from rollout.cli.terminal import printable
 from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, SegmentReport, StageReport
 from shadow.times import format_duration
@@ -20,51 +19,27 @@ _INCIDENTS_SHOWN = 3
 
 
 def print_report(report: Report, steps: NextSteps | None) -> None:
-    """There are no `steps` where the evidence was not kept."""
-    console = Console(highlight=False)
-    when = report.as_of.replace("T", " ")[:16]
-    console.print(
-        _text(report.name, "bold") + _text(f"  version {report.version}, revision {report.revision}, as of {when} UTC")
-    )
-    for part in (_stops, _counts, _segments, _verdicts, _metrics, _stages, _live, _notes, _readings):
+    """Print where a version stands, and what to do next. `steps` is `None` after a replay that kept no database."""
+    about = f"  version {report.version}, revision {report.revision}, as of {_minute(report.as_of)}"
+    show(styled(report.name, "bold") + styled(about))
+    for part in (_stops, _counts, _segments, _verdicts, _metrics, _stages, _live, _notes, _samples):
         if (shown := part(report)) is not None:
-            console.print()
-            console.print(shown)
+            show("", shown)
     if report.readings_wanted:
         # Last, where the eye rests, and never wrapped, so that a command can be pasted.
         print("", *map(printable, _how_to_read(report.readings_wanted, steps)), sep="\n")
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
-    table = _table(*headings)
-    for row in rows:
-        table.add_row(*map(_text, row))
-    Console(highlight=False).print(table if rows else if_empty)
-
-
 def print_incidents(incidents: Sequence[IncidentReport]) -> None:
-    Console(highlight=False).print(_list([_incident(each) for each in incidents]) or "No incidents.")
+    show(_list([_incident(each) for each in incidents]) or "No incidents.")
 
 
-def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
+def _list(rows: Sequence[tuple[Cell, str]]) -> Table | None:
+    return labelled(rows) if rows else None
 
 
-def _table(*left: str, right: tuple[str, ...] = ()) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in left:
-        table.add_column(heading, justify="right" if heading in right else "left", overflow="fold")
-    return table
-
-
-def _list(rows: list[tuple[Text, str]]) -> Table | None:
-    """Sentences, each wrapped beside its label."""
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for label, sentence in rows:
-        grid.add_row(label, _text(sentence))
-    return grid if rows else None
+def _minute(time: str) -> str:
+    return f"{time.replace('T', ' ')[:16]} UTC"
 
 
 def _stops(report: Report) -> Table | None:
@@ -102,46 +77,30 @@ def _counts(report: Report) -> Text:
 def _segments(report: Report) -> Table | None:
     has_unread = any(gate.unread for segment in report.segments for gate in segment.gates)
     headings = ["Segment", "Stage", "Verdict", "Gate", "Count", "Rate", "Interval", *["Unread"] * has_unread]
-    table = _table(*headings, right=("Count", "Rate", "Unread"))
+    rows: list[list[Cell]] = []
     for segment in report.segments:
-        place = [
-            _text(f"{segment.language} × {segment.cohort}"),
-            _text(segment.stage),
-            _text(segment.verdict, _STYLES[segment.verdict]),
-        ]
+        place: list[Cell] = [str(segment.segment), segment.stage, styled(segment.verdict, _STYLES[segment.verdict])]
         for gate in segment.gates:
             unread = [f"{gate.unread:,}" if gate.unread else ""] * has_unread
-            table.add_row(*place, _text(gate.demand, _STYLES[gate.verdict]), *_figures(gate), *unread)
-            place = [Text()] * len(place)
+            rows.append([*place, styled(gate.demand, _STYLES[gate.verdict]), *_figures(gate), *unread])
+            place = [""] * len(place)
         if not segment.gates:
-            table.add_row(*place)
-    return table if report.segments else None
+            rows.append(place)
+    return table_of(headings, rows, right=("Count", "Rate", "Unread")) if rows else None
 
 
 def _verdicts(report: Report) -> Table | None:
     return _list([(Text("•", _STYLES[segment.verdict]), segment.reason) for segment in report.segments])
 
 
-def _readings(report: Report) -> Table | None:
-    waiting = [(Text("To read", "bold yellow"), _waits(each)) for each in report.segments if each.more_readings]
-    samples = [(Text("Sample", "yellow"), _sample(each)) for each in report.segments if each.unread_sample]
-    return _list(waiting + samples)
-
-
-def _waits(segment: SegmentReport) -> str:
-    wanted, unread = segment.more_readings, max((gate.unread for gate in segment.gates), default=0)
-    tasks = "and also for more tasks" if segment.more_tasks else "not for more tasks"
-    whose = f"the tasks of its pool {segment.pool}" if segment.pool else "its tasks"
-    return (
-        f"{segment.language} × {segment.cohort} waits for about {counted(wanted, 'reading')}, "
-        f"{tasks}: {unread:,} of {whose} {'is' if unread == 1 else 'are'} unread."
-    )
+def _samples(report: Report) -> Table | None:
+    return _list([(Text("Sample", "yellow"), _sample(each)) for each in report.segments if each.unread_sample])
 
 
 def _sample(segment: SegmentReport) -> str:
     unread = counted(segment.unread_sample, "unread task")
     risk = " If the sample stays unread, the segment goes back to drafts." if segment.mode == "live" else ""
-    return f"{segment.language} × {segment.cohort} has {unread} in the sample that keeps it watched.{risk}"
+    return f"{segment.segment}: it has {unread} in the sample that shows whether the agent gets worse.{risk}"
 
 
 def _how_to_read(wanted: int, steps: NextSteps | None) -> list[str]:
@@ -156,19 +115,20 @@ def _how_to_read(wanted: int, steps: NextSteps | None) -> list[str]:
 
 
 def _metrics(report: Report) -> Table | None:
-    table = _table("All tasks", "Count", "Rate", "Interval", "Unknown", right=("Count", "Rate", "Unknown"))
-    for name, metric in report.metrics.items():
-        table.add_row(_text(name), *_figures(metric), f"{metric.unknown:,}")
-    return table if report.metrics else None
+    rows = [(name, *_figures(metric), f"{metric.unknown:,}") for name, metric in report.metrics.items()]
+    headings = ("All tasks", "Count", "Rate", "Interval", "Unknown")
+    return table_of(headings, rows, right=("Count", "Rate", "Unknown")) if rows else None
 
 
 def _stages(report: Report) -> Table:
-    table = _table("Stage", "Mode", "State", "Segments", "Limits", right=("Segments",))
-    for stage in report.stages:
-        state = "wants approval" if stage.wants_approval else "open" if stage.open else "closed"
-        state = "wants to widen" if stage.wants_to_widen and not stage.wants_approval else state
-        table.add_row(_text(stage.name), stage.mode, state, str(stage.segments), _text(_limits(stage)))
-    return table
+    rows = [(each.name, each.mode, _state(each), str(each.segments), _limits(each)) for each in report.stages]
+    return table_of(("Stage", "Mode", "State", "Segments", "Limits"), rows, right=("Segments",))
+
+
+def _state(stage: StageReport) -> str:
+    if stage.wants_approval:
+        return "wants approval"
+    return "wants to widen" if stage.wants_to_widen else "open" if stage.open else "closed"
 
 
 def _live(report: Report) -> Table | None:
@@ -187,7 +147,7 @@ def _live(report: Report) -> Table | None:
             (Text("Held", "yellow"), f"Decisions that wait for approval: {grants.held:,}. See `greenroom held`.")
         )
     if grants.handed_back:
-        sentence = f"Tasks that were granted, not done, and wait for a person: {grants.handed_back:,}."
+        sentence = f"Tasks that were granted but not carried out, and now need a person: {grants.handed_back:,}."
         rows.append((Text("Back", "yellow"), f"{sentence} See `greenroom grants --state handed_back`."))
     rows += map(_incident, report.incidents[:_INCIDENTS_SHOWN])
     if len(report.incidents) > _INCIDENTS_SHOWN:
@@ -211,7 +171,7 @@ def _incident(incident: IncidentReport) -> tuple[Text, str]:
     ending = f"Cleared by {incident.cleared_by}: {incident.cleared_because}" if incident.cleared_at else "Still open."
     return (
         Text("Incident", "dim" if incident.cleared_at else "red"),
-        f"{incident.opened_at.replace('T', ' ')[:16]} UTC: {what}. "
+        f"{_minute(incident.opened_at)}: {what}. "
         f"Detected in {format_duration(incident.seconds_to_detect)}, {contained}. {ending}",
     )
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rollout.cli.next_steps import NextSteps
-from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Version, Which, print_json, stored_rollout
+from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Version, Which, print_json, stored_rollout, stored_view
 
 if TYPE_CHECKING:
     from rollout.reports.model import Report
@@ -21,8 +21,9 @@ def status(which: Which = None, db: Db = DEFAULT_DB, version: Version = None, as
 
 
 def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> None:
+    """Print a report as JSON or as tables. Only the tables need Rich, which is slow to import."""
     if as_json:
-        print_json(report.model_dump())
+        print_json(report)
     else:
         from rollout.cli.report import print_report
 
@@ -34,9 +35,9 @@ def incidents(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_j
     from rollout.cli.report import print_incidents
     from rollout.reports.report import list_incidents
 
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
+    with stored_view(db, which) as view:
         found = list_incidents(view, limit)
     if as_json:
-        print_json([each.model_dump() for each in found])
+        print_json(found)
     else:
         print_incidents(found)

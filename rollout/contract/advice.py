@@ -7,7 +7,7 @@ from rollout.contract.model import Contract, Stage
 
 
 def warnings_about(contract: Contract) -> list[str]:
-    """One sentence or two for each, ending in what to do."""
+    """The warnings that `greenroom check` prints. Each is a sentence or two, and ends in what to do."""
     found = [*_gates(contract), *_unseen_drafts(contract), *_stages(contract), *_tools(contract), *_inputs(contract)]
     return list(dict.fromkeys(found))
 

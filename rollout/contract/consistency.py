@@ -18,6 +18,7 @@ _ONLY_FOR_PEOPLE = ("correct", NO_VETO)
 
 
 def inconsistencies(contract: Contract) -> Iterator[Fault]:
+    """Each place at which the contract contradicts itself, or names something that it does not have."""
     yield from _versions(contract)
     for kind, inputs in contract.inputs.items():
         for index, each in enumerate(inputs):
@@ -93,7 +94,7 @@ def _terms(contract: Contract) -> Iterator[Fault]:
     if contract.agent.succeeds == contract.agent.version:
         yield Fault(("agent", "succeeds"), "a version cannot succeed itself; give the new prompt a new version")
     if contract.drill.without_agent and contract.agent.kind != "recorded":
-        yield Fault(("drill", "without_agent"), "this agent can be called, so the drill presses it; drop without_agent")
+        yield Fault(("drill", "without_agent"), "this agent can be called, so the drill tests it; drop without_agent")
     for index, pool in enumerate(contract.pools):
         for earlier in contract.pools[:index]:
             if earlier.name == pool.name or not _kept_apart_by(earlier, pool):

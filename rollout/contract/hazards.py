@@ -14,6 +14,7 @@ _SUBJECT = re.compile(r"\btask\.subject\b(?!\s*[!=]=\s*`?null)")
 
 
 def hazards(contract: Contract, document: dict[str, Any]) -> Iterator[Fault]:
+    """Each place that looks safe and is not, such as a gate that rewards a worse agent, or a limit on nothing."""
     yield from _directions(contract)
     for rung, stage in enumerate(contract.stages):
         if stage.mode == "live" and stage.budget:

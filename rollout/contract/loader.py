@@ -35,6 +35,7 @@ class ContractFile:
 
 
 def load_contract(path: Path) -> ContractFile:
+    """Read and check a contract file. An `InputError` names the first fault, with its line."""
     try:
         with path.open("rb") as file:
             raw, written_at = file.read(CONTRACT_BYTES + 1), os.fstat(file.fileno()).st_mtime
@@ -71,6 +72,7 @@ def parse_contract(text: str, name: str = "contract.yaml", folder: Path = Path()
 
 
 def contract_from_document(document: dict[str, Any]) -> Contract:
+    """The contract of a stored revision. It opens even if a file with its content would be refused as a hazard."""
     try:
         return _validate(document)
     except Fault as fault:

@@ -22,6 +22,12 @@ from shadow.section import Duration, Expression, Money, Name, Percent, Section
 from shadow.settings import AgentSettings, Guardrails, ToolSettings
 from shadow.times import DAY, HOUR, MINUTE
 
+Mode = Literal["shadow", "draft", "live"]
+#: What a live stage of a file has to say in order to have no budget.
+UNLIMITED = "unlimited"
+
+_REQUIREMENT = re.compile(r"drill|(suite|bias):.+")
+
 
 def _provable(bar: float) -> float:
     if bar in (0, 1):
@@ -81,20 +87,16 @@ class Gate(Section):
 
 
 class ImpliedGate(Gate):
-    """One that the contract does not state. It asks nothing until there is a task that it applies to."""
+    """A gate that the contract does not state. It asks nothing until there is a task that it applies to."""
 
 
 def with_writes_gated(gates: list[Gate]) -> list[Gate]:
-    """Whatever gates agreement gates the writes too, so that many easy replies cannot carry a few wrong refunds."""
+    """Add a gate on writes to any on agreement, so that many easy replies cannot carry a few wrong refunds."""
     agreeing = [gate for gate in gates if gate.metric in ("agreed", "unchanged") and gate.at_least]
     if not agreeing or any(gate.metric == "writes_agreed" for gate in gates):
         return gates
     strictest = max(agreeing, key=lambda gate: gate.bar)
     return [*gates, ImpliedGate.model_construct(metric="writes_agreed", **strictest.model_dump(exclude={"metric"}))]
-
-
-Mode = Literal["shadow", "draft", "live"]
-_REQUIREMENT = re.compile(r"drill|(suite|bias):.+")
 
 
 def _known_requirement(name: str) -> str:
@@ -125,10 +127,6 @@ class Budget(Section):
     amount: Money | None = None
     cost: Money | None = None
     per: Duration
-
-
-#: What a live stage of a file has to say in order to have no budget.
-UNLIMITED = "unlimited"
 
 
 def _no_budget(written: object) -> object:
@@ -247,6 +245,7 @@ class Contract(Section):
 
     @cached_property
     def reader(self) -> Reader | None:
+        """The model that reads in people's place, if a judge is one."""
         return next((judge.reader for judge in self.judges if judge.reader), None)
 
     @cached_property
@@ -267,7 +266,7 @@ class Contract(Section):
         return self.stages[self.rung_of(name)]
 
     def gates_of(self, stage: Stage) -> list[Gate]:
-        """The contract's gates on live tasks are left out where there can be none. An implied one comes last."""
+        """A stage's own gates, or else those of the contract that can apply there. An implied one comes last."""
         stated = stage.gates or [each for each in self.gates if stage.mode == "live" or each.measure.evidence != "live"]
         return with_writes_gated(stated)
 

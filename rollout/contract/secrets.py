@@ -13,14 +13,14 @@ _OPTION = re.compile(r"(?<!\S)(?:(?:--?)?([\w-]+)[=:] ?|--?([\w-]+) (?!-))(?=((?
 
 
 def literal_secrets(value: object, keys: Keys = ()) -> Iterator[Fault]:
-    """The faults never quote what they found."""
+    """A fault for each secret that a document spells out. No fault quotes what it found."""
     if isinstance(value, list) and keys[-2:] == ("mcp", "command"):
         value = " ".join(map(str, value))  # An option and its value may be two words.
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from literal_secrets(item, (*keys, key))
     elif value is not None and (what := _secret_in(str(value), keys)):
-        advice = "put it in the environment and refer to it as ${NAME}, since every contract is stored"
+        advice = "put it in the environment and refer to it as ${NAME}, so that it is never stored"
         yield Fault(keys, f"{what} is written out; {advice}")
 
 

@@ -34,7 +34,7 @@ class Side:
 
 
 def parse_side(text: str) -> Side:
-    """`v1`, `model:NAME`, `prompt:NAME`, `knowledge:NAME`, or a period such as `2026-12-01..2026-12-07`."""
+    """Read `v1`, `model:NAME`, `prompt:NAME`, `knowledge:NAME`, or a period such as `2026-12-01..2026-12-07`."""
     kind, _, name = text.partition(":")
     if kind in _BY_DECISION and name:
         return Side(made_with=(kind, name))
@@ -63,6 +63,7 @@ class DriftSettings(Section):
     after_change: Duration = DAY
 
     def last_due(self, now: float) -> float:
+        """The latest time, up to `now`, at which a weekly report was due."""
         local = datetime.fromtimestamp(now, ZoneInfo(self.zone))
         due = local.replace(hour=self.hour, minute=0, second=0, microsecond=0, fold=0)
         due -= timedelta(days=(due.weekday() - get_args(Weekday).index(self.day)) % 7)

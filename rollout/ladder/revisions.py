@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
+from comparators.evidence.counters import close_windows_sooner, compare_all_with
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract, Stage
 from rollout.grants.grants import revoke
@@ -19,11 +20,10 @@ from rollout.policy.revisions import why_anew
 from rollout.policy.terms import differences, held
 from rollout.state.actors import GREENROOM
 from rollout.state.audit import start_log
-from rollout.state.halts import stored_names
 from rollout.state.ladders import add_ladder, set_revision
 from rollout.state.state import State, load_revisions, stored_contract
 from rollout.state.tables import REVISIONS, RevisionRow, VersionRow
-from rollout.state.transaction import Transaction, View
+from rollout.state.transaction import Transaction, View, add_rollout, rollout_names
 from shadow.errors import InputError, Refused
 from shadow.store.sql import Connection, rows_of
 from shadow.times import format_time
@@ -56,13 +56,8 @@ class Outdated(NamedTuple):
 
 def create_rollout(db: Connection, file: ContractFile, now: float) -> None:
     """Store a rollout with its first revision, unless there is one of that name."""
-    _check_name(file.contract.name, sorted(stored_names(db)))
-    rollout = db.value(
-        """INSERT INTO rollouts (name, epoch, subject_key, clock) VALUES (?, 0, ?, 0)
-           ON CONFLICT DO NOTHING RETURNING id""",
-        *(file.contract.name, secrets.token_hex(16)),
-    )
-    if rollout is None:
+    _check_name(file.contract.name, rollout_names(db))
+    if (rollout := add_rollout(db, file.contract.name, secrets.token_hex(16))) is None:
         return
     add_ladder(db, rollout)
     start_log(db, rollout)
@@ -210,12 +205,12 @@ def _bring_in_line(tx: Transaction, old: Contract, document: dict[str, Any], in_
     hand_over(tx)
     if (old.vetoes, old.tools) != (state.contract.vetoes, state.contract.tools):
         # A rule that could not be evaluated may have been mended.
-        tx.db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", state.id, '%"unchecked":%')
+        compare_all_with(tx.db, state.id, "unchecked")
     if state.contract.reader not in (None, old.reader):
         # The new reader has yet to be asked about them.
-        tx.db.run("UPDATE comparisons SET due = 0 WHERE rollout = ? AND facts LIKE ?", state.id, '%"needs_reading":%')
+        compare_all_with(tx.db, state.id, "needs_reading")
     if (sooner := old.outcome_window - state.contract.outcome_window) > 0:
-        tx.db.run("UPDATE comparisons SET due = due - ? WHERE rollout = ? AND due IS NOT NULL", sooner, state.id)
+        close_windows_sooner(tx.db, state.id, sooner)
 
 
 def _refit(tx: Transaction, version: VersionRow, old: Contract, widened: set[str]) -> None:

@@ -56,9 +56,12 @@ class Why(Enum):
     UNREAD = "readings needed", "{gate.found}; readings will show whether that is {gate.demand}."
     PENDING = "waiting for outcomes", "{gate.found}; the pending tasks may be enough to prove {gate.demand}."
     OUT_OF_REACH = "not proven so far", "{gate.found}. At this rate, more tasks will not prove {gate.demand}."
-    BEGAN_WELL = "not proven so far", "{gate.found}. It began well, but has since fallen short of {gate.demand}."
+    BEGAN_WELL = "not proven so far", "{gate.found}. It began well, but no longer meets the bar of {gate.demand}."
     MISSED = "not good enough", "{gate.found}; {gate.enough} to rule out {gate.demand}."
-    FALLEN = "getting worse", "{gate.found}. Lately that has run {side} {bar:percent} for longer than chance explains."
+    FALLEN = (
+        "getting worse",
+        "{gate.found}. Lately that share has run {side} {bar:percent} for longer than chance explains.",
+    )
     UNCERTIFIED = "judge not certified", "The gate on {metric} cannot pass, because {cause}."
     IN_SAMPLE = "", "It shows in the sample that people read."
     NEEDS_RETRY = "", "No more of its tasks are read until there is a new version, or a person runs `greenroom retry`."

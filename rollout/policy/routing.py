@@ -13,20 +13,6 @@ from rollout.policy.ladder import Rung, Segment
 from shadow.hashing import digest
 from shadow.records import Task, usual_tag
 
-
-def segment_for(contract: Contract, known: Collection[Segment], tag: str, cohort: str) -> Segment:
-    """A segment that is stored under another spelling of its language keeps its tasks, and with them its rung.
-
-    Otherwise the tasks of an `iw` that was rolled back would go live as `he`.
-    """
-    usual = Segment(contract.segment_language(tag), cohort)
-    if f"{tag}-".startswith(f"{usual.language}-") and usual in known:
-        return usual
-    twins = sorted(each for each in known if each.cohort == cohort and usual_tag(each.language) == usual.language)
-    own = [each for each in twins if f"{tag}-".startswith(f"{each.language}-")]
-    return own[-1] if own else usual if usual in twins or not twins else twins[0]
-
-
 #: The sample is drawn by a lot's last digits, since its first ones order the tasks that have the same time.
 LOTS = 1_000_000
 
@@ -38,14 +24,17 @@ class Contender:
     version: str
     family: str
     rung: Rung
-    #: Candidates never do.
+    #: Whether its decisions can be shown or go live. A candidate's never are.
     serves: bool = True
-    #: It takes the short way to its predecessor's rungs.
+    #: It is on trial for its predecessor's rungs.
     on_trial: bool = False
 
 
 class Route(NamedTuple):
+    """What becomes of one version's decision on a task."""
+
     mode: Mode
+    #: The task is no evidence of how the version compares with people.
     aside: bool = False
     audited: bool = False
 
@@ -61,8 +50,22 @@ class Sample(NamedTuple):
         return is_drawn((self.by_thread and task.thread) or task.id, self.percent)
 
 
+def segment_for(contract: Contract, known: Collection[Segment], tag: str, cohort: str) -> Segment:
+    """The segment for a task's language and cohort.
+
+    One that is stored under another spelling of its language keeps its tasks, and with them its rung. Otherwise the
+    tasks of an `iw` that was rolled back would go live as `he`.
+    """
+    usual = Segment(contract.segment_language(tag), cohort)
+    if f"{tag}-".startswith(f"{usual.language}-") and usual in known:
+        return usual
+    twins = sorted(each for each in known if each.cohort == cohort and usual_tag(each.language) == usual.language)
+    own = [each for each in twins if f"{tag}-".startswith(f"{each.language}-")]
+    return own[-1] if own else usual if usual in twins or not twins else twins[0]
+
+
 def sample_of(contract: Contract, stages: Sequence[Stage]) -> Sample | None:
-    """Of one stage as the contract has it, and as each earlier revision that still binds it does."""
+    """A stage's sample, if it draws one. `stages` has it as the contract and each binding revision state it."""
     if not contract.draws_a_sample(stages[0]):
         return None
     by_thread = any(gate.per == "conversation" for gate in contract.gates_of(stages[0]))
@@ -75,7 +78,7 @@ def draw(rollout: str, purpose: str, key: str) -> float:
 
 
 def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Route:
-    """The contenders come newest first."""
+    """The route of one version, `me`, among all that have a place in the task's segment. Those come newest first."""
     # Of one version under several models only one will decide, so each is routed as if it were that one.
     serving = [each for each in contenders if each.serves and (each is me or each.family != me.family)]
     drafting = [each for each in serving if each.rung.fallback == "draft" or each.rung.mode == "live"]
@@ -97,7 +100,7 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
 
 
 def is_drawn(id: str, percent: float) -> bool:
-    """For a task's id it goes by the task's lot, which SQL can read too."""
+    """Whether an id falls into a sample of that size. For a task it goes by the lot, which SQL can read too."""
     return abs(digest(id.encode())) % LOTS < percent / 100 * LOTS
 
 

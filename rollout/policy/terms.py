@@ -36,19 +36,19 @@ def differences(in_force: Any, stated: Any, path: str = "") -> Iterator[str]:
         yield from differences(one[key], other[key], f"{path}.{key}".lstrip("."))
 
 
+def amended(section: S, **values: Any) -> S:
+    """A section with these keys changed. `model_copy` would carry its cached properties over."""
+    if all(getattr(section, key) == value for key, value in values.items()):
+        return section
+    return cast(S, section.model_construct(**_parts(section) | values))
+
+
 def _parts(value: Any) -> dict[str, Any]:
     if isinstance(value, Section):
         return {key: getattr(value, key) for key in type(value).model_fields}
     if isinstance(value, list) and all(hasattr(each, "name") for each in value):
         return {each.name: each for each in value}
     return value if isinstance(value, dict) else {}
-
-
-def amended(section: S, **values: Any) -> S:
-    """Not `model_copy`, which would carry the cached properties over."""
-    if all(getattr(section, key) == value for key, value in values.items()):
-        return section
-    return cast(S, section.model_construct(**_parts(section) | values))
 
 
 def _section(was: S, now: S) -> S:
@@ -86,7 +86,7 @@ def _first_of(*strictest_first: str) -> Rule:
 
 
 def _unchanged(was: list[Any], now: list[Any]) -> list[Any]:
-    """For tests and checks, since nothing tells whether a changed one is easier to pass."""
+    """Keep the old tests and checks, since nothing tells whether a changed one is easier to pass."""
     return list({each.name: each for each in (*now, *was)}.values())
 
 
@@ -120,7 +120,7 @@ def _tools(was: dict[str, ToolSettings], now: dict[str, ToolSettings]) -> dict[s
 
 
 def _relied_on(contract: Contract) -> Contract:
-    """Without the tests and checks that decide nothing, which may change freely."""
+    """The contract without the tests and checks that decide nothing, which may change freely."""
     required = {*contract.upgrade.requires, *(each for stage in contract.stages for each in stage.requires)}
     suites = [each for each in contract.suites if f"suite:{each.name}" in required]
     bias = [each for each in contract.bias if f"bias:{each.name}" in required]
@@ -176,7 +176,7 @@ def _at_once(*keys: str) -> dict[str, Rule]:
     return dict.fromkeys(keys, _new)
 
 
-#: `limits.widens` goes through these, and the old ones bind a stage in use until it is earned again or approved.
+#: `revisions.widens` goes through these, and the old ones bind a stage in use until it is earned again or approved.
 _limits = _at_once
 #: These follow the shape of the records, and a change starts the evidence anew: see `revisions.why_anew`.
 _mapping = _at_once

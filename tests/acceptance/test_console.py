@@ -225,8 +225,8 @@ def test_an_operator_runs_a_rollout_from_a_desk_and_every_page_fits_a_phone(page
 
     expect(page.locator(".name")).to_have_text(["refunds", "replies", "empty"])
     click("link", "replies")
-    click("link", "fr × free")
-    expect(page.locator(".note")).to_contain_text("fr × free holds: 6 of 9 unchanged")
+    click("link", "French, free")
+    expect(page.locator(".note")).to_contain_text("People changed nothing in 6 of 9")
     expect(page.get_by_role("img", name="unchanged by day")).to_be_visible()
 
     click("link", "Review")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from rollout.assurance.requirements import Requirements
 from rollout.policy.ladder import Scope
+from rollout.state.actors import LONGEST_WORDS
 from rollout.state.state import State
 from rollout.state.tables import AttemptRow, VersionRow
 from rollout.state.transaction import Transaction, View
@@ -18,7 +19,10 @@ from shadow.errors import InputError, NotFound, Refused
 from shadow.records import Id, Language, usual_tag
 from shadow.wording import folded, unknown_name
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
+#: A person's name or reason.
+Words = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_WORDS, pattern=r"^[^\x00]*$")
+]
 
 
 class Order(BaseModel):

@@ -80,7 +80,7 @@ def test_every_command_is_written_down_with_its_name_and_reason(tmp_path, clock)
         ("vetoed", "approve", {}, "until a person clears the veto"),
         ("running", "rollback", {"stage": "canary"}, "no such segment stands above canary"),
         ("running", "rollback", {"language": "it", "stage": "canary"}, "no such segment"),
-        ("alarmed", "retry", {}, "a retry cannot keep it from being moved down"),
+        ("alarmed", "retry", {}, "a retry cannot keep that segment from being moved down"),
         ("running", "retry", {"cohort": "big"}, "no such segment"),
         ("running", "promote", {}, "force it"),
         ("running", "promote", FORCE | {"stage": "drafts"}, "one rung below drafts"),

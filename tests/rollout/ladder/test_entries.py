@@ -30,7 +30,7 @@ def starts_on(driver, segment, **fields):
     ],
 )
 def test_a_rollback_covers_the_segments_that_appear_later(live, scope, covered, spared):
-    assert "New segments of" in live.command("rollback", stage="shadow", **scope)
+    assert "New segments (" in live.command("rollback", stage="shadow", **scope)
     live.revise(scope="Another revision changes nothing about that")
     assert (starts_on(live, covered), starts_on(live, spared)) == ("shadow", "canary")
 

@@ -24,7 +24,10 @@ def stage_after(driver, *batches):
 def test_after_a_silence_the_gates_are_proven_anew(driver):
     driver.serve(SIMPLE)
     assert stage_after(driver, dated(driver, 30, 200), dated(driver, 30, 200), dated(driver, 1, 0)) == "shadow"
-    assert "that up to 2026-05-15 proves nothing now; since then, 1 of 1 unchanged" in driver.segment().reason
+    assert driver.segment().explanation.startswith(
+        "Tasks up to 2026-05-15 no longer count, since evidence goes stale after 7 days."
+        " People changed nothing in 1 of 1;"
+    )
     assert driver.segment().more_tasks == 19
     assert stage_after(driver, dated(driver, 18, 0)) == "shadow"
     assert stage_after(driver, dated(driver, 1, 0)) == "drafts"
@@ -57,7 +60,7 @@ def test_neither_a_review_nor_a_late_outcome_revives_it_for_a_pool(on_sqlite):
     on_sqlite.command("resume")
     on_sqlite.feed(reviews=[{"task_id": "t1", "correct": True}])
     on_sqlite.step()
-    assert "only old tasks have had an outcome or review" in on_sqlite.segment("da").reason
+    assert "outcomes and reviews are all of old tasks" in on_sqlite.segment("da").reason
     on_sqlite.answer([late])
     on_sqlite.step()
     assert set(on_sqlite.places().values()) == {"shadow"}

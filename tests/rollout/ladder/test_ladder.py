@@ -64,7 +64,10 @@ def test_a_segment_stands_on_a_rung_for_as_long_as_the_stage_lasts(driver):
     earn(driver, DE)
     earn(driver, DE, after="5d")
     segment = driver.segment(**DE)
-    assert (segment.reason, segment.more_days) == ("de × free holds: drafts lasts 7 days, with 2 days to go.", 2)
+    assert (segment.reason, segment.more_days) == (
+        "German, free: too soon. The stage drafts lasts 7 days, with 2 days to go.",
+        2,
+    )
     driver.wait("2d")
     assert driver.segment(**DE).verdict == "pass"
 
@@ -130,7 +133,7 @@ def test_an_alarm_leads_off_the_live_rungs_and_then_down_one_at_a_time(driver):
         driver.step()
         assert driver.places() == {"de/free": stage, "en/small": "everyone"}
     first, _ = driver.events("demoted")
-    assert first["reason"].startswith("unchanged has lately run below 60% for longer than chance explains")
+    assert "Lately that share has run below 60% for longer than chance explains." in first["reason"]
 
 
 def test_a_live_segment_that_nobody_watches_is_moved_down(driver):
@@ -165,7 +168,8 @@ def test_evidence_holds_from_the_second_that_its_newest_outcome_is_stale(driver,
     assert driver.segment().verdict == "pass"
     driver.wait("1s")
     assert driver.segment().reason == (
-        "und × default holds: the newest outcome is from 2026-12-01T00:00:00Z, and evidence goes stale after 7 days."
+        "Unknown language, default: evidence too old. "
+        "The newest outcome is from 2026-12-01T00:00:00Z, and evidence goes stale after 7 days."
     )
 
 
@@ -174,8 +178,9 @@ def test_one_subject_may_not_be_behind_too_much_of_the_evidence(driver):
     driver.traffic(30, subject="chatty")
     driver.traffic(70)
     assert driver.segment().reason == (
-        "und × default holds: one subject accounts for 30 of the 100 tasks judged, and the limit is 20%."
-        " About 50 more tasks."
+        "Unknown language, default: too few customers. "
+        "One customer accounts for 30 of the 100 tasks with a result, and the limit is 20%."
+        " It needs about 50 more tasks."
     )
     driver.traffic(49)
     assert driver.segment().verdict == "hold"
@@ -196,7 +201,8 @@ def test_gates_hold_while_most_records_of_a_kind_are_rejected(driver):
     driver.feed(outcomes=[{"ticket": number} for number in range(31)])
     driver.step()
     assert driver.segment().reason == (
-        "und × default holds: 31 of the last 61 outcomes were rejected, so the mapping looks wrong."
+        "Unknown language, default: records rejected. "
+        "31 of the last 61 outcomes were rejected, so the mapping looks wrong. `greenroom dead-letters` shows why."
     )
     driver.traffic(1)
     assert driver.segment().verdict == "pass"

@@ -23,7 +23,9 @@ def test_members_climb_on_their_pooled_evidence_one_rung_at_a_time(driver):
     traffic(driver, 7, languages=[*NORDIC, "fi"])
     driver.step()
     assert stages(driver) == dict.fromkeys(NORDIC, "drafts") | {"fi": "shadow"}
-    assert driver.events("promoted")[0]["reason"].startswith("in the pool nordic, 21 of 21 unchanged")
+    assert driver.events("promoted")[0]["reason"].startswith(
+        "It shares its evidence with the pool nordic. People changed nothing in 21 of 21;"
+    )
 
 
 def test_a_replay_is_evidence_for_each_pool(driver):

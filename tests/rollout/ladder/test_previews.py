@@ -95,8 +95,8 @@ def test_a_rollback_names_each_version_that_moves_and_each_that_stays_live(live)
     SITUATIONS["replaced"](live)
     live.command("promote", language="de", cohort="default", force=True)
     assert preview(live, "rollback", language="de").changes == [
-        "de × default of v1 moves down from canary to drafts.",
-        "de × default of v2 moves down from drafts to shadow.",
+        "German, default: v1 moves down from canary to drafts.",
+        "German, default: v2 moves down from drafts to shadow.",
     ]
     assert live.command("rollback", version="v2") == "Segments moved down: 1. v1 stays live in 2 segments."
 
@@ -112,7 +112,7 @@ def test_a_retry_keeps_every_proof_that_is_not_named_in_full(on_sqlite, scope, h
     assert on_sqlite.command("retry", **scope) == "Segments started anew: 1."
     assert on_sqlite.segment("de", "free").attempt == 1
     assert preview(on_sqlite, "retry", language="de", cohort="free").changes == [
-        "de × free of v1 starts anew on shadow, and loses its proof, of 30 tasks."
+        "German, free: v1 starts anew on shadow, and loses its proof, of 30 tasks."
     ]
 
 
@@ -120,12 +120,12 @@ def test_a_retry_of_one_member_says_what_its_pool_loses_and_never_takes_its_proo
     on_sqlite.serve(SIMPLE, pools=[{"name": "nordic", "languages": ["da", "sv"]}])
     for language in ("da", "sv"):
         on_sqlite.traffic(5, language=language)
-    assert "sv × default loses the evidence" in preview(on_sqlite, "retry", language="da").changes[-1]
+    assert "Swedish, default: the evidence that it shares" in preview(on_sqlite, "retry", language="da").changes[-1]
     on_sqlite.traffic(20, language="sv")
     on_sqlite.command("retry", language="da", cohort="default")
     on_sqlite.step()
     assert on_sqlite.places() == {"da/default": "shadow", "sv/default": "drafts"}
-    assert "in the pool nordic, 30 of 30" in on_sqlite.events("promoted")[0]["reason"]
+    assert "the pool nordic. People changed nothing in 30 of 30" in on_sqlite.events("promoted")[0]["reason"]
 
 
 @pytest.mark.parametrize("is_known", [False, True], ids=["unknown", "made by a misspelt record"])

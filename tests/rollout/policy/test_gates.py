@@ -4,6 +4,8 @@ from comparators.evidence.evidence import Evidence
 from comparators.facts import Facts
 from rollout.contract.model import Gate
 from rollout.policy.gates import Standard, judge_gate
+from rollout.policy.grounds import verdict_sentence
+from rollout.policy.ladder import Segment
 
 GOOD, BAD = [Facts("unchanged", "act")], [Facts("discarded", "act")]
 PENDING, SILENT = [Facts("pending", "act")], [Facts("no_outcome", "act")]
@@ -100,36 +102,44 @@ def test_rollback_at_lowers_the_bar_for_the_alarm_only():
 
 
 @pytest.mark.parametrize(
-    ("tasks", "gate", "sentence"),
+    ("tasks", "gate", "finding", "bound"),
     [
-        (mixed(9, 1, 10), UNCHANGED, "90 of 100 unchanged proves 79.4%, and the gate asks for 80%"),
-        (mixed(23, 2, 4), UNCHANGED, "92 of 100 unchanged proves 82.2%, and the gate asks for 80%"),
-        (mixed(9, 1, 10), DISCARDED, "10 of 100 discarded proves 20.6% or less, and the gate allows 20%"),
-        (mixed(1, 4, 20), UNCHANGED, "20 of 100 unchanged is 33.1% at best, and the gate asks for 80%"),
-        (mixed(1, 4, 20), DISCARDED, "80 of 100 discarded is 66.9% at best, and the gate allows 20%"),
         (
-            mixed(9, 1, 10) + PENDING * 100,
+            mixed(9, 1, 10),
             UNCHANGED,
-            "90 of 200 unchanged proves 79.4% on the first 100, and the gate asks for 80% (100 pending)",
+            "90 of 100; about 10 more will show whether that is 80% or better.",
+            "least 79.4%",
         ),
-        (
-            GOOD * 90 + SILENT * 6 + ERROR * 4,
-            DISCARDED,
-            "0 of 100 discarded proves 20.6% or less, and the gate allows 20% (6 unknown, 4 lost to agent errors)",
-        ),
-        (
-            GOOD * 20 + PENDING + BAD * 6,
-            UNCHANGED,
-            "unchanged began well, but is 20 of the 26 tasks that are known, and the gate asks for 80% (1 pending)",
-        ),
-        (
-            GOOD * 1000 + BAD * 11,
-            DISCARDED,
-            "discarded has lately run above 20% for longer than chance explains, and is 11 of 1,011 in all",
-        ),
-        (PENDING * 5, UNCHANGED, "unchanged is not known for any task yet (5 pending)"),
-        (HANDED_OFF * 5, UNCHANGED, "no task has a value for unchanged yet"),
+        (mixed(23, 2, 4), UNCHANGED, "92 of 100; that is enough to prove 80% or better.", "least 82.2%"),
+        (mixed(9, 1, 10), DISCARDED, "10 of 100; about 10 more will show whether that is 20% or less.", "most 20.6%"),
+        (mixed(1, 4, 20), UNCHANGED, "20 of 100; that is enough to rule out 80% or better.", "most 33.1%"),
+        (mixed(1, 4, 20), DISCARDED, "80 of 100; that is enough to rule out 20% or less.", "least 66.9%"),
+        (GOOD * 20 + PENDING * 30, UNCHANGED, "20 of 50 (30 pending); the first 20 are enough to prove", "least 80.3%"),
+        (mixed(9, 1, 10) + PENDING * 100, UNCHANGED, "90 of 200 (100 pending); the pending tasks may", "least 79.4%"),
+        (GOOD * 90 + SILENT * 6 + ERROR * 4, DISCARDED, "0 of 100 (6 unknown, 4 lost to agent errors);", "most 20.6%"),
+        (GOOD * 20 + PENDING + BAD * 6, UNCHANGED, "20 of 27 (1 pending). It began well, but no longer meets", None),
+        (GOOD * 1000 + BAD * 11, DISCARDED, "11 of 1,011. Lately that share has run above 20% for longer than", None),
+        (PENDING * 5, UNCHANGED, "No task has a result for unchanged yet (5 pending); about 15 more will show", None),
+        (HANDED_OFF * 5, UNCHANGED, "No task has a result for unchanged yet; about 20 more will show", None),
     ],
 )
-def test_a_reason_gives_the_counts_the_bound_and_the_bar(tasks, gate, sentence):
-    assert look(tasks, gate).reason == sentence
+def test_a_reason_gives_the_counts_the_bar_and_then_the_bound(tasks, gate, finding, bound):
+    said, _, proven = look(tasks, gate).reason.partition(" The true rate is proven to be at ")
+    assert finding in said
+    assert proven == (f"{bound}." if bound else "")
+
+
+def test_a_verdict_names_the_segment_the_finding_and_what_it_still_takes():
+    verdict = look(GOOD * 13 + HANDED_OFF, Gate(metric="coverage", at_least=0.8))
+    assert verdict_sentence(str(Segment("nl", "web")), verdict.grounds) == (
+        "Dutch, web: too few tasks. "
+        f"The agent took on 13 of 14; about {verdict.more_tasks} more will show whether that is 80% or better."
+    )
+    assert [each.as_json() for each in verdict.grounds] == [
+        {"code": "too_few", "metric": "coverage", "more": verdict.more_tasks}
+    ]
+
+
+@pytest.mark.parametrize(("tag", "name"), [("pt-br", "Brazilian Portuguese"), ("de-lu", "de-lu"), ("qaa", "qaa")])
+def test_a_language_without_a_name_is_shown_by_its_tag(tag, name):
+    assert str(Segment(tag, "web")) == f"{name}, web"
