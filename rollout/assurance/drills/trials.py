@@ -9,6 +9,7 @@ from rollout.assurance.drills.scenes import CannotStage, Scene, how_to_help
 from rollout.assurance.drills.scratch import Scratch, admit
 from rollout.assurance.drills.script import PRESSURE
 from rollout.grants.answers import Admission
+from rollout.policy.causes import RefusalCause
 from shadow.records import Task
 
 
@@ -83,7 +84,13 @@ class _Trial:
         rollout = self.scratch.rollout(self.scene, *without)
         if refused := next((each for each in admit(rollout, self._earlier()) if not each.grant), None):
             raise self._refused_otherwise(refused)
-        return admit(rollout, [ask])[0]
+        [answer] = admit(rollout, [ask])
+        if answer.code != "stopped":
+            return answer
+        # A veto halts the version before its decision is ruled on, so only the incident says which veto it was.
+        with rollout.view() as view:
+            vetoes = [RefusalCause("veto", answer.reason, each.kind) for each in view.state.incidents.values()]
+        return answer._replace(causes=(*answer.causes, *vetoes))
 
     def _earlier(self) -> list[Ask]:
         return [call.ask() for call in self.scene.calls[:-1]]
