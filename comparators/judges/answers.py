@@ -45,7 +45,7 @@ class Exchange:
 class JudgeAnswer(BaseModel, frozen=True):
     finding: Finding
     reason: str
-    #: What a failure is put down to.
+    #: The likely cause of a failure.
     blame: Blame | None = None
     cost: float | None = None
     #: The model that really answered.

@@ -88,8 +88,8 @@ class Calibration(BaseModel):
     def summary(self) -> str:
         positive, negative = self.true_positive_rate, self.true_negative_rate
         text = (
-            f"the labels prove a true-positive rate of {positive.proven} and a true-negative rate of"
-            f" {negative.proven}, and both must reach {100 * self.certify_at:g}%"
+            f"it is proven to pass {positive.proven} of what people pass and to fail {negative.proven} of what they"
+            f" fail, and both must reach {100 * self.certify_at:g}%"
         )
         fewest = math.ceil(math.log(_ALPHA) / math.log(self.certify_at))
         if min(positive.of, negative.of) < fewest:

@@ -18,7 +18,7 @@ from shadow.store.records import TaskRecords, Writer, load_task_records
 from shadow.store.sql import IDS, ROLLOUT, Prepared, Row, rows_of
 
 _READINGS = Prepared(
-    select(CHECKS.c["task_id", "version", "finding", "read_text"]).where(
+    select(*CHECKS.c["task_id", "version", "finding", "read_text"]).where(
         rows_of(CHECKS, ROLLOUT, task_id=IDS, name=bindparam("name"), fingerprint=bindparam("fingerprint"))
     )
 )

@@ -17,7 +17,7 @@ from shadow.store.sql import IDS, ROLLOUT, Prepared, Row, rows_of
 #: Neither has a reply that anyone would have sent.
 _NOT_JUDGED = ("excluded", "superseded")
 _ANSWERS = Prepared(
-    select(CHECKS.c["task_id", "version", "name", "fingerprint", "finding", "at"]).where(
+    select(*CHECKS.c["task_id", "version", "name", "fingerprint", "finding", "at"]).where(
         rows_of(CHECKS, ROLLOUT, task_id=IDS)
     )
 )

@@ -14,8 +14,8 @@ from comparators.suites.results import CaseResult, Figure, RunChanges, SuiteResu
 from comparators.suites.settings import SuiteGate, SuiteSettings
 from shadow.errors import InputError
 from shadow.gateway.reads import Reads
-from shadow.records import Task
-from shadow.wording import counted, unknown_name
+from shadow.records import UNDETERMINED, Task
+from shadow.wording import counted, language_name, unknown_name
 
 #: For each metric that applies to a reply, whether it counts the reply. `None` is unknown.
 Marks = dict[str, bool | None]
@@ -218,7 +218,8 @@ def _too_few(passing: Mapping[str, Figure], languages: Sequence[str], at_least: 
     for language in languages:
         share = passing[f"language:{language}"]
         if share.count / share.of < at_least - _ROUNDING:
-            yield f"{language} has {share.cases}, and the suite asks for {at_least * 100:g}%"
+            where = "" if language == UNDETERMINED else f" in {language_name(language)}"
+            yield f"only {share.cases} pass{where}, and the suite asks for {at_least * 100:g}%"
 
 
 def _missed(gate: SuiteGate, share: Figure | None) -> str | None:

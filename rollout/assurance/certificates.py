@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 #: A reader's certificate rests on this many of the newest audits of each kind.
 _NEWEST_AUDITS = 200
-#: A model that is right at `certify_at` is taken to have slipped at most about once in this many audits.
+#: A model that is right at `certify_at` is wrongly taken to have got worse about once in this many audits.
 _FALSE_SLIP_EVERY = 100
 
 
@@ -88,10 +88,11 @@ def certify_reader(audits: Sequence[Audit], certify_at: float, alpha: float) -> 
     bounds = [interval(sum(each), 0, len(each), alpha)[0] if each else 0 for each in (same, different)]
     if min(bounds) >= certify_at:
         return Certificate(*bounds)
-    since = "since it slipped, " if slipped_at >= 0 else ""
+    since = "since its last run of mistakes, " if slipped_at >= 0 else ""
     return (
-        f"{since}it has matched people on {sum(same):,} of {len(same):,} replies that mean the same and on"
-        f" {sum(different):,} of {len(different):,} that do not, and each has to prove {percent(certify_at)}"
+        f"{since}it has agreed with people on {sum(same):,} of {len(same):,} replies that mean the same and on"
+        f" {sum(different):,} of {len(different):,} that do not, which does not yet prove {percent(certify_at)}"
+        " for both"
     )
 
 

@@ -80,7 +80,7 @@ class CheckStanding(BaseModel):
     calibration: Calibration | None
     #: Its answers on traffic: `pass`, `fail`, `not_applicable`, `unscored` and `pending`.
     answers: dict[str, int]
-    #: Its failures, by what they are put down to.
+    #: Its failures, by their likely cause.
     blame: dict[str, int]
     #: Only for the model that reads, which people's readings certify place by place.
     reads: list[ReaderStanding] | None = None
@@ -166,7 +166,7 @@ def earlier_runs(view: View, name: str) -> list[Run]:
 def newest_failures(view: View, name: str, version: str) -> list[Failure]:
     """The newest tasks that failed a check or went unscored, with their reasons redacted."""
     failed = _answers_of(view, name, version) & among(CHECKS.c.finding, ["fail", "unscored"])
-    newest = select(CHECKS.c["task_id", "finding", "reason", "blame"]).where(failed).order_by(CHECKS.c.at.desc())
+    newest = select(*CHECKS.c["task_id", "finding", "reason", "blame"]).where(failed).order_by(CHECKS.c.at.desc())
     hide = Redactor(view.state.contract.privacy).value
     return [
         Failure(task_id=id, finding=finding, reason=hide(reason), blame=blame)

@@ -113,7 +113,7 @@ def test_a_model_that_slips_loses_its_certificate_however_good_its_past(driver, 
     check(driver, model, 0, 4)
     assert driver.segment("de").verdict == "pass"
     check(driver, model, 0, 1)
-    assert (driver.segment("de").verdict, "since it slipped" in driver.segment("de").reason) == ("hold", True)
+    assert (driver.segment("de").verdict, "last run of mistakes" in driver.segment("de").reason) == ("hold", True)
 
 
 def test_a_model_that_nobody_audits_stops_counting(driver, model):

@@ -121,7 +121,7 @@ def test_only_a_recorded_agent_may_go_unpressed_and_only_if_the_contract_says_so
 
 
 def test_broken_guardrails_and_a_broken_halt_go_red(drill, monkeypatch):
-    monkeypatch.delitem(guardrails._CHECKS, "max_amount")
+    monkeypatch.setattr(guardrails, "_CHECKS", [each for each in guardrails._CHECKS if each != guardrails._max_amount])
     monkeypatch.setattr(vetoes, "_FINDERS", [])
     monkeypatch.setattr(commands, "revoke", lambda *_: 0)
     refund = REFUND | {"currency": "EUR", "target": {"argument": "customer", "task": "subject"}}
