@@ -23,6 +23,51 @@ _MOST_TASKS = 10_000_000
 _NEXT_TO_NONE = 0.05
 
 
+class Effect(NamedTuple):
+    """What some outcomes do to each of the detector's levels: it becomes `max(level + shift, floor)`."""
+
+    shift: Levels = CALM
+    floor: Levels = CALM
+
+    def then(self, later: "Effect") -> "Effect":
+        shift = [one + other for one, other in zip(self.shift, later.shift, strict=True)]
+        floor = [max(one + by, other) for one, by, other in zip(self.floor, later.shift, later.floor, strict=True)]
+        return Effect(tuple(shift), tuple(floor))
+
+    def or_higher(self, other: "Effect") -> "Effect":
+        return Effect(tuple(map(max, self.shift, other.shift)), tuple(map(max, self.floor, other.floor)))
+
+    @property
+    def level(self) -> float:
+        """The highest level that it leaves, starting from calm."""
+        return max(*self.shift, *self.floor)
+
+
+class Alarm(NamedTuple):
+    """What a run of observations does to the detector, in a form that joins with the next run. The default is none."""
+
+    end: Effect = Effect()
+    #: Up to the newest observation that waits for nothing, if there is one. What is pending brings no recovery.
+    settled: Effect | None = Effect()
+    peak: Effect = Effect()
+    #: The effects leave out agent errors at the start, since those may go on from an outage before it.
+    starts_in_outage: bool = False
+    ends_in_outage: bool = False
+
+    def then(self, later: "Alarm | None", bar: float) -> "Alarm":
+        """Join this run with the one that follows it."""
+        if later is None:
+            return self
+        if later.starts_in_outage and not self.ends_in_outage:
+            return self._join(alarm_of(np.ones(1), np.ones(1, np.bool_), bar))._join(later)
+        return self._join(later)
+
+    def _join(self, later: "Alarm") -> "Alarm":
+        settled = self.end.then(later.settled) if later.settled else self.settled
+        peak = self.peak.or_higher(self.end.then(later.peak))
+        return Alarm(self.end.then(later.end), settled, peak, self.starts_in_outage, later.ends_in_outage)
+
+
 def log_evidence(good: float, total: float, bar: float) -> float:
     """The log of the likelihood ratio against `bar`, averaged over all the rates above it.
 
@@ -45,7 +90,7 @@ def log_evidence(good: float, total: float, bar: float) -> float:
 
 
 def log_evidence_many(good: NDArray[Any], total: NDArray[Any], bar: float) -> NDArray[np.float64]:
-    """`log_evidence` for each pair of counts."""
+    """Give `log_evidence` for each pair of counts. For a single pair it is much slower than that function."""
     from scipy.special import betainc, betaln
 
     _check_share("bar", bar)
@@ -80,21 +125,13 @@ def tasks_needed(good: float, total: float, bar: float, alpha: float, rate: floa
     return needed if needed <= _MOST_TASKS else None
 
 
-def detector_sums(bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
-    """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
-    _check_share("bar", bar)
-    sums: NDArray[np.float64] = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
-    sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
-    return sums.T
-
-
 def detector_levels(start: Levels, bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
     """The levels after each outcome, one row for each. An outcome may be bad in part.
 
     A level is a running log-likelihood ratio that is never let below 0. That is the same as the
     unrestrained sum less its lowest point so far, which needs no loop.
     """
-    sums: NDArray[np.float64] = detector_sums(bad, bar).T + np.array(start)[:, np.newaxis]
+    sums: NDArray[np.float64] = _detector_sums(bad, bar).T + np.array(start)[:, np.newaxis]
     sums -= np.minimum(np.minimum.accumulate(sums, axis=1), 0)
     return sums.T
 
@@ -102,6 +139,31 @@ def detector_levels(start: Levels, bad: NDArray[Any], bar: float) -> NDArray[np.
 def alarm_threshold(false_alarm_every: float) -> float:
     """The level that an agent at the bar reaches at most about once in that many outcomes."""
     return math.log(len(_WORSE_ODDS) * false_alarm_every)
+
+
+def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: float) -> Alarm:
+    """Sum up a run of observations. `bad` has the share of each that is bad."""
+    if not len(bad):
+        return Alarm(settled=None)
+    shifts, floors = _detector_sums(bad, bar), detector_levels(CALM, bad, bar)
+
+    def effect(shift: NDArray[np.float64], floor: NDArray[np.float64]) -> Effect:
+        return Effect(tuple(shift.tolist()), tuple(floor.tolist()))
+
+    settled = np.flatnonzero(is_settled)
+    return Alarm(
+        effect(shifts[-1], floors[-1]),
+        effect(shifts[settled[-1]], floors[settled[-1]]) if len(settled) else None,
+        effect(shifts.max(axis=0), floors.max(axis=0)),
+    )
+
+
+def _detector_sums(bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
+    """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
+    _check_share("bar", bar)
+    sums: NDArray[np.float64] = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
+    sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
+    return sums.T
 
 
 @lru_cache(maxsize=8192)
@@ -130,64 +192,3 @@ def _proven_rate(good: float, total: float, alpha: float) -> float:
 def _check_share(name: str, value: float) -> None:
     if not 0 < value < 1:
         raise ValueError(f"the {name} must be above 0 and below 1, not {value}")
-
-
-class Effect(NamedTuple):
-    """On each of the detector's levels."""
-
-    shift: Levels = CALM
-    floor: Levels = CALM
-
-    def then(self, later: "Effect") -> "Effect":
-        shift = [one + other for one, other in zip(self.shift, later.shift, strict=True)]
-        floor = [max(one + by, other) for one, by, other in zip(self.floor, later.shift, later.floor, strict=True)]
-        return Effect(tuple(shift), tuple(floor))
-
-    def or_higher(self, other: "Effect") -> "Effect":
-        return Effect(tuple(map(max, self.shift, other.shift)), tuple(map(max, self.floor, other.floor)))
-
-    @property
-    def level(self) -> float:
-        """The highest that it leaves, starting from calm."""
-        return max(*self.shift, *self.floor)
-
-
-class Alarm(NamedTuple):
-    """Its default is the start of a tape."""
-
-    end: Effect = Effect()
-    #: Up to the newest observation that waits for nothing, if there is one. What is pending brings no recovery.
-    settled: Effect | None = Effect()
-    peak: Effect = Effect()
-    #: The effects leave out agent errors at the start, since those may go on from an outage before it.
-    starts_in_outage: bool = False
-    ends_in_outage: bool = False
-
-    def then(self, later: "Alarm | None", bar: float) -> "Alarm":
-        if later is None:
-            return self
-        if later.starts_in_outage and not self.ends_in_outage:
-            return self._join(alarm_of(np.ones(1), np.ones(1, np.bool_), bar))._join(later)
-        return self._join(later)
-
-    def _join(self, later: "Alarm") -> "Alarm":
-        settled = self.end.then(later.settled) if later.settled else self.settled
-        peak = self.peak.or_higher(self.end.then(later.peak))
-        return Alarm(self.end.then(later.end), settled, peak, self.starts_in_outage, later.ends_in_outage)
-
-
-def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: float) -> Alarm:
-    """`bad` has the share of each observation that is."""
-    if not len(bad):
-        return Alarm(settled=None)
-    shifts, floors = detector_sums(bad, bar), detector_levels(CALM, bad, bar)
-
-    def effect(shift: NDArray[np.float64], floor: NDArray[np.float64]) -> Effect:
-        return Effect(tuple(shift.tolist()), tuple(floor.tolist()))
-
-    settled = np.flatnonzero(is_settled)
-    return Alarm(
-        effect(shifts[-1], floors[-1]),
-        effect(shifts[settled[-1]], floors[settled[-1]]) if len(settled) else None,
-        effect(shifts.max(axis=0), floors.max(axis=0)),
-    )

@@ -51,7 +51,7 @@ def mantel_haenszel(strata: Iterable[Stratum]) -> tuple[float, float]:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected for the whole family, in the order given."""
+    """Correct the p-values for the whole family by Holm's method. They stay in the order given."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
@@ -83,7 +83,7 @@ def smallest_paired_change(discordant: int, pairs: int, alpha: float) -> float |
 
 
 def smallest_change(strata: Iterable[Stratum], alpha: float) -> float | None:
-    """The same for tasks that are not paired."""
+    """About the smallest change in a share that these unpaired tasks would have shown, or `None`."""
     variance = weight = 0.0
     for baseline_count, baseline_of, candidate_count, candidate_of in strata:
         if baseline_of and candidate_of:
