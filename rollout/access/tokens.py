@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, StringConstraints
 from sqlalchemy import select
 
-from rollout.rollout import Rollout, rollout_names
+from rollout.rollout import Rollout
 from rollout.state.audit import GREENROOM
 from rollout.state.tables import AUDIT, TOKENS
-from rollout.state.transaction import Transaction
+from rollout.state.transaction import Transaction, rollout_names
 from shadow.errors import NotFound, Refused
 from shadow.records import Review
 from shadow.store.database import Database

@@ -29,7 +29,8 @@ from rollout.api import (
 from rollout.api.access import Doorkeeper, Permission, needs
 from rollout.api.requests import write_schemas
 from rollout.api.served import Served
-from rollout.rollout import Rollout, rollout_names
+from rollout.rollout import Rollout
+from rollout.state.transaction import rollout_names
 from shadow.errors import InputError, NotFound, Refused, Unavailable
 from shadow.json_values import storable
 from shadow.store.database import Database

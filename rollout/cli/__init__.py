@@ -1,10 +1,14 @@
-"""The `greenroom` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+"""The `greenroom` command. This file lists its commands, and `options` and `tables` hold what they share.
+
+Each command imports what it needs when it runs, so that `--help` is instant.
+"""
 
 import atexit
 import gc
 import io
 import os
 import sys
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -28,7 +32,6 @@ from rollout.cli import (
     profile,
     queue,
     replay,
-    revert,
     serve,
     status,
     suite,
@@ -83,10 +86,11 @@ for command in (
     grants.grants,
     grants.held,
     *orders.VERBS,
-    revert.revert,
+    orders.revert,
 ):
     # Left to itself, the list of commands would cut each sentence off at the end of its line.
-    app.command(short_help=(command.__doc__ or "").partition(". ")[0].removesuffix(".") + ".")(command)
+    sentence = (command.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
+    app.command(command.__name__.replace("_", "-"), short_help=sentence)(command)
 app.add_typer(suite.app, name="suite")
 app.add_typer(judge.app, name="judge")
 app.add_typer(bias.app, name="bias")
@@ -104,7 +108,15 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app(prog_name="greenroom")
+        _narrowed_to(sys.argv[1:2])(prog_name="greenroom")
     except (InputError, Unavailable) as error:
         print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(2)
+
+
+def _narrowed_to(names: list[str]) -> typer.Typer:
+    """The app with only the command that is asked for, if that is one. Typer would build the options of all."""
+    narrow = copy(app)
+    narrow.registered_commands = [each for each in app.registered_commands if each.name in names]
+    narrow.registered_groups = [each for each in app.registered_groups if each.name in names]
+    return narrow if narrow.registered_commands or narrow.registered_groups else app

@@ -9,7 +9,8 @@ from consumers.batches import Batch
 from consumers.files.answers import UNSIGNED, AnswerSheet, SheetAnswer
 from rollout.contract.model import Contract
 from rollout.pipeline.ingest import PAGE
-from rollout.rollout import Rollout, rollout_names
+from rollout.rollout import Rollout
+from rollout.state.transaction import rollout_names
 from shadow.errors import InputError
 from shadow.records import SAME_MEANING, WITHDRAWN, Decision, Review, Task
 from shadow.store.database import Database

@@ -4,18 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import (
-    DEFAULT_DB,
-    By,
-    Db,
-    Json,
-    Reason,
-    Which,
-    print_json,
-    stored_rollout,
-    valid_name,
-    valid_words,
-)
+from rollout.cli.options import DEFAULT_DB, By, Db, Json, Reason, Which, print_json, stored_rollout
+from rollout.state.actors import valid_name, valid_words
 
 
 def erase(

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rollout.cli.terminal import printable
+from rollout.state.actors import valid_name as valid_name  # MOVING
+from rollout.state.actors import valid_words as valid_words
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,27 +99,6 @@ def seconds(value: float) -> float:
     return value
 
 
-def valid_words(flag: str, text: str) -> str:
-    """The text of `--by` or `--reason` as the audit log takes it, or an `InputError` that names the flag."""
-    from pydantic import TypeAdapter, ValidationError
-
-    from rollout.ladder.commands import Words
-
-    try:
-        return str(TypeAdapter(Words).validate_python(text))
-    except ValidationError as error:
-        raise InputError(f"{flag}: {error.errors()[0]['msg']}") from None
-
-
-def valid_name(by: str) -> str:
-    """The name of a person, which must not be the one under which Greenroom logs its own acts."""
-    from rollout.state.audit import GREENROOM
-
-    if (name := valid_words("--by", by)).lower() == GREENROOM:
-        raise InputError(f'--by: "{name}" stands for what no person did; give your own name')
-    return name
-
-
 def print_json(value: object) -> None:
     """Print plain values and pydantic models, or lists and dicts of them."""
     print(json.dumps(value, indent=2, allow_nan=False, default=lambda model: model.model_dump(mode="json")))
@@ -142,7 +123,8 @@ def stored_database(db: str) -> closing["Database"]:
 def stored_rollout(db: str, which: str | None) -> Iterator["Rollout"]:
     """Open the rollout that `which` names, by its name or its contract file, or else the only one there is."""
     from rollout.contract.loader import load_contract
-    from rollout.rollout import Rollout, rollout_names
+    from rollout.rollout import Rollout
+    from rollout.state.transaction import rollout_names
 
     with stored_database(db) as database:
         with database.read() as connection:

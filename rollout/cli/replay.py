@@ -114,7 +114,7 @@ def _check_without_tasks(has_additions: bool, has_others: bool, db: str | None) 
 
 
 def _check_stored(database: "Database", name: str) -> None:
-    from rollout.rollout import rollout_names
+    from rollout.state.transaction import rollout_names
 
     with database.read() as db:
         if name not in rollout_names(db):

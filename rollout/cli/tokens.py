@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, print_answer, print_json, stored_database, valid_name
+from rollout.cli.options import DEFAULT_DB, By, Db, Json, print_answer, print_json, stored_database
+from rollout.state.actors import valid_name
 from shadow.errors import InputError
 
 app = typer.Typer(help="Add, list and revoke the API's named tokens.", no_args_is_help=True, rich_markup_mode=None)

@@ -48,11 +48,11 @@ def test_an_operator_steers_with_double_clicks_back_and_stale_pages(serve, chrom
 
         page.goto(AT)
         click("link", "Roll back…")
-        expect(changes).to_contain_text("fr × default of v1 moves down from canary to drafts.")
+        expect(changes).to_contain_text("French, default: v1 moves down from canary to drafts.")
         driver.admit({"language": "it"})
         confirm("Roll back")
         expect(alert).to_contain_text("has changed since the preview")
-        expect(changes).to_contain_text("it × default of v1 moves down")
+        expect(changes).to_contain_text("Italian, default: v1 moves down")
         assert set(driver.places().values()) == {"canary"}
 
         page.goto(AT)

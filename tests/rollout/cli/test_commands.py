@@ -61,7 +61,7 @@ def test_check_exits_1_unless_every_segment_passes(greenroom, unchanged, tasks, 
 def test_the_table_has_a_sentence_for_the_verdict_and_no_database_is_left(greenroom):
     done = greenroom(*ALL)
     assert "90/100" in done.out
-    assert "de × default passes" in done.out
+    assert "German, default: proven." in done.out
     assert not list(Path().glob("*.db*"))
 
 

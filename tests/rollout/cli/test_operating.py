@@ -11,7 +11,7 @@ from typer.main import get_command
 from rollout.api.served import AskReader
 from rollout.cli import app
 from rollout.contract.loader import load_contract
-from rollout.ladder.commands import COMMANDS, takes
+from rollout.ladder.commands import COMMANDS
 from rollout.migrations import open_database
 from rollout.reports.listings import GrantFilter
 from rollout.rollout import Rollout
@@ -64,7 +64,8 @@ def test_each_verb_has_the_options_that_it_takes(verb):
         "preview",
         "db",
         "as_json",
-        *takes(verb),
+        "shown",
+        *COMMANDS[verb].scope,
     }
     assert {each.name for each in CLI[verb].params if each.required} - {"task_id"} == {"by", "reason"}
 
@@ -72,7 +73,7 @@ def test_each_verb_has_the_options_that_it_takes(verb):
 def test_a_preview_says_how_to_do_just_what_it_showed(live):
     *changes, how = live("rollback", *SIGNED, "--preview").out.splitlines()
     shown = listed(live, "rollback", *SIGNED, "--preview")["shown"]
-    assert changes[0].startswith("de × ") and f"--shown {shown} " in how
+    assert changes[0].startswith("German, ") and f"--shown {shown} " in how
     assert "Segments moved down: 1." in live("rollback", *SIGNED, "--shown", shown).out
     assert_refused(live("rollback", *SIGNED, "--shown", shown), "carried out already")
 

@@ -99,7 +99,7 @@ def stored(sql):
 
 def test_the_printed_commands_lead_from_a_hold_to_a_pass(greenroom):
     held = greenroom("replay", "contract.yaml", *FILES, *DB)
-    assert re.search(r"waits for about \d+ readings, not for more tasks: 40 of its tasks are unread", held.said)
+    assert re.search(r"readings needed\. .*\(40 unread\).* \d+ readings to begin with\. It may need no more tasks", held.said)
     write, back = (shlex.split(line) for line in re.findall(r"\d\. greenroom (.*)", held.out))
 
     assert greenroom(*write).code == 0

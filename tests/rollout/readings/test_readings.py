@@ -35,7 +35,7 @@ def test_the_queue_asks_for_the_oldest_until_the_gate_is_proven(driver):
     driver.step()
     waiting = driver.segment()
     assert (waiting.stage, waiting.verdict, waiting.more_readings, waiting.more_tasks) == ("shadow", "hold", 20, 0)
-    assert "needs 20 readings to begin with, which `greenroom queue` hands out" in waiting.reason
+    assert "needs 20 readings to begin with" in waiting.reason
     assert driver.queue() == ids[:20]
 
     driver.read(ids[:19])
@@ -187,7 +187,7 @@ def test_the_sample_moves_down_an_agent_whose_rewordings_have_turned_wrong(drive
     driver.read(drawn(ids), same=False)
     driver.step()
     [event] = driver.events("demoted")
-    assert (event["stage"], event["reason"].startswith("in the sample that people read")) == ("drafts", True)
+    assert (event["stage"], "It shows in the sample that people read." in event["reason"]) == ("drafts", True)
 
 
 @pytest.mark.parametrize(("is_read", "ends"), [(True, "canary"), (False, "drafts")])
@@ -232,4 +232,4 @@ def test_what_was_erased_unread_leaves_the_queue_and_proves_nothing(driver):
     driver.read(ids)
     driver.reworded(30)
     assert (driver.segment().verdict, driver.segment().gates[0].count, driver.queue()) == ("hold", 0, [])
-    assert "erased unread), so no more is read until a new version or `greenroom retry`" in driver.segment().reason
+    assert all(each in driver.segment().reason for each in ("erased unread)", "No more of its tasks are read until"))
