@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Each job starts servers of its own, and spends much of its time waiting for them.
 JOBS ?= 3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: docs demo test servers lint bench
 
@@ -13,7 +13,7 @@ demo: .venv/core-installed
 # Runs the suite against real servers. For a part: make test ARGS="-k gates"
 test: .venv/dev-installed servers
 	$(BIN)/python scripts/install_servers.py model || test "$$CI" != true
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder --durations 25 $(ARGS)
 
 # Needs no package, so it can run beside pip.
 servers:
@@ -38,11 +38,14 @@ bench: .venv/dev-installed
 	@missed=0; for name in replay stream steps readings admit halt agents pages start; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable .
+	$(PIP) --editable .
 	@touch $@
 
+# uv takes a fraction of pip's time, but does not read pip's settings, such as a mirror's address.
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[dev]'
+	$(PIP) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]' \
+		|| $(PIP) --editable '.[dev]'
 	@touch $@ .venv/core-installed
 
 $(BIN)/pip:

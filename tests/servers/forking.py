@@ -7,6 +7,8 @@ import atexit
 import gc
 import json
 import os
+import pkgutil
+import re
 import runpy
 import select
 import signal
@@ -20,19 +22,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
-LOADED = (
-    "rollout.cli",
-    "rollout.cli.report",
-    "rollout.service.replay",
-    "rollout.service.server",
-    "rollout.assurance.runs.run",
+from _greenroom import PACKAGES
+
+#: Libraries that the source imports only where it uses them.
+LIBRARIES = (
+    "babel",
+    "jwt",
     "langcodes",
     "psycopg",
-    "rich.progress",
     "scipy.special",
     "sqlalchemy.dialects.postgresql",
-    "sqlalchemy.dialects.sqlite",
+    "uvicorn.lifespan.on",
 )
+#: Modules that run when they are imported, or take seconds and serve few tests.
+LEFT_OUT = re.compile(r"__main__|migrations\.(env|versions)|mcp|outbox\.chat")
 
 
 class Fork:
@@ -147,9 +150,21 @@ def _become(line: int, stdout: int, stderr: int) -> None:
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
+def _load() -> None:
+    """Import the whole source, and build the validators that a command would build when it reads its contract."""
+    waiting = [*PACKAGES, *LIBRARIES]
+    while waiting:
+        module = import_module(name := waiting.pop())
+        if name not in LIBRARIES:
+            found = pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}.")
+            waiting += [each.name for each in found if not LEFT_OUT.search(each.name)]
+    from rollout.contract.model import Contract
+
+    Contract.model_rebuild()
+
+
 if __name__ == "__main__":
     gc.disable()
-    for name in LOADED:
-        import_module(name)
+    _load()
     gc.freeze()  # Or each fork's collector would touch, and so copy, every page.
     _become(*_fork_on_request())

@@ -1,6 +1,6 @@
 """Greenroom as its users run it: real `greenroom` processes, on loopback.
 
-The commonest commands are forked with their imports done. A test of starting itself asks for a `fresh` interpreter.
+Most are forked with their imports done. A test of starting itself asks for a `fresh` interpreter.
 """
 
 import json
@@ -23,8 +23,8 @@ from tests.servers.server import HOST, free_port
 PROGRAM = Path(sys.executable).with_name("greenroom")
 TOKEN = "test-admin-token"
 PATIENCE = 90
-#: Other tests start each of these fresh, which shows that it imports what it needs.
-FORKED = ("replay", "serve", "suite")
+#: Commands that have been started fresh, which shows that they import what they need. Some test does so for these.
+_PROVEN = {"replay", "serve", "suite"}
 #: Variables that are read before a fork could set them.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "SSL_", "OTEL_", "TMPDIR", "HOME")
 
@@ -47,8 +47,10 @@ def start(
 ) -> Fork | subprocess.Popen[bytes]:
     """Start any program: as a fork where that makes no difference."""
     changed = {name for name, _ in env.items() ^ _AT_START.items()}
-    is_loaded = command[0] == PROGRAM and any(word in FORKED for word in command[1:2])
-    can_fork = is_loaded and sys.platform == "linux" and not any(name.startswith(READ_AT_START) for name in changed)
+    words = set(command[1:2]) if command[0] == PROGRAM else set()
+    is_proven = bool(words & _PROVEN)
+    _PROVEN.update(words)
+    can_fork = is_proven and sys.platform == "linux" and not any(name.startswith(READ_AT_START) for name in changed)
     begin = next(_FORK_SERVERS).start if can_fork and not fresh else subprocess.Popen
     return begin(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr)
 
