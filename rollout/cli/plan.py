@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import Json
+from rollout.cli.options import Json, print_json
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
@@ -54,7 +54,7 @@ def plan(
     traffic = sampled_traffic(terms, _read(terms, tasks), per_day) if tasks else assumed_traffic(terms, per_day)
     forecast = make_plan(terms, traffic, rates, time.time())
     if as_json:
-        print(forecast.model_dump_json(indent=2))
+        print_json(forecast)
     else:
         print_plan(forecast)
 

@@ -1,109 +1,67 @@
-"""A plan in a terminal."""
+"""A plan in a terminal: when each stage opens, what each segment needs, and what the plan assumes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rollout.cli.tables import labelled, show, styled, table_of
+from rollout.planning.model import Plan, SegmentPlan
+from shadow.wording import segment_name
 
-from rollout.cli.terminal import printable
-from rollout.planning.model import Plan, SegmentPlan, Stay
-
-_Rows = Iterator[tuple[str, ...]]
-
-_NAMES_SHOWN = 6
-_NUMBERS = ("From day", "Tasks", "Days", "If slow")
-_READINGS = ("To pass", "Sample a day")
-_LEGEND = "Half of all runs pass a stage within its Tasks and Days, and nine in ten within the days under If slow."
+_NAMES_SHOWN = 5
+_PACE, _READINGS = ("From day", "Tasks", "Days", "If slow"), ("Readings", "Sample")
+_LEGEND = (
+    '"Tasks" and "Days" are enough to pass the stage half of the time, and the days under "If slow" nine times in ten.'
+    ' "Set by" names the metric, or the setting in the contract, that takes longest.'
+)
 _READINGS_LEGEND = (
-    "To pass is read once, to prove the stage. The sample is read for as long as the segment stays there."
+    ' In a reading, a person checks whether a draft means the same as the reply that was sent. "Readings" are needed'
+    ' once, to pass the stage. Those under "Sample" are needed every day, for as long as the segment stays there.'
 )
 
 
 def print_plan(plan: Plan) -> None:
-    console = Console(highlight=False)
-    console.print(Text(f"A plan for {plan.name}\n", "bold"))
-    console.print(_table(plan.segments, (*_NUMBERS, "Set by"), _stays), Text(f"\n{_LEGEND}", "dim"), sep="")
-    if any(stay.readings or stay.sample_per_day for segment in plan.segments for stay in segment.stages):
-        console.print(Text("\nReadings", "bold"))
-        console.print(_table(plan.segments, _READINGS, _readings), Text(f"\n{_READINGS_LEGEND}", "dim"), sep="")
-    if never := list(_never(plan)):
-        console.print(Text("\nNever reached", "bold red"), _bullets(never))
-    console.print(Text("\nIt assumes", "bold"), _bullets(plan.assumptions))
-
-
-def _table(segments: Sequence[SegmentPlan], headings: Sequence[str], rows_of: Callable[[SegmentPlan], _Rows]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("Segment", "Stage", *headings):
-        is_number = heading in _NUMBERS + _READINGS
-        table.add_column(heading, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold")
+    show(styled(f"A plan for {plan.name}", "bold"), "", *_findings(plan))
+    has_readings = any(stay.readings or stay.sample_per_day for each in plan.segments for stay in each.stages)
+    headings = ("Stage", *_PACE, "Set by", *(_READINGS if has_readings else ()))
     alike = defaultdict(list)
-    for segment in segments:
-        alike[segment.per_day, segment.pool, tuple(rows_of(segment))].append(segment)
-    for (per_day, pool, rows), members in alike.items():
-        volume = f"{_figure(per_day)} a day{' each' if members[1:] else ''}"
-        labels = [*_names(members), volume, *([f"pool {pool}"] if pool else [])]
-        for line in range(max(len(rows), len(labels))):
-            label = Text(printable(labels[line])) if line < len(labels) else Text()
-            table.add_row(label, *(Text(printable(cell)) for cell in (rows[line] if line < len(rows) else ())))
-        table.add_section()
-    return table
+    for each in plan.segments:
+        alike[each.per_day, each.pool, each.reason, tuple(row[: len(headings)] for row in _rows(each))].append(each)
+    for (*_, rows), members in alike.items():
+        show(styled(_title(members), "bold"), table_of(headings, rows, right=_PACE + _READINGS))
+        if never := members[0].never:
+            show(styled(f"{never[0]} is never reached: {members[0].reason}.", "red"))
+        show("")
+    show(styled(_LEGEND + (_READINGS_LEGEND if has_readings else ""), "dim"), "")
+    show(styled("What the plan assumes", "bold"), labelled(("•", each) for each in plan.assumptions))
 
 
-def _readings(segment: SegmentPlan) -> _Rows:
+def _findings(plan: Plan) -> Iterator[str]:
+    if opened := [f"{each.name} on day {_figure(each.opens_on_day)}" for each in plan.stages if each.opens_on_day]:
+        yield from (f"The first segment reaches {', '.join(opened)}.", "")
+    # Stages open in their order, so the first that never does explains those after it.
+    if closed := next((each for each in plan.stages if each.reason), None):
+        yield from (f"The stage {closed.name} never opens, because {closed.reason}.", "")
+
+
+def _title(alike: Sequence[SegmentPlan]) -> str:
+    """Name segments that have the same figures, and so share a table."""
+    names = "; ".join(segment_name(each.language, each.cohort) for each in alike[:_NAMES_SHOWN])
+    more = f"; and {len(alike) - _NAMES_SHOWN:,} more" if alike[_NAMES_SHOWN:] else ""
+    pool = f", in the pool {alike[0].pool}" if alike[0].pool else ""
+    return f"{names}{more} ({_figure(alike[0].per_day)} tasks a day{' each' if alike[1:] else ''}{pool})"
+
+
+def _rows(segment: SegmentPlan) -> Iterator[tuple[str, ...]]:
     for stay in segment.stages:
-        yield stay.stage, "" if stay.readings is None else f"{stay.readings:,}", _figure(stay.sample_per_day)
-
-
-def _stays(segment: SegmentPlan) -> _Rows:
-    for stay in segment.stages:
-        yield stay.stage, _figure(stay.from_day), *_cost(stay, is_stuck=bool(segment.never))
-    for stage in segment.never:
-        yield stage, "never"
-
-
-def _cost(stay: Stay, *, is_stuck: bool) -> tuple[str, ...]:
-    if stay.days is None or stay.slow_days is None:
-        return ("", "never") if is_stuck else ()
-    return f"{stay.tasks:,}", _figure(stay.days), _figure(stay.slow_days), stay.set_by or ""
-
-
-def _never(plan: Plan) -> Iterator[str]:
-    alike = defaultdict(list)
-    for segment in plan.segments:
-        if segment.never:
-            alike[segment.never[0], segment.reason].append(segment)
-    for (stage, reason), members in alike.items():
-        yield f"{stage}, by {', '.join(_names(members))}: {reason}."
-    closed = defaultdict(list)
-    for each in plan.stages:
-        if each.reason:
-            closed[each.reason].append(each.name)
-    for reason, names in closed.items():
-        yield f"{', '.join(names)}, by any segment: {reason}."
-
-
-def _names(segments: Sequence[SegmentPlan]) -> list[str]:
-    names = [f"{each.language} × {each.cohort}" for each in segments]
-    return (
-        names
-        if len(names) <= _NAMES_SHOWN
-        else [*names[: _NAMES_SHOWN - 1], f"{len(names[_NAMES_SHOWN - 1 :]):,} more"]
-    )
+        pace = "", "never" if segment.never else "", "", "", ""
+        if stay.days is not None and stay.slow_days is not None:
+            days = _figure(stay.days), _figure(stay.slow_days)
+            pace = f"{stay.tasks:,}", *days, stay.set_by or "", f"{stay.readings:,}"
+        yield stay.stage, _figure(stay.from_day), *pace, _figure(stay.sample_per_day)
+    yield from ((stage, "never") for stage in segment.never)
 
 
 def _figure(number: float) -> str:
     if 0 < number < 0.05:
         return "<0.1"
     return f"{number:,.0f}" if number >= 100 else f"{number:.1f}".removesuffix(".0")
-
-
-def _bullets(sentences: Iterable[str]) -> Table:
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for sentence in sentences:
-        grid.add_row("•", Text(printable(sentence)))
-    return grid

@@ -10,8 +10,7 @@ from rollout.contract.model import Contract
 from rollout.planning.model import Stay
 from rollout.planning.needs import Demands, Need
 from rollout.planning.rates import Rates
-from rollout.planning.readings import sample_per_day
-from rollout.planning.supply import Supply, supplies
+from rollout.planning.supply import Supply, share_kept, shows_drafts, supplies
 from rollout.planning.traffic import Flow
 from rollout.policy.admission import why_invalid
 from rollout.policy.ladder import Ladder, Place, Segment
@@ -28,7 +27,7 @@ _Party = tuple[str | Segment, int]
 
 @dataclass(slots=True)
 class _Progress:
-    """Towards one need, whose pace changes as other segments come to share a budget or a pool."""
+    """How much of one need is left. Its pace changes as other segments come to share a budget or a pool."""
 
     need: Need
     left: float = 1
@@ -43,6 +42,8 @@ class _Progress:
 
 @dataclass(slots=True)
 class Climber:
+    """One segment on its way up, with the stages that it has been on."""
+
     flow: Flow
     pool: str | None
     rung: int
@@ -60,6 +61,8 @@ class Climber:
 
 
 class Climb:
+    """All segments on their way up. Time jumps from one event to the next."""
+
     def __init__(self, contract: Contract, flows: Sequence[Flow], rates: Rates, now: float) -> None:
         self._contract, self._rates, self._now = contract, rates, now
         self._day = 0.0
@@ -71,7 +74,7 @@ class Climb:
             self._arrive(climber, self._ladder.highest(segment, self._entry))
 
     def run(self) -> list[Climber]:
-        """Until nothing more can happen."""
+        """Step the ladder until nothing more can happen, and give where each segment got to."""
         while (days := self._pass_until_next_event()) < math.inf:
             self._day += days
             self._step()
@@ -96,7 +99,7 @@ class Climb:
         return days
 
     def _needs(self) -> dict[Segment, list[_Progress]]:
-        """Of each segment that has yet to pass its rung."""
+        """Give the needs of each segment that has yet to pass its rung."""
         contract, climbers = self._contract, self._climbers
         per_day = {segment: each.flow.per_day for segment, each in climbers.items()}
         rungs = {segment: each.rung for segment, each in climbers.items()}
@@ -144,16 +147,17 @@ class Climb:
         self._ladder = Ladder(contract.stages, step.open_to)
         for segment, obstacle in step.waiting.items():
             climber = self._climbers[segment]
-            climber.reason = (
-                f"it passes {climber.stays[-1].stage}, but {obstacle.replace('is not open yet', 'never opens')}"
-            )
+            climber.reason = f"it passes {climber.stays[-1].stage} and then waits for good, because {obstacle}"
         for segment, rung in step.moves.items():
             self._arrive(self._climbers[segment], rung)
 
     def _arrive(self, climber: Climber, rung: int) -> None:
         climber.rung, climber.reason = rung, None
-        stage = self._contract.stages[rung]
-        sample = sample_per_day(self._contract, stage, self._rates, climber.flow.per_day)
+        contract, stage, sample = self._contract, self._contract.stages[rung], 0.0
+        if contract.draws_a_sample(stage):
+            # Only a task that a person did has a reply to compare.
+            drawn = climber.flow.per_day * share_kept(stage) * self._rates.coverage * stage.read_percent / 100
+            sample = drawn * self._rates.to_read(are_seen=shows_drafts(contract, stage))
         climber.stays.append(Stay(stage=stage.name, from_day=self._day, sample_per_day=sample))
 
     def _days_to_validity_dates(self) -> list[float]:

@@ -1,24 +1,24 @@
 """The plan: where the climb took each segment, and all that it took for granted."""
 
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
-from comparators.metrics import SIGNAL
+from comparators.facts import Facts
+from comparators.metrics import SIGNAL, Metric
 from rollout.contract.model import Contract
 from rollout.planning.climb import Climb, Climber
 from rollout.planning.model import Plan, SegmentPlan, StagePlan, Stay
 from rollout.planning.rates import Rates
-from rollout.planning.readings import about_readings
+from rollout.planning.supply import shows_drafts
 from rollout.planning.traffic import Traffic
 from rollout.policy.admission import why_invalid
-from rollout.policy.gates import percent
+from shadow.records import Behaviour
 from shadow.times import format_time
-
-#: Metrics that apply only to the tasks whose outcome states some behaviour.
-_ON_BEHAVIOUR = ("behaviour_match", "appropriate_", "unnecessary_")
+from shadow.wording import percent
 
 
 def make_plan(contract: Contract, traffic: Traffic, rates: Rates, now: float) -> Plan:
-    """For a version that starts now, with no evidence."""
+    """Forecast the climb of a version that starts now, with no evidence."""
     climbers = Climb(contract, traffic.flows, rates, now).run()
     return Plan(
         name=contract.name,
@@ -28,7 +28,7 @@ def make_plan(contract: Contract, traffic: Traffic, rates: Rates, now: float) ->
             *rates.assumptions(),
             *traffic.assumptions,
             *_doubts_about_subjects(contract, climbers),
-            *about_readings(contract, rates),
+            *_about_readings(contract, rates),
             *_about_people(contract),
             *_about_limits(contract, now),
         ],
@@ -57,10 +57,10 @@ def _stage(contract: Contract, rung: int, climbers: Sequence[Climber]) -> StageP
         days.append(0)
     if days:
         return StagePlan(name=stage.name, opens_on_day=round(min(days), 3), reason=None)
-    reason = "it lists no segment of the traffic"
+    reason = "none of the traffic is in a language and cohort that it lists"
     if listed := [each for each in climbers if stage.lists(*each.flow.segment)]:
         furthest = max(listed, key=lambda each: each.rung)
-        reason = f"{furthest.flow.segment} comes closest: {furthest.reason}"
+        reason = f"even the segment that comes closest ({furthest.flow.segment}) stops on the way: {furthest.reason}"
     return StagePlan(name=stage.name, opens_on_day=None, reason=reason)
 
 
@@ -71,25 +71,43 @@ def _doubts_about_subjects(contract: Contract, climbers: Sequence[Climber]) -> I
         str(flow.segment) for flow in flows if max(flow.subjects.values(), default=0) > max(1, limit * flow.sampled)
     ]
     if over:
-        which = ", ".join(over[:5]) + (f" and {len(over) - 5:,} more" if over[5:] else "")
-        yield f"One subject has over {percent(limit)} of the sample in {which}. That is taken to be chance."
+        which = "; ".join(over[:5]) + (f"; and {len(over) - 5:,} more" if over[5:] else "")
+        yield f"It is only by chance that one customer has over {percent(limit)} of the sample in: {which}."
+
+
+def _about_readings(contract: Contract, rates: Rates) -> Iterator[str]:
+    stages = [stage for stage in contract.stages if any(gate.measure.is_read for gate in contract.gates_of(stage))]
+    if hidden := [stage.name for stage in stages if not shows_drafts(contract, stage)]:
+        yield f"On {' and '.join(hidden)}, people see no draft and use their own words, so each reply needs a reading."
+    if len(hidden) < len(stages):
+        default = " (change it with --reworded)" if rates.reworded is None else ""
+        yield f"Where people see the drafts, they reword {percent(rates.to_read(are_seen=True))} of them{default}."
+    if stages:
+        yield "People do the readings in `greenroom queue` at once. Any delay there delays the stage."
+    if stages and contract.reader:
+        yield "People do every reading. Once the model that reads is certified, they need only read the sample."
 
 
 def _about_people(contract: Contract) -> Iterator[str]:
-    yield "Tasks come evenly, and every outcome and receipt comes at once. Add their usual delay to each stage."
-    yield "No veto, alarm, agent error or revision gets in the way. Of several gates, the slowest sets the pace."
+    yield "Tasks come at an even pace, and outcomes and receipts come at once. Add their usual delay to each stage."
+    yield "Nothing goes wrong: there is no veto, no drop in quality, no agent error and no change to the contract."
     if approvals := [stage.name for stage in contract.stages[1:] if stage.approval]:
         yield f"A person approves {' and '.join(approvals)} as soon as asked."
     for requirement in dict.fromkeys(each for stage in contract.stages for each in stage.requires):
         stages = " and ".join(stage.name for stage in contract.stages if requirement in stage.requires)
-        yield f"A passing {requirement} is stored in time for {stages}. Without one, nothing climbs there."
-    metrics = dict.fromkeys(gate.metric for stage in contract.stages for gate in contract.gates_of(stage))
+        yield f"A passing result of {requirement} is stored in time for {stages}. Without one, nothing moves up there."
+    metrics = {gate.metric: gate.measure for stage in contract.stages for gate in contract.gates_of(stage)}
     if "correct" in metrics:
-        yield "For correct, people review the audit sample where a stage has one, and elsewhere all that they do."
-    if any(metric.startswith(SIGNAL) for metric in metrics):
-        yield "Signals keep coming, and each gated one has come once. Otherwise a gate on them holds its segment."
-    if rare := [metric for metric in metrics if metric.startswith(_ON_BEHAVIOUR)]:
-        yield f"Every task counts for {', '.join(rare)}. If one in ten does, it takes ten times as long."
+        yield "For the gate on correct, people review the audit sample, or every task on a stage that draws none."
+    if any(name.startswith(SIGNAL) for name in metrics):
+        yield "Signals keep coming, and each one that a gate names has come at least once. Otherwise that gate waits."
+    if rare := [name for name, metric in metrics.items() if _needs_a_stated_behaviour(metric)]:
+        yield f"Every task counts for {', '.join(rare)}. If only one in ten does, the gate takes ten times as long."
+
+
+def _needs_a_stated_behaviour(metric: Metric) -> bool:
+    unstated, *stated = (metric.mark(Facts("unchanged", "act", each)) for each in (None, *get_args(Behaviour)))
+    return unstated is None and any(stated)
 
 
 def _about_limits(contract: Contract, now: float) -> Iterator[str]:
@@ -98,7 +116,7 @@ def _about_limits(contract: Contract, now: float) -> Iterator[str]:
         has_money = any(each.budget and (each.budget.amount, each.budget.cost) != (None, None) for each in live)
         yield f"No guardrail{', and no budget on amount or cost,' if has_money else ''} sends a task to a person."
     if contract.start_at:
-        yield f"This is the first version, which start_at puts on {contract.start_at}."
+        yield f"This is the first version, so it starts on {contract.start_at}, as start_at says."
     if contract.valid_from or contract.valid_until:
         invalid = why_invalid(contract, now)
         yield f"Day 0 is {format_time(now)}{f', and {invalid}' if invalid else ''}."

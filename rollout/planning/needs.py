@@ -13,13 +13,15 @@ from rollout.planning.proof import tasks_to_prove
 from rollout.planning.rates import Rates
 from rollout.planning.supply import Supply, share_kept, shows_drafts
 from rollout.planning.traffic import Flow
-from rollout.policy.gates import percent
 from shadow.times import DAY
+from shadow.wording import percent
 
 _HANDED_OFF = Facts(kind="handed_off", did="hand_off")
 
 
 class Need(NamedTuple):
+    """One thing that a stage asks for, and the days that it takes in half of all runs and in nine of ten."""
+
     name: str
     days: float
     slow_days: float
@@ -31,22 +33,24 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Demands:
+    """What one stage asks of a segment or a pool that has this supply of tasks."""
+
     contract: Contract
     stage: Stage
     rates: Rates
     supply: Supply
 
     def of_evidence(self, flows: Sequence[Flow]) -> Iterator[Need]:
-        """What the members of a pool meet together."""
+        """Give the needs that the members of a pool meet together."""
         yield from (self._gate(gate, flows) for gate in self.contract.gates_of(self.stage) if self.rates.asks(gate))
         if self.stage.mode == "live" and self.stage.min_live:
             yield self._live("min_live", self.stage.min_live, self.stage.min_live)
         yield self._subjects(flows)
         if not self.contract.stale_after:
-            yield _never("stale_after", "with a stale_after of 0, no outcome is fresh enough")
+            yield _never("stale_after", "no outcome is fresh enough, since stale_after is 0")
 
     def of_time(self) -> Need:
-        """What each segment meets by itself."""
+        """Give the wait that each segment sits out by itself."""
         if not (days := self.stage.lasts / DAY):
             return Need("lasts", 0, 0)
         wait, slow_wait = self._until_fresh(0.5), self._until_fresh(0.1)
@@ -81,12 +85,12 @@ class Demands:
 
     def _out_of_reach(self, gate: Gate) -> str:
         good, bar = round(self.rates.good(gate), 12), percent(gate.at_least or gate.at_most or 0)
-        demand = f"{gate.metric} at {percent(self.rates.rate(gate))}"
+        assumed = f"{gate.metric} is assumed to be {percent(self.rates.rate(gate))}"
         claim = f"{'at least' if gate.at_least else 'at most'} {bar}"
         if good > round(gate.bar, 12):
-            return f"{demand} would take over ten million tasks to prove {claim}"
+            return f"{assumed}, and it would take over ten million tasks to prove {claim}"
         falls = good < round(gate.rollback_bar, 12) and self.stage is not self.contract.stages[0]
-        return f"{demand} cannot prove {claim}{', and its alarm will move the segment down' if falls else ''}"
+        return f"{assumed}, which cannot prove {claim}{', so the segment will be moved down again' if falls else ''}"
 
     def _subjects(self, flows: Sequence[Flow]) -> Need:
         name, limit = "max_subject_share", self.stage.max_subject_share
@@ -94,8 +98,8 @@ class Demands:
         most = max(sum((flow.subjects for flow in flows), Counter[str]()).values(), default=0)
         # Two tasks of five from one customer say little about the next thousand.
         if limit < 1 and log_evidence(most, sampled, limit) >= -math.log(1 - self.contract.confidence):
-            share = f"one subject has {most:,} of the {sampled:,} tasks sampled"
-            return _never(name, f"{share}, and max_subject_share is {percent(limit)}")
+            share = f"one customer has {most:,} of the {sampled:,} tasks sampled"
+            return _never(name, f"{share}, and max_subject_share allows {percent(limit)}")
         tasks = math.ceil(1 / limit)
         return self._kept(name, tasks, tasks, counts_hand_offs=False)
 
@@ -113,7 +117,7 @@ class Demands:
         return Need(f"{name}, budget" if is_held_back else name, days, supply.days_until_live(slow_tasks))
 
     def _until_fresh(self, chance: float) -> float:
-        """When a wait ends between two rare outcomes, the days to the next, which are exceeded with this chance."""
+        """A wait may end between two rare outcomes. Give the days to the next that are exceeded with this chance."""
         return max(0, -math.log(chance) / self.supply.kept - self.contract.stale_after / DAY)
 
 

@@ -15,15 +15,16 @@ _LOOKS = 150
 _NEGLIGIBLE = 1e-9
 
 
-class Tasks(NamedTuple):
-    #: Enough in half of all runs, and in nine of ten.
+class ProofLength(NamedTuple):
+    """The tasks that are enough in half of all runs, and in nine of ten."""
+
     typical: int
     slow: int
 
 
 @lru_cache(maxsize=1024)
-def tasks_to_prove(rate: float, bar: float, alpha: float) -> Tasks | None:
-    """`None` is out of reach.
+def tasks_to_prove(rate: float, bar: float, alpha: float) -> ProofLength | None:
+    """Give how many tasks prove the bar if this share of them is good, or `None` if that is out of reach.
 
     A gate is looked at all the time, so a lucky streak proves it sooner than tasks that are good at exactly this
     rate would. Hence the chance of every count of good tasks is carried from look to look, less the runs that passed.
@@ -31,7 +32,7 @@ def tasks_to_prove(rate: float, bar: float, alpha: float) -> Tasks | None:
     if (steady := tasks_needed(0, 0, bar, alpha, rate)) is None:
         return None
     if rate == 1:
-        return Tasks(steady, steady)
+        return ProofLength(steady, steady)
     stride = max(1, steady // _LOOKS)
     least_gained, gains = _trimmed(0, _binomial(stride, rate))
     total, least, chances = 0, 0, np.ones(1)
@@ -42,7 +43,7 @@ def tasks_to_prove(rate: float, bar: float, alpha: float) -> Tasks | None:
             least, chances = _trimmed(least + least_gained, np.convolve(chances, gains))
             chances = chances[: max(0, _fewest_good(total, bar, alpha) - least)]
         quantiles.append(total)
-    return Tasks(*quantiles)
+    return ProofLength(*quantiles)
 
 
 def _fewest_good(total: int, bar: float, alpha: float) -> int:

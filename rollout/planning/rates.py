@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Self
 
 from rollout.contract.model import Contract, Gate, ImpliedGate
-from rollout.policy.gates import percent
 from shadow.errors import InputError
-from shadow.wording import unknown_name
+from shadow.wording import percent, unknown_name
 
 _COVERAGE, _WRITES = "coverage", "writes_agreed"
 _DEFAULT_REWORDED, _DEFAULT_WRITES = 0.5, 0.2
@@ -16,6 +15,8 @@ _DEFAULT_REWORDED, _DEFAULT_WRITES = 0.5, 0.2
 
 @dataclass(frozen=True)
 class Rates:
+    """The shares that a plan assumes, from the flags of `greenroom plan`."""
+
     gates: Sequence[Gate]
     #: Each metric's own rate, so 0.05 for `discarded` is a good agent.
     by_metric: Mapping[str, float]
@@ -29,7 +30,7 @@ class Rates:
     def parse(
         cls, contract: Contract, given: Sequence[str], reworded: float | None = None, writes: float | None = None
     ) -> Self:
-        """Each of `given` is a share, or `METRIC=SHARE`."""
+        """Read the flags, or raise `InputError`. Each of `given` is a share, or `METRIC=SHARE`."""
         for flag, stated in (("--reworded", reworded), ("--writes", writes)):
             if stated is not None and not 0 <= stated <= 1:
                 raise InputError(f"{flag} {stated:g}: give a share from 0 to 1, such as 0.3")
@@ -75,26 +76,27 @@ class Rates:
         return (1 + max(each.bar for each in alike)) / 2
 
     def rate(self, gate: Gate) -> float:
+        """The share of tasks that the gate's metric counts."""
         return self.good(gate) if gate.at_least else 1 - self.good(gate)
 
     @cached_property
     def coverage(self) -> float:
-        """What is handed off neither goes live nor is compared."""
+        """The share that the agent takes on. What it hands off neither goes live nor is compared."""
         gated = next((gate for gate in self.gates if gate.metric == _COVERAGE), None)
         return self.rate(gated) if gated else self.by_metric.get(_COVERAGE, 1.0)
 
     def assumptions(self) -> Iterator[str]:
         rates = {gate.metric: self.rate(gate) for gate in self.gates} | {_COVERAGE: self.coverage}
         listed = ", ".join(f"{metric} {percent(rate)}" for metric, rate in rates.items())
-        yield f"In every segment and stage: {listed}."
+        yield f"The agent has these rates everywhere: {listed}."
         unstated = list(dict.fromkeys(gate.metric for gate in self.gates if gate.metric not in self.by_metric))
         if unstated and self.overall is None:
             which = f"for {', '.join(unstated)}" if self.by_metric else "for any gate"
-            yield f"No --rate is given {which}, so the agent errs half as often as the strictest bar allows."
+            yield f"No --rate is given {which}, so the agent errs half as often as the strictest gate allows."
         if on_writes := [gate for gate in self.gates if gate.metric == _WRITES]:
-            default = " (the default of --writes)" if self.writes is None else ""
+            default = " (change it with --writes)" if self.writes is None else ""
             is_implied = any(isinstance(gate, ImpliedGate) for gate in on_writes)
-            implied = ", which comes with every gate on agreed or unchanged" if is_implied else ""
+            implied = ", a gate that comes with every gate on agreed or unchanged" if is_implied else ""
             yield (
                 f"{percent(self.applies_to(on_writes[0]))} of the tasks have a write{default}."
                 f" Only those count for {_WRITES}{implied}."

@@ -12,19 +12,19 @@ from shadow.times import DAY
 
 @dataclass(frozen=True, slots=True)
 class Supply:
-    """Tasks a day."""
+    """Where the tasks of a segment or a pool go, in tasks a day."""
 
-    #: Kept from going live by the hashes, and so evidence for comparisons.
+    #: Not picked to go live, and so evidence for comparisons.
     kept: float
     #: Picked and not handed off, and of those, what the budgets let through.
     wanted: float
     live: float
-    #: In days, that of the budget which holds it back.
+    #: The window of the budget that holds it back, in days.
     window: float = 0
     why_none_live: str | None = None
 
     def plus(self, other: "Supply") -> "Supply":
-        """Of two segments on one rung, which have the same limits."""
+        """Add the supply of another segment on the same rung, which has the same limits."""
         return replace(
             self, kept=self.kept + other.kept, wanted=self.wanted + other.wanted, live=self.live + other.live
         )
@@ -43,6 +43,7 @@ class Supply:
 def supplies(
     contract: Contract, per_day: Mapping[Segment, float], rungs: Mapping[Segment, int], coverage: float, at: float
 ) -> dict[Segment, Supply]:
+    """Give each segment's supply. Where they ask more than a budget allows, each gets the same share of its wish."""
     invalid = why_invalid(contract, at)
     supply = {each: _picked(contract.stages[rung], per_day[each], coverage, invalid) for each, rung in rungs.items()}
     for rung, stage in enumerate(contract.stages):
@@ -59,7 +60,7 @@ def supplies(
 
 
 def share_kept(stage: Stage) -> float:
-    """Of a segment's tasks, those that the hashes leave to people."""
+    """The share of a segment's tasks that is not picked to go live."""
     return 1 - _share_picked(stage) if stage.mode == "live" else 1
 
 
@@ -77,7 +78,7 @@ def _picked(stage: Stage, per_day: float, coverage: float, invalid: str | None) 
     share = _share_picked(stage)
     why = invalid
     if not share:
-        why = "its review_percent is 100" if stage.percent else "its percent is 0"
+        why = "the stage's review_percent is 100" if stage.percent else "the stage's percent is 0"
     elif not coverage:
         why = "the agent hands every task off"
     wanted = 0 if why else per_day * share * coverage

@@ -16,13 +16,15 @@ DEFAULT_PER_DAY = 1000.0
 _SHORTEST_SAMPLE = HOUR
 _SUBJECTS_KEPT = 20
 _UNSAMPLED = (
-    "No subject has many of the tasks, and each task is a conversation of its own."
-    " With --tasks, a sample shows if that is so."
+    "No customer has many of the tasks, and each task is a conversation of its own."
+    " Give a file of real tasks with --tasks to check that."
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Flow:
+    """The traffic of one segment."""
+
     segment: Segment
     per_day: float
     #: Its tasks in the sample, and how many of them its commonest subjects have.
@@ -39,7 +41,7 @@ class Traffic:
 
 
 def assumed_traffic(contract: Contract, per_day: float | None) -> Traffic:
-    """One segment for each language and cohort that the contract tells apart."""
+    """Assume one segment, all of one size, for each language and cohort that the contract tells apart."""
     listings = [*contract.stages[1:], *contract.pools] or contract.stages
     languages = _named_first(tag for each in listings for tag in each.languages)
     cohorts = _named_first(name for each in listings for name in each.cohorts)
@@ -47,14 +49,16 @@ def assumed_traffic(contract: Contract, per_day: float | None) -> Traffic:
     total = per_day or DEFAULT_PER_DAY
     spread = "all in one segment"
     if len(segments) > 1:
-        spread = f"spread evenly over {len(segments):,} segments, where * is one language or cohort that is not named"
-    volume = f"{total:,.10g} tasks a day{'' if per_day else ' (the default of --per-day)'}, {spread}."
+        spread = (
+            f"spread evenly over {len(segments):,} segments. A * stands for one language or cohort that is not named"
+        )
+    volume = f"{total:,.10g} tasks come a day{'' if per_day else ' (change it with --per-day)'}, {spread}."
     flows = [Flow(segment, total / len(segments)) for segment in segments]
     return Traffic(flows, [volume, _UNSAMPLED])
 
 
 def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | None) -> Traffic:
-    """There must be a task. `per_day` overrules the volume that their times give."""
+    """Take the segments from a sample of at least one task. `per_day` overrules the volume that their times give."""
     seen: set[str] = set()
     times: list[float] = []
     sizes: Counter[Segment] = Counter()
@@ -87,7 +91,7 @@ def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | 
         )
         for segment, size in sizes.most_common()
     ]
-    assumptions = [f"Segments and subjects keep the shares that they have in {len(seen):,} tasks.", volume]
+    assumptions = [f"Segments and customers keep their shares of the {len(seen):,} tasks sampled.", volume]
     if later_turns.total():
         assumptions.append(
             f"A conversation has {len(seen) / (len(seen) - later_turns.total()):,.1f} tasks on average, as in the"
@@ -98,17 +102,17 @@ def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | 
 
 def _volume(tasks: int, times: Sequence[float], per_day: float | None) -> tuple[float, str]:
     if per_day:
-        return per_day, f"{per_day:,.10g} tasks a day in all."
+        return per_day, f"{per_day:,.10g} tasks come a day in all."
     span = max(times) - min(times) if times else 0
     if span < _SHORTEST_SAMPLE:
         cause = f"spans less than {format_duration(_SHORTEST_SAMPLE)}" if times else "has no times"
-        return DEFAULT_PER_DAY, f"{DEFAULT_PER_DAY:,g} tasks a day (the default of --per-day), as the sample {cause}."
+        return DEFAULT_PER_DAY, f"{DEFAULT_PER_DAY:,g} tasks come a day, since the sample {cause}. Give --per-day."
     # The times enclose one gap fewer than there are of them.
     total = (len(times) - 1) / span * DAY * tasks / len(times)
-    doubt = " Less than a week may miss the quiet hours and days." if round(span / DAY) < 7 else ""
+    doubt = " A sample of less than a week may miss the quiet hours and days." if round(span / DAY) < 7 else ""
     return (
         total,
-        f"{total:,.{0 if total >= 10 else 2}f} tasks a day, as in the sample's {format_duration(span)}.{doubt}",
+        f"{total:,.{0 if total >= 10 else 2}f} tasks come a day, as in the sample's {format_duration(span)}.{doubt}",
     )
 
 

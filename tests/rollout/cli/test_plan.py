@@ -23,7 +23,16 @@ def test_it_shows_stages_what_is_never_reached_and_its_assumptions_in_80_columns
     shown = plan("--rate", "0.9", "--rate", "discarded=0.2", "--per-day", "900").stdout
 
     assert max(map(len, shown.splitlines())) <= 80
-    for words in ("100 a day each", "Never reached", "cannot prove at most 15%", "agreed 90%", "approves canary"):
+    for words in (
+        "German, free",
+        "100 tasks a day each",
+        "reaches drafts on day",
+        "canary never opens",
+        "canary is never reached",
+        "cannot prove at most 15%",
+        "agreed 90%",
+        "approves canary",
+    ):
         assert words in " ".join(shown.split())
 
 
@@ -33,7 +42,7 @@ def test_readings_are_in_a_table_and_in_json_with_what_they_assume(plan):
 
     shadow = forecast["segments"][0]["stages"][0]
     assert (shadow["readings"], shadow["sample_per_day"], shadow["tasks"]) == (7, 0, 70)
-    for words in ("To pass Sample a day", "shadow 7 0", "their own words", "10% of the tasks have a write."):
+    for words in ("Set by Readings Sample", "writes_agreed 7 0", "their own words", "10% of the tasks have a write."):
         assert words in shown
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from comparators.statistics.sequential import log_evidence_many
-from rollout.grants.grants import load_grants, redeem
+from rollout.grants.grants import open_grants, redeem
 from rollout.planning import Rates, make_plan
 from rollout.planning.proof import tasks_to_prove
 from rollout.planning.traffic import Flow, Traffic
@@ -45,7 +45,7 @@ def simulate(driver, flows, good, days, steps_a_day, seed=0):
         ]
         driver.feed(tasks=tasks, decisions=[{"task_id": task["id"], "text": DRAFT} for task in tasks])
         with driver.rollout.transaction() as tx:
-            live = {grant.task_id: grant.id for grant in load_grants(tx, "state = 'open'")}
+            live = {grant.task_id: grant.id for grant in open_grants(tx)}
             for grant in live.values():
                 redeem(tx, grant, "dispatcher")
             sql = "SELECT task_id FROM comparisons WHERE audited AND task_id IN ?"

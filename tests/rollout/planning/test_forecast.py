@@ -66,12 +66,12 @@ def test_a_later_stages_budget_binds_the_rungs_below_it():
 @pytest.mark.parametrize(
     ("terms", "rate", "first_missed", "words"),
     [
-        (contract(), "0.8", "canary", "unchanged at 80% cannot prove at least 80%"),
+        (contract(), "0.8", "canary", "unchanged is assumed to be 80%, which cannot prove at least 80%"),
         (contract(), "0.80001", "canary", "over ten million tasks"),
         (contract(), "coverage=0", "canary", "hands every task off"),
-        (contract({"gates": [{"metric": "discarded", "at_most": 0.1}]}), "discarded=0.2", "top", "its alarm"),
-        (contract({"percent": 0}), "1", "top", "min_live needs live tasks, and its percent is 0"),
-        (contract({"review_percent": 100}), "1", "top", "its review_percent is 100"),
+        (contract({"gates": [{"metric": "discarded", "at_most": 0.1}]}), "discarded=0.2", "top", "moved down"),
+        (contract({"percent": 0}), "1", "top", "min_live needs live tasks, and the stage's percent is 0"),
+        (contract({"review_percent": 100}), "1", "top", "review_percent is 100"),
         (contract(stale_after=0), "1", "canary", "no outcome is fresh enough"),
         (contract(valid_until=format_time(NOW + DAY)), "1", "top", "was valid until"),
         (contract(valid_until=format_time(NOW - DAY)), "1", "canary", "was valid until"),
@@ -114,8 +114,10 @@ def test_a_segment_waits_for_the_stage_that_lists_it():
 def test_a_stage_that_lists_no_sampled_segment_shuts_the_ladder():
     forecast = plan(contract({"languages": ["de"]}), tasks=hourly(5, language="fr"))
 
-    assert forecast.stages[1].reason == "it lists no segment of the traffic"
-    assert forecast.segments[0].reason == "it passes shadow, but the next stage that lists it, top, never opens"
+    assert forecast.stages[1].reason == "none of the traffic is in a language and cohort that it lists"
+    assert forecast.segments[0].reason.startswith(
+        "it passes shadow and then waits for good, because the next stage that lists it, top,"
+    )
 
 
 def test_a_pool_gathers_its_evidence_together():
@@ -133,15 +135,22 @@ def test_a_samples_times_give_the_volume_and_repeats_are_not_counted():
 def test_a_sample_without_times_falls_back_on_a_volume_that_is_stated():
     forecast = plan(contract(), tasks=[Task("a"), Task("b")], per_day=None)
 
-    assert "1,000 tasks a day (the default of --per-day), as the sample has no times." in forecast.assumptions
+    assert "1,000 tasks come a day, since the sample has no times. Give --per-day." in forecast.assumptions
 
 
 def test_one_subject_bars_the_way_only_when_the_sample_proves_its_share():
     many, few = (plan(contract(), tasks=hourly(n, subject="one") + hourly(n)) for n in (50, 2))
 
-    assert "one subject has 50 of the 100 tasks sampled" in many.segments[0].reason
+    assert "one customer has 50 of the 100 tasks sampled" in many.segments[0].reason
     assert few.segments[0].never == []
-    assert any("taken to be chance" in each for each in few.assumptions)
+    assert any("only by chance" in each for each in few.assumptions)
+
+
+@pytest.mark.parametrize(("metric", "is_rare"), [("safe_stop", True), ("behaviour_match", True), ("correct", False)])
+def test_it_warns_of_a_metric_that_needs_outcomes_to_state_a_behaviour(metric, is_rare):
+    forecast = plan(contract(gates=[{"metric": metric, "at_least": 0.8}]))
+
+    assert any(f"Every task counts for {metric}" in each for each in forecast.assumptions) == is_rare
 
 
 def test_by_default_the_agent_errs_half_as_often_as_the_strictest_bar_allows():
