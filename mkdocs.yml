@@ -82,6 +82,8 @@ nav:
           - CHANGELOG.md
   - Internals:
       - internals/architecture.md
+      - internals/a-task.md
+      - internals/store.md
       - internals/statistics.md
       - internals/performance.md
       - internals/contributing.md

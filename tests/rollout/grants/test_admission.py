@@ -1,9 +1,15 @@
 """Admission against the store: budgets, what is remembered, and decisions that wait for a person."""
 
+import re
+from pathlib import Path
+from typing import get_args
+
 import pytest
 
+from rollout.policy.causes import RefusalCode
 from shadow.errors import Refused
 from tests.driving import DRAFT, LIVE, REWRITTEN, live_stages, refund
+from tests.sql import sql
 
 ONCE = {"effect": "write", "amount": "amount", "once_per": {"argument": "order", "per": "30d"}}
 
@@ -170,3 +176,21 @@ def test_every_answer_has_a_code_and_asking_again_gives_the_same(driver):
     assert driver.admit({"id": "granted"}, text="Something else.").code == "differs"
     driver.command("pause")
     assert driver.admit().code == "stopped"
+
+
+def test_the_manual_explains_every_code():
+    page = (Path(__file__).parents[3] / "docs/reference/canary.md").read_text()
+    listed = re.findall(r"^\| (`.*?`) \|", page.partition("### Refusal codes")[2].partition("###")[0], re.MULTILINE)
+    codes = {code for group in get_args(RefusalCode) for code in get_args(group)}
+
+    assert set(re.findall(r"\w+", " ".join(listed))) == codes | {"granted"}
+
+
+def test_a_refusal_that_was_stored_without_codes_keeps_its_reason(on_sqlite):
+    on_sqlite.serve(LIVE)
+    reason = on_sqlite.admit({"id": "x"}, actions=[refund(300)]).reason
+    with on_sqlite.database.write() as db:
+        sql(db, "UPDATE refusals SET causes = NULL")
+
+    again = on_sqlite.admit({"id": "x"}, actions=[refund(300)])
+    assert (again.mode, again.code, again.reason) == ("draft", "unknown", reason)

@@ -188,7 +188,7 @@ def test_a_rule_that_cannot_be_evaluated_sends_the_task_to_a_person(driver):
     driver.serve(LIVE, vetoes=NEEDS_TEXT)
     assert driver.admit(text=None, behaviour="wait")[:3] == (
         "draft",
-        "veto rule unauthorised_commitment cannot be evaluated",
+        "the veto rule unauthorised_commitment cannot be evaluated",
         None,
     )
     assert driver.admit().mode == "live"
