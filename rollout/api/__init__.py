@@ -1,10 +1,12 @@
 """The HTTP API. Every route needs a token, but for `/healthz` and `/readyz`.
 
-`create_app` lists the modules of routes. `access` says who may call what, and `served` is a rollout as they see it.
+Each module has the routes of one subject. `access` says who may call what, and `served` is a rollout as they see it.
 """
 
+import asyncio
 import gc
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -12,20 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
 
-from rollout.api import (
-    assurance,
-    audit,
-    dead_letters,
-    delivery,
-    drift,
-    flags,
-    grants,
-    readings,
-    records,
-    rollouts,
-    tokens,
-)
+from rollout.api import flags, grants, orders, records
 from rollout.api.access import Doorkeeper, Permission, needs
 from rollout.api.requests import write_schemas
 from rollout.api.served import Served
@@ -41,7 +32,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_OFREP = "/ofrep/v1"
+_V1, _OFREP = "/v1", "/ofrep/v1"
+_TRIED_AGAIN = "greenroom.tried_again"
 _STATUS: dict[type[Exception], int] = {NotFound: 404, Refused: 409}
 
 
@@ -84,17 +76,43 @@ def create_app(
         return JSONResponse({"status": cause}, 503) if (cause := why_not_ready()) else JSONResponse({"status": "ok"})
 
     if served:
-        for routes in (grants, readings, records, rollouts, assurance, audit, dead_letters, drift, delivery, tokens):
-            app.include_router(routes.router, prefix="/v1")
-        app.include_router(flags.router, prefix=_OFREP)
-        app.add_api_route("/v1/openapi.json", app.openapi, dependencies=[needs(Permission.VIEW)])
+        app.add_routes()
     return app
 
 
 class _Api(FastAPI):
+    """Traffic and a halt never wait for an import. The routes that report are loaded when one is first asked for."""
+
+    _loading = threading.Lock()
+    _lacks_routes = False
+
+    def add_routes(self) -> None:
+        for routes in (grants, records, orders):
+            self.include_router(routes.router, prefix=_V1)
+        self.include_router(flags.router, prefix=_OFREP)
+        self._lacks_routes, self.router.default = True, self._not_found
+
     def openapi(self) -> dict[str, Any]:
+        self._add_other_routes()
         write_schemas()
         return super().openapi()
+
+    async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get(_TRIED_AGAIN):
+            await self.router.not_found(scope, receive, send)
+        else:
+            await asyncio.to_thread(self._add_other_routes)
+            await self.router.app({**scope, _TRIED_AGAIN: True}, receive, send)
+
+    def _add_other_routes(self) -> None:
+        from rollout.api import assurance, audit, dead_letters, delivery, drift, readings, rollouts, tokens
+
+        with self._loading:
+            if self._lacks_routes:
+                for routes in (readings, rollouts, assurance, audit, dead_letters, drift, delivery, tokens):
+                    self.include_router(routes.router, prefix=_V1)
+                self.add_api_route(f"{_V1}/openapi.json", self.openapi, dependencies=[needs(Permission.VIEW)])
+                self._lacks_routes = False
 
 
 @asynccontextmanager

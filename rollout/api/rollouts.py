@@ -1,7 +1,6 @@
-"""Routes to look at a rollout, and to steer it."""
+"""Routes to look at a rollout, and to erase a customer's text from it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import Limit, Offset, documented, read_model
 from rollout.api.served import Named
-from rollout.ladder.commands import COMMANDS, Order, Words
+from rollout.ladder.commands import Words
 from rollout.reports import listings
 from rollout.reports.model import IncidentReport, Report
 from rollout.reports.report import build_report, list_incidents
@@ -58,34 +57,3 @@ class Erasure(BaseModel):
 async def erase(request: Request, served: Named, actor: Caller) -> dict[str, int]:
     asked = await read_model(request, Erasure)
     return (await asyncio.to_thread(erase_subject, served.rollout, asked.subject, actor, asked.reason))._asdict()
-
-
-class Steering(Order):
-    #: Say what the command would change, and change nothing.
-    preview: bool = False
-
-
-def _steering(name: str) -> Callable[..., Awaitable[dict[str, Any]]]:
-    def preview(served: Named, order: Order) -> dict[str, Any]:
-        with served.rollout.view() as view:
-            return COMMANDS[name].preview(view, order)._asdict()
-
-    async def steer(request: Request, served: Named, actor: Caller) -> dict[str, Any]:
-        asked = await read_model(request, Steering)
-        order = Order.model_validate(asked.model_dump(exclude={"preview"}, exclude_defaults=True))
-        if asked.preview:
-            return await asyncio.to_thread(preview, served, order)
-        return {"result": await asyncio.to_thread(served.rollout.command, name, actor, order)}
-
-    return steer
-
-
-for _name, _command in COMMANDS.items():
-    _route = router.post(
-        f"/rollouts/{{name}}/{_name}",
-        name=_name,
-        description=_command.does,
-        dependencies=_STEER,
-        openapi_extra=documented(Steering),
-    )
-    _route(_steering(_name))

@@ -1,5 +1,6 @@
 """`greenroom serve`."""
 
+import gc
 import os
 from contextlib import closing
 from enum import StrEnum
@@ -56,12 +57,15 @@ def serve(
     sign_on: "IssuerSettings | None" = None,
 ) -> None:
     """Run the service: take in tasks, call the agent, and move each segment as far as its evidence allows."""
+    gc.disable()  # Imports leave next to no garbage, and all that they make stays to the end.
     from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
     from rollout.service.deployment import Deployment
     from rollout.service.logs import start_logging
     from rollout.service.server import run_service
 
+    gc.freeze()
+    gc.enable()
     files = [load_contract(path) for path in contracts]
     start_logging(log_format is LogFormat.json, [each for file in files for each in file.contract.privacy.patterns])
     deployment = Deployment(

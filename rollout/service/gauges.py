@@ -1,7 +1,7 @@
 """The gauges of one replica."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from opentelemetry import metrics
@@ -12,6 +12,8 @@ from consumers.kafka.settings import KafkaSettings
 from consumers.mapping.mapper import Mapper
 from rollout.reports.gauges import GAUGES, Level, read_levels
 from rollout.rollout import Rollout
+from rollout.service.schedule import Controller
+from rollout.service.supervisor import Supervisor
 from shadow.errors import Unavailable
 from shadow.telemetry.conventions import SCOPE
 
@@ -19,10 +21,16 @@ log = logging.getLogger(__name__)
 
 
 class Gauges:
-    """A scrape never waits on the database or a broker. It gets what `refresh` last read, and the replica's `own`."""
+    """A scrape never waits on the database or a broker. It gets what `refresh` last read, and this replica's state."""
 
-    def __init__(self, kafka: KafkaSettings | None, own: Callable[[], Iterable[Level]]) -> None:
-        self._kafka, self._own = kafka, own
+    def __init__(
+        self,
+        kafka: KafkaSettings | None,
+        supervisors: Sequence[Supervisor],
+        controller: Controller,
+        is_ready: Callable[[], bool],
+    ) -> None:
+        self._kafka, self._supervisors, self._controller, self._is_ready = kafka, supervisors, controller, is_ready
         self._read: dict[str, list[Level]] = {}
         meter = metrics.get_meter(SCOPE)
         for name, description in GAUGES.items():
@@ -42,6 +50,13 @@ class Gauges:
             log.warning("some gauges of %s are left out: %s", rollout.name, error)
         finally:
             self._read = self._read | {rollout.name: [each.of(rollout=rollout.name) for each in levels]}
+
+    def _own(self) -> Iterator[Level]:
+        yield Level("ready", self._is_ready())
+        for each in self._supervisors:
+            yield Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name)
+        for name, age in self._controller.since_last_step().items():
+            yield Level("step.age", age).of(rollout=name)
 
     def _observe(self, name: str, _options: CallbackOptions) -> Iterator[Observation]:
         for levels in (self._own(), *self._read.values()):

@@ -6,7 +6,7 @@ import signal
 import socket
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
@@ -18,7 +18,6 @@ from consumers.outbox.sender import Sender
 from rollout.access.tokens import log_tokens
 from rollout.api import create_app
 from rollout.contract.loader import ContractFile
-from rollout.reports.gauges import Level
 from rollout.rollout import Rollout
 from rollout.service.console import add_console
 from rollout.service.deployment import Deployment
@@ -65,11 +64,8 @@ async def running(database: Database, files: Sequence[ContractFile], deployment:
     def why_not_ready() -> str | None:
         return next(filter(None, (each.why_not_ready() for each in (*supervisors, controller))), None)
 
-    def own_levels() -> Iterator[Level]:
-        yield Level("ready", database.is_reachable and why_not_ready() is None)
-        for each in supervisors:
-            yield Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name)
-        yield from (Level("step.age", age).of(rollout=name) for name, age in controller.since_last_step().items())
+    def is_ready() -> bool:
+        return database.is_reachable and why_not_ready() is None
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(gateway.close)
@@ -87,7 +83,7 @@ async def running(database: Database, files: Sequence[ContractFile], deployment:
         if is_measured(deployment.metrics_port):
             from rollout.service.gauges import Gauges
 
-            measure = Gauges(deployment.kafka, own_levels).refresh
+            measure = Gauges(deployment.kafka, supervisors, controller, is_ready).refresh
         stack.enter_context(controller.running(measure))
         app = create_app(database, served, deployment.admin_token, why_not_ready, issuer)
         if served:

@@ -22,7 +22,12 @@ def listed(api, **query):
 def test_what_is_not_live_is_stored_and_gets_no_grant(start):
     api = start(inputs={"tasks": {"where": "kind == 'ticket'", "fields": {"id": "key"}}})
     answer = admit(api, refund("1"))
-    assert answer == {"mode": "shadow", "reason": "its segment stands on shadow, which is not live", "grant": None}
+    assert answer == {
+        "mode": "shadow",
+        "reason": "its segment stands on shadow, which is not live",
+        "grant": None,
+        "code": "not_live",
+    }
     assert api.get(REPLIES).json()["counts"]["tasks"] == 1
 
 
