@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rollout.contract.model import Contract
-from shadow.wording import unknown_name
+from shadow.wording import UnknownName, unknown_name
 
 #: The way to a value of the document: `("stages", 2, "percent")`.
 Keys = tuple[str | int, ...]
@@ -45,14 +45,16 @@ class Fault(Exception):
 
 
 def fault_of(error: ValidationError, document: object, root: type[BaseModel] = Contract) -> Fault:
-    """The one fault to show. A misspelt key also makes the right one go missing, so it comes first."""
+    """Choose one error to show. A misspelt key comes first, since it also makes the right one go missing."""
     details = min(
         (each for each in error.errors() if each.get("ctx", {}).get("expected") != "'*'"),
         key=lambda each: {"extra_forbidden": 0, "missing": 2}.get(each["type"], 1),
     )
+    if isinstance(cause := details.get("ctx", {}).get("error"), UnknownName):
+        # A section's validator raises it for the whole section, in which the name stands under its own key.
+        return Fault(_present((*details["loc"], cause.what), document), str(cause))
     keys = _present(details["loc"], document)
-    message = _describe(details, keys, root)
-    return Fault((*keys, "metric") if message.startswith("unknown metric") else keys, message)
+    return Fault(keys, _describe(details, keys, root))
 
 
 def _describe(error: ErrorDetails, keys: Keys, root: type[BaseModel]) -> str:
@@ -67,8 +69,7 @@ def _describe(error: ErrorDetails, keys: Keys, root: type[BaseModel]) -> str:
         what = "kind of record" if error["loc"][-1] == "[key]" else str(keys[-1])
         return unknown_name(what, found, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
     if kind == "value_error":
-        cause = error["msg"].removeprefix("Value error, ")
-        return cause if cause.startswith("unknown ") else f"{place}: {cause}"
+        return f"{place}: {error['ctx']['error']}"
     if kind == "string_pattern_mismatch":
         return f"{place} cannot be {_show(found)}; {_PATTERN_RULES.get(str(keys[-1]), _TOPIC_RULE)}"
     if kind == "too_short":

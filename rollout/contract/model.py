@@ -257,7 +257,8 @@ class Contract(Section):
     @cached_property
     def required(self) -> list[str]:
         """The drills, suites and bias tests that any stage, or a takeover, requires."""
-        return list(dict.fromkeys(name for each in (*self.stages, self.upgrade) for name in each.requires))
+        by_stages = [name for stage in self.stages for name in stage.requires]
+        return list(dict.fromkeys([*by_stages, *self.upgrade.requires]))
 
     def pool_of(self, language: str, cohort: str) -> str | None:
         return next((pool.name for pool in self.pools if pool.lists(language, cohort)), None)

@@ -105,9 +105,6 @@ class Witness:
         is_clear = rows and not rows[0][-1] and not db.is_sqlite
         return cause, [] if is_clear else waiting_halts(self._database, db, self._name)
 
-    def begin_turn(self, db: Connection, rollout: int, *, serves: bool) -> str | None:  # MOVING
-        return self.begin_transaction(db, rollout, serves=serves)[0]
-
     def look(self) -> bool:
         """Keep up with other processes, without the lock. Says whether a transaction has something to deal with."""
         # Before the snapshot is taken, or a transaction that commits meanwhile would seem to be lost.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import bindparam, or_
 from sqlmodel import select
@@ -86,7 +86,7 @@ class State:
     #: The contracts that the widenings name, by their revisions.
     earlier: dict[int, Contract]
     gaps: list[Gap]
-    _derived: tuple[int, list[Rung], Rules] | None = None
+    _derived: "_Derived | None" = None
     segment_ids: dict[Segment, int] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -124,7 +124,7 @@ class State:
     @property
     def rungs(self) -> list[Rung]:
         """The stages, with the limits that are in force on them."""
-        return self._derive()[1]
+        return self._derive().rungs
 
     @property
     def binding(self) -> list[Contract]:
@@ -134,7 +134,7 @@ class State:
     @property
     def rules(self) -> Rules:
         """What the comparison of a task needs to know of the contract and the versions."""
-        return self._derive()[2]
+        return self._derive().rules
 
     @property
     def families(self) -> Mapping[str | None, str]:
@@ -220,43 +220,47 @@ class State:
         model = model or (_settings(version.settings).model if version.settings else None)
         return version.label if model is None or version.model in (None, model) else f"{version.label}@{model}"
 
-    def _called(self) -> set[str | None]:
-        return {label for label, each in self.versions.items() if called_agent(self.versions[each.family or label])}
-
-    def _derive(self) -> tuple[int, list[Rung], Rules]:
-        if self._derived is None or self._derived[0] != self.epoch:
-            contract = self.contract
-            rungs = [
-                Rung(
-                    stage.name, [contract, *(self.earlier[w.revision] for w in self.widenings if w.stage == stage.name)]
-                )
-                for stage in contract.stages
-            ]
-            rules = Rules(
-                contract.compare,
-                contract.outcomes,
-                contract.tools,
-                contract.outcome_window,
-                limits=list(contract.limits.values()),
-                watched=frozenset(name for each in contract.inputs.get("outcomes", ()) for name in each.fields),
-                families={label: each.family for label, each in self.versions.items() if each.family},
-                judges=[each for each in contract.judges if each.sampled_checks],
-                reader=contract.reader,
-                gaps=self.gaps,
-                silent_after=contract.silent_after,
-                signal_topics={each.topic for each in contract.inputs.get("signals", ()) if each.topic},
-                called=self._called(),
-                publishes_drafts=bool(contract.outputs.drafts),
-                starts_with_drafts=contract.stages[0].mode == "draft",
-                sources=frozenset(contract.sources),
-                awaits_confirmation=any(
-                    gate.metric == "independently_verified"
-                    for each in contract.stages
-                    for gate in contract.gates_of(each)
-                ),
+    def _derive(self) -> "_Derived":
+        if self._derived is None or self._derived.epoch != self.epoch:
+            self._derived = _Derived(
+                self.epoch, [self._rung(each.name) for each in self.contract.stages], self._rules()
             )
-            self._derived = (self.epoch, rungs, rules)
         return self._derived
+
+    def _rung(self, stage: str) -> Rung:
+        earlier = [self.earlier[each.revision] for each in self.widenings if each.stage == stage]
+        return Rung(stage, [self.contract, *earlier])
+
+    def _rules(self) -> Rules:
+        contract, versions = self.contract, self.versions
+        gated = {gate.metric for stage in contract.stages for gate in contract.gates_of(stage)}
+        return Rules(
+            contract.compare,
+            contract.outcomes,
+            contract.tools,
+            contract.outcome_window,
+            limits=list(contract.limits.values()),
+            watched=frozenset(name for each in contract.inputs.get("outcomes", ()) for name in each.fields),
+            families={label: each.family for label, each in versions.items() if each.family},
+            judges=[each for each in contract.judges if each.sampled_checks],
+            reader=contract.reader,
+            gaps=self.gaps,
+            silent_after=contract.silent_after,
+            signal_topics={each.topic for each in contract.inputs.get("signals", ()) if each.topic},
+            called={label for label, each in versions.items() if called_agent(versions[each.family or label])},
+            publishes_drafts=bool(contract.outputs.drafts),
+            starts_with_drafts=contract.stages[0].mode == "draft",
+            sources=frozenset(contract.sources),
+            awaits_confirmation="independently_verified" in gated,
+        )
+
+
+class _Derived(NamedTuple):
+    """What is worked out from a state, and holds until its epoch changes."""
+
+    epoch: int
+    rungs: list[Rung]
+    rules: Rules
 
 
 def load_revisions(db: Connection, rollout: int) -> dict[int, str]:
@@ -282,11 +286,6 @@ def called_agent(version: VersionRow) -> AgentSettings | None:
     return settings if settings and settings.kind != "recorded" else None
 
 
-@lru_cache(maxsize=64)
-def _settings(document: str) -> AgentSettings:
-    return AgentSettings.model_validate_json(document)
-
-
 def label_for(state: State, decision: Decision) -> str:
     """The version that a decision belongs to. Under another model it is another version."""
     label = decision.version or state.contract.agent.version
@@ -294,3 +293,8 @@ def label_for(state: State, decision: Decision) -> str:
     if version is None or version.family:
         return label
     return state.label_under(version, decision.model)
+
+
+@lru_cache(maxsize=64)
+def _settings(document: str) -> AgentSettings:
+    return AgentSettings.model_validate_json(document)

@@ -19,7 +19,7 @@ from shadow.errors import Refused
 from shadow.store.sql import rows_of
 from shadow.wording import counted
 
-__all__ = ["COMMANDS", "Order", "Words", "takes"]
+__all__ = ["COMMANDS", "Order", "Words"]
 
 _VETOES_SHOWN = 20
 
@@ -136,11 +136,6 @@ COMMANDS = {
         Command(retire, ("version",)),
     )
 }
-
-
-def takes(name: str) -> tuple[str, ...]:
-    """The parts of an order beside the reason."""
-    return (*COMMANDS[name].scope, "shown")
 
 
 def _last_stop(view: View) -> list[int | None]:

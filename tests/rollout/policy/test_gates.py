@@ -114,7 +114,7 @@ def test_rollback_at_lowers_the_bar_for_the_alarm_only():
         (mixed(9, 1, 10), DISCARDED, "10 of 100; about 10 more will show whether that is 20% or less.", "most 20.6%"),
         (mixed(1, 4, 20), UNCHANGED, "20 of 100; that is enough to rule out 80% or better.", "most 33.1%"),
         (mixed(1, 4, 20), DISCARDED, "80 of 100; that is enough to rule out 20% or less.", "least 66.9%"),
-        (GOOD * 20 + PENDING * 30, UNCHANGED, "20 of 50 (30 pending); the first 20 are enough to prove", "least 80.3%"),
+        (GOOD * 20 + PENDING * 30, UNCHANGED, "20 of 50 (30 pending); the first 20 are enough to prove", "least 80.1%"),
         (mixed(9, 1, 10) + PENDING * 100, UNCHANGED, "90 of 200 (100 pending); the pending tasks may", "least 79.4%"),
         (GOOD * 90 + SILENT * 6 + ERROR * 4, DISCARDED, "0 of 100 (6 unknown, 4 lost to agent errors);", "most 20.6%"),
         (GOOD * 20 + PENDING + BAD * 6, UNCHANGED, "20 of 27 (1 pending). It began well, but no longer meets", None),

@@ -1,3 +1,0 @@
-"""MOVING"""
-
-from rollout.cli.orders import revert as revert
