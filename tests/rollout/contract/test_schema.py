@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from rollout.cli import app
 from rollout.contract.loader import parse_contract
+from tests.docs.pages import PAGES, ROOT, blocks, contracts
 from tests.driving import LIVE, SUPPORT
-from tests.test_docs import PAGES, ROOT, blocks, contracts
 
 SCHEMA = json.loads(CliRunner().invoke(app, ["schema"]).stdout)
 FILES = [*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("helm/files/*.yaml")]
