@@ -144,8 +144,8 @@ def test_a_rule_that_cannot_be_evaluated_holds_until_it_is_mended(driver):
     )
     driver.step()
     assert driver.segment().reason == (
-        "Unknown language, default: a veto rule is broken. The veto rule unauthorised_commitment cannot be evaluated on 1"
-        " (mend the rule, or review them with the check no_veto)."
+        "Unknown language, default: a veto rule is broken. The veto rule unauthorised_commitment cannot be evaluated"
+        " on 1 of its tasks. Mend the rule, or review them with the check no_veto."
     )
     driver.revise(vetoes=[NEEDS_TEXT[0] | {"when": "contains(decision.text || '', 'we guarantee')"}])
     driver.step()
