@@ -3,7 +3,7 @@
 import re
 
 from comparators.text.formats import boilerplate, html, mime, placeholders, replies
-from consumers.files import content, events, sheets, tables, workbooks
+from consumers.files import content, events, json_lines, sheets, tables, workbooks
 from rollout.api.requests import Limit
 from rollout.contract import document
 from shadow import limits
@@ -26,7 +26,7 @@ IN_THE_CODE = {
     "A contract, or a file of scenarios": [document.CONTRACT_BYTES],
     "Nesting in a contract": [document._DEEPEST],
     "A contract with its YAML aliases expanded": [document._MOST_VALUES, 4 * document.CONTRACT_BYTES],
-    "One oversized record that a file's reader has to skip": [events.LONGEST_PASSED],
+    "One oversized record that a file's reader has to skip": [json_lines._LONGEST_SKIPPED, events.LONGEST_HELD],
     "A gzipped file, unpacked": [content._ALWAYS_UNPACKED, content._MOST_GROWTH],
     "A workbook": [workbooks._LARGEST],
     "A workbook, unpacked": [sheets._ALWAYS_UNPACKED, sheets._MOST_GROWTH, sheets._UNPACKED],

@@ -112,10 +112,8 @@ def paste(commands, folder):
     return " ".join(ran.stdout.split())
 
 
-@pytest.mark.parametrize(
-    ("answer", "result"), [("true", "passes: 19 of 20 agreed"), ("false", "holds: 18 of 20 agreed")]
-)
-def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_path, answer, result):
+@pytest.mark.parametrize(("answer", "verdict", "count"), [("true", "pass", 19), ("false", "hold", 18)])
+def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_path, answer, verdict, count):
     (tmp_path / "support.yaml").write_text(contracts(README)[0])
     judging, reading = [body for body in blocks(README, "sh") if "greenroom replay" in body]
     [quoted] = [span for span in spans(prose(README)) if span.endswith(" reading")]
@@ -123,12 +121,12 @@ def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_pa
     before = paste(judging, tmp_path)
     after = paste(reading.replace("true", answer), tmp_path)
 
-    assert "en × default holds: 18 of 20 agreed" in before
+    assert "shadow hold agreed ≥ 70% 18/20" in before
     assert quoted in before
     assert "greenroom queue" in before
     assert re.findall(r"Task (t\d+)", after) == ["t01"]
     assert "Where is my parcel?" in after
-    assert f"en × default {result}" in after
+    assert f"shadow {verdict} agreed ≥ 70% {count}/20" in after
 
 
 def test_the_table_of_metrics_is_the_catalogue():
