@@ -33,10 +33,11 @@ class ModelUnavailable(Unavailable):
 class Model:
     """The model of one judge."""
 
-    def __init__(self, settings: JudgeSettings, _client: object = None) -> None:
-        self._settings = settings
-        self._upstream = Upstream(settings, f"the judge {settings.name}")
-        self._prices = settings.upstream.prices if settings.upstream else {}
+    def __init__(self, settings: JudgeSettings) -> None:
+        if (upstream := settings.upstream) is None:
+            raise ValueError(f"the judge {settings.name} has no upstream to call")
+        self._settings, self._prices, who = settings, upstream.prices, f"the judge {settings.name}"
+        self._upstream = Upstream(who, upstream, settings.options, settings.timeout, settings.max_cost)
 
     async def answer(self, question: StarterQuestion, exchange: Exchange) -> JudgeAnswer:
         """The model's answer, with its cost. Raises `ModelUnavailable` when asking later may work."""

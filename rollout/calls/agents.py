@@ -10,7 +10,7 @@ from functools import partial
 from opentelemetry import metrics
 
 from consumers.batches import Batch
-from rollout.calls.runner import LEASE, Job, Runner
+from rollout.calls.runner import LEASE, CallRunner, Job
 from rollout.pipeline.ingest import PAGE, ingest
 from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction
@@ -43,7 +43,7 @@ _DURATION = metrics.get_meter(conventions.SCOPE).create_histogram(
 _Decided = tuple[Decision, Reads]
 
 
-class AgentRunner(Runner[str, _Decided]):
+class AgentRunner(CallRunner[str, _Decided]):
     """Calls one version on the tasks that it owes a decision. `on_decided` is told how many have just been decided."""
 
     _STORE_WHEN = asyncio.FIRST_COMPLETED

@@ -13,7 +13,7 @@ from comparators.judges.model import ModelUnavailable
 from comparators.judges.model_readings import with_what_was_sent
 from comparators.judges.queue import Owed, calibrated_model, is_owed, longest_owed, move_leases, save_answers
 from comparators.judges.settings import JudgeSettings
-from rollout.calls.runner import Job, Runner
+from rollout.calls.runner import CallRunner, Job
 from rollout.pipeline.ingest import settle
 from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction
@@ -34,7 +34,7 @@ _SPENT_PAUSE = 30.0
 _ERASED = unscored("the task was erased before it was judged")
 
 
-class JudgeRunner(Runner[Owed, JudgeAnswer]):
+class JudgeRunner(CallRunner[Owed, JudgeAnswer]):
     """Asks one judge for the answers that it owes. Checks in code go on while its model cannot be asked."""
 
     _STORE_WHEN = asyncio.ALL_COMPLETED

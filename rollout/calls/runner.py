@@ -46,7 +46,7 @@ class _Outage:
     cause: str
 
 
-class Runner(ABC, Generic[Work, Result]):
+class CallRunner(ABC, Generic[Work, Result]):
     """Runs one agent or one judge. `account` is the name that its bills and outages are stored under."""
 
     #: Whether results are stored as each comes, or together after `IDLE`.

@@ -7,9 +7,9 @@ of worker processes, of which `process` is the service's side and `worker` the o
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 
 from shadow.agents.agent import Agent
+from shadow.agents.python import PythonAgent
 from shadow.gateway.server import GatewayAddress, GatewayServer
 from shadow.settings import AgentSettings, ToolSettings
 
@@ -18,16 +18,16 @@ __all__ = ["Agent", "WayIn", "build_agent", "started_agent"]
 #: The gateway of this process, or the address for one of its own.
 WayIn = GatewayServer | GatewayAddress | None
 
-#: By name, so that aiohttp is loaded only for a kind that uses it.
-_KINDS = {"python": "python:PythonAgent", "http": "http:HttpAgent", "openai": "openai:OpenAIAgent"}
-
 
 def build_agent(
     settings: AgentSettings, tools: Mapping[str, ToolSettings], folder: Path, server: GatewayServer
 ) -> Agent:
     """The agent for any kind but `recorded`, which is never called. `folder` holds the contract."""
-    kind: type[Agent] = resolve_name(f"{__name__}.{_KINDS[settings.kind]}")
-    return kind(settings, tools, folder, server)
+    if settings.kind == "python":
+        return PythonAgent(settings, tools, folder, server)
+    from shadow.agents import http, openai  # aiohttp is slow to load.
+
+    return {"http": http.HttpAgent, "openai": openai.OpenAIAgent}[settings.kind](settings, tools, folder, server)
 
 
 @asynccontextmanager

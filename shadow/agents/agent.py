@@ -55,12 +55,13 @@ class Agent(ABC):
 
     async def start(self) -> None:
         """Get ready. Raises `InputError`, with nothing left running, when the agent could never be called."""
+        settings = self._settings
         try:
             self._gateway.prepare()
-            if self._settings.upstream:
+            if upstream := settings.upstream:
                 from shadow.gateway.upstream import Upstream  # aiohttp is slow to load.
 
-                self._upstream = Upstream(self._settings)
+                self._upstream = Upstream("the agent", upstream, settings.options, settings.timeout, settings.max_cost)
                 self._opened.push_async_callback(self._upstream.close)
             await self._prepare()
             await self._readers.start()

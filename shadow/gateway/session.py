@@ -34,7 +34,6 @@ class Session:
     def __init__(
         self, gateway: Gateway, task_id: str, reads: Reads | None = None, upstream: "Upstream | None" = None
     ) -> None:
-        self.fault: str | None = None
         self.upstream, self.meter = upstream, Meter()
         self._known = reads or Reads()
         available = self._known.available
@@ -43,12 +42,9 @@ class Session:
         self._task_id = task_id
         # Calls come in on other tasks of the event loop, where the agent's span is not the current one.
         self._traceparent = traceparent_of()
-        self._recorded: list[Action] = []
         self._interrupted: list[Action] = []
-        self._bytes = 0
-        self._stand_ins = 0
         self._pending: set[asyncio.Future[Any]] = set()
-        self._begin_answering()
+        self._begin()
 
     @property
     def has_writes(self) -> bool:
@@ -82,13 +78,10 @@ class Session:
         except ToolFailure as error:
             reply.set_exception(error)
             return reply
-        if self._known.canned and (canned := self._playback.answer(action)):
-            reply = asyncio.create_task(self._play(action, canned, with_blocks))
-        elif self._is_write(action):
-            self._stand_ins += 1
-            reply = asyncio.create_task(self._stand_in(action, self._stand_ins))
-        else:
-            reply = asyncio.create_task(self._read(action, with_blocks))
+        # Both are counted here, in the order of the calls, so that the same calls get the same answers.
+        canned = self._playback.answer(action)
+        self._stand_ins += not canned and self._is_write(action)
+        reply = asyncio.create_task(self._reply(action, canned, self._stand_ins, with_blocks))
         self._pending.add(reply)
         reply.add_done_callback(self._pending.discard)
         return reply
@@ -111,8 +104,7 @@ class Session:
         """Let an agent that was interrupted begin the task again. The writes that it tried are remembered."""
         self.close()
         self._interrupted += filter(self._is_write, self._recorded)
-        self._recorded, self._bytes, self._stand_ins, self.fault = [], 0, 0, None
-        self._begin_answering()
+        self._begin()
 
     def close(self) -> None:
         """Cancel the calls that have no reply yet."""
@@ -129,35 +121,35 @@ class Session:
 
     def sources_read(self, cited: list[Any]) -> list[str] | None:
         """The cited sources that occur in what the reads answered. `None` when no read was made."""
-        return None if all(map(self._is_write, self._recorded)) else sources_in(self._answers, cited)
+        return None if all(map(self._is_write, self._recorded)) else sources_in(self._known.answers, cited)
 
-    def _begin_answering(self) -> None:
-        self._answers: list[Any] = []
-        self._known.answers = self._answers
+    def _begin(self) -> None:
+        self.fault: str | None = None
+        self._recorded: list[Action] = []
+        self._bytes = self._stand_ins = 0
+        self._known.answers = []
         self._playback = Playback(self._known.canned)
 
-    async def _play(self, action: Action, canned: CannedAnswer, with_blocks: bool) -> Any:
-        if canned.error is not None:
+    async def _reply(self, action: Action, canned: CannedAnswer | None, number: int, with_blocks: bool) -> Any:
+        if canned and canned.error is not None:
             raise ToolFailure(canned.error)
-        return self._give(action, canned.value, with_blocks)
-
-    async def _read(self, action: Action, with_blocks: bool) -> Any:
-        known, key = self._known, key_of(action)
-        if key in known.recorded:
-            answer = known.recorded[key]
-        elif known.otherwise == "refuse":
-            known.refused += 1
-            raise ToolFailure(f'no answer to this call of "{action.tool}" was recorded when the task came')
-        else:
-            answer = await self._gateway.read(action)
-            known.made.setdefault(key, answer)
-        return self._give(action, answer, with_blocks)
-
-    def _give(self, action: Action, answer: Any, with_blocks: bool) -> Any:
+        if not canned and self._is_write(action):
+            return await self._stand_in(action, number)
+        answer = canned.value if canned else await self._read(action)
         given = answer if with_blocks else plain_answer(answer)
         if not self._is_write(action):
-            self._answers.append(given)
+            self._known.answers.append(given)
         return given
+
+    async def _read(self, action: Action) -> Any:
+        known, key = self._known, key_of(action)
+        if key in known.recorded:
+            return known.recorded[key]
+        if known.otherwise == "refuse":
+            known.refused += 1
+            raise ToolFailure(f'no answer to this call of "{action.tool}" was recorded when the task came')
+        known.made.setdefault(key, answer := await self._gateway.read(action))
+        return answer
 
     def _record(self, name: str, arguments: dict[str, Any], fault: str | None) -> Action:
         if self._bytes > limits.RECORD_BYTES:

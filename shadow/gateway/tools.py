@@ -92,8 +92,10 @@ class Gateway:
             return masked_answer(_as_stored(await _retrying(partial(self._forward, action))), self.tools.values())
 
     async def close(self) -> None:
-        for each in [*self._http.values(), *self._servers.values()]:
-            await each.close()
+        for tool in self._http.values():
+            await tool.close()
+        for server in self._servers.values():
+            await server.close()
 
     async def _as_its_server_has_it(self, name: str) -> ToolDescription:
         tool = self.tools[name]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any
 
 from aiohttp import ClientResponse
 
@@ -26,36 +26,19 @@ _CAUSE_LENGTH = 500
 _ERROR_SECONDS = 2.0
 
 
-class Caller(Protocol):
-    """The settings of an agent or a judge."""
-
-    @property
-    def upstream(self) -> UpstreamSettings | None: ...
-
-    @property
-    def timeout(self) -> float: ...
-
-    @property
-    def options(self) -> Mapping[str, Any]: ...
-
-    @property
-    def max_cost(self) -> Decimal | None: ...
-
-
 class Upstream:
     """The model server of one agent or judge."""
 
-    def __init__(self, caller: Caller, who: str = "the agent") -> None:
-        """Raises `InputError` when it could never be called."""
-        if (settings := caller.upstream) is None:
-            raise ValueError(f"{who} has no upstream to call")
-        self._settings, self._has_ceiling = settings, caller.max_cost is not None
-        self.timeout = caller.timeout
-        if why := self.why_refused(caller.options):
+    def __init__(
+        self, who: str, settings: UpstreamSettings, options: Mapping[str, Any], timeout: float, max_cost: Decimal | None
+    ) -> None:
+        """Raises `InputError` when it could never be called, as when a request with these `options` is refused."""
+        self._settings, self.timeout, self._has_ceiling = settings, timeout, max_cost is not None
+        if why := self.why_refused(options):
             raise InputError(f"each request of {who} {why}")
         login = {"Authorization": f"Bearer {settings.key}"} if settings.key else {}
         try:
-            self._endpoint = Endpoint(settings.url, login | settings.headers, caller.timeout, "/chat/completions")
+            self._endpoint = Endpoint(settings.url, login | settings.headers, timeout, "/chat/completions")
         except InputError as error:
             raise InputError(f"{who}'s upstream: {error}") from None
 

@@ -390,7 +390,9 @@ async def test_workers_and_their_children_die_with_a_killed_parent(tmp_path, mon
         from shadow.settings import AgentSettings
         settings = AgentSettings(kind="python", version="1", call="agent:reply")
         agent = build_agent(settings, {}, pathlib.Path(), GatewayServer())
-        asyncio.run(agent.decide(Task("1")))
+        with asyncio.Runner() as runner:
+            runner.run(agent.start())
+            runner.run(agent.decide(Task("1")))
     """
     with subprocess.Popen([sys.executable, "-c", textwrap.dedent(program)], cwd=tmp_path) as parent:
         try:

@@ -1,5 +1,0 @@
-"""Going."""
-
-from shadow.agents.process import environment
-
-__all__ = ["environment"]
