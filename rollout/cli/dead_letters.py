@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, Limit, Which, print_json, stored_rollout, valid_name
+from rollout.cli.options import DEFAULT_DB, By, Db, Json, Limit, Reason, Which, print_json, stored_rollout, valid_name
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 from shadow.times import format_time
@@ -17,13 +17,13 @@ _RECORD_SHOWN = 200
 def dead_letters(
     which: Which = None,
     db: Db = DEFAULT_DB,
-    retry: Annotated[bool, typer.Option("--retry", help="First try them again, under the stored contract.")] = False,
+    retry: Annotated[bool, typer.Option("--retry", help="First try them again with the current mapping.")] = False,
     dismiss: Annotated[
         list[str] | None,
-        typer.Option("--dismiss", metavar="ID", help=f"Give this one up, or `{_ALL}`. May be given several times."),
+        typer.Option("--dismiss", metavar="ID", help=f"Give up on this record, or on `{_ALL}`. Can be repeated."),
     ] = None,
     by: By = "",
-    reason: Annotated[str, typer.Option("--reason", help="Why they are dismissed, for the record.")] = "",
+    reason: Reason = "",
     limit: Limit = 100,
     as_json: Json = False,
 ) -> None:

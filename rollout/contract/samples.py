@@ -8,9 +8,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from consumers.batches import Rejection
-from consumers.dead_letters import quote
 from consumers.files import read_file
 from consumers.mapping.mapper import Mapper
+from consumers.quotes import quote
 from consumers.settings import FIELDS
 from rollout.contract.model import Contract
 from shadow import limits

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from consumers.batches import Batch
-from consumers.dead_letters import MOST_SEARCHED, quote
 from consumers.mapping.mapper import Mapper
 from consumers.mapping.rows import Row
+from consumers.quotes import MOST_SEARCHED, quote
 from shadow.redaction import PrivacySettings
 
 PRIVACY = PrivacySettings(patterns=[r"KD \d{6}"])
