@@ -52,7 +52,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 class Mapper:
     """Appends a record or a rejection to a batch for each event. Bad data never makes it raise.
 
-    Events of the `strict` kinds that are read as records may have no key that is not understood.
+    An event of a `strict` kind that is read without a mapping may have no key that is not understood.
     """
 
     def __init__(
@@ -70,6 +70,8 @@ class Mapper:
                     self._by_topic.setdefault(mapping.topic, {}).setdefault(kind, []).append(mapping)
         for mapping in self._by_kind["outcomes"]:
             mapping.partners = [each for each in self._by_kind["outcomes"] if each.topic == mapping.topic]
+        #: The kinds whose events are records already, and whether those are strict.
+        self._verbatim = {kind: kind in strict for kind, of in self._by_kind.items() if all(m.is_verbatim for m in of)}
         # A mapping that reads `checks` knows Greenroom's own reviews, and keeps its say over them.
         self._passes_readings = not any(each.reads("checks") for each in self._by_kind["reviews"])
         self.topics = set(self._by_topic)
@@ -79,7 +81,7 @@ class Mapper:
     def read_topic(self, topic: str, raw: bytes, place: str, batch: Batch, time: float | None) -> None:
         """Offer one Kafka message to every input on its topic. Each kind takes or rejects it by itself."""
         try:
-            event = _parse(raw)
+            event = _unwrapped(parse_event(raw), raw)
         except RecordError as error:
             self.reject_message(topic, raw, place, str(error), batch, time)
             return
@@ -104,10 +106,15 @@ class Mapper:
         raw = b""
         try:
             if type(event) is Row:
-                raw = " ".join(event.cells.values()).encode(errors="replace")
-                parsed = event
+                parsed, raw = event, " ".join(event.cells.values()).encode(errors="replace")
             else:
-                parsed = _parse(raw := event if type(event) is bytes else dump_event(event))
+                parsed = parse_event(raw := event if type(event) is bytes else dump_event(event))
+                if type(parsed) is not dict or not _SPECIAL.isdisjoint(parsed):
+                    parsed = _unwrapped(parsed, raw)
+                elif kind in self._verbatim and _is_complete(kind, parsed, raw):
+                    record = parse_value(kind, parsed, is_storable=True, strict=self._verbatim[kind])
+                    batch.records.append((record, None))
+                    return
             if kind == "reviews" and self._passes_readings and _is_reading(parsed):
                 records = [parse_value(kind, parsed)]
             elif line is None and _is_old_work(kind, parsed):
@@ -194,7 +201,7 @@ class _Mapping:
         conditions = (settings.where, self._closed_when, self._own_when, path)
         self._tested = {word for each in conditions if isinstance(each, str) for word in KEY.findall(each)}
         self._strict = strict
-        self._is_verbatim = not (settings.fields or settings.values or self._tested)
+        self.is_verbatim = not (settings.fields or settings.values or self._tested)
         self._kind = kind
         self.where = settings.where
         self._named = settings.fields
@@ -216,9 +223,6 @@ class _Mapping:
 
     def record(self, event: object, raw: bytes) -> Record:
         """Map an event that this input wants. `raw` is its text, which is searched for Debezium's placeholders."""
-        if self._is_verbatim and type(event) is dict and raw.find(UNAVAILABLE) < 0:  # The event is a record already.
-            found = self._with_language(event, event) if self._detects else event
-            return parse_value(self._kind, found, is_storable=True, strict=self._strict)
         plain = event
         if isinstance(event, Row):
             found = self._find_in_row(event, plain := event.as_event())
@@ -226,7 +230,7 @@ class _Mapping:
             found = self._find(event)
         elif not isinstance(event, dict):
             raise RecordError("a record must be a JSON object")
-        elif self._is_verbatim:
+        elif self.is_verbatim:
             found = event
         else:
             check_keys(self._kind, event, strict=self._strict, used=self._tested)
@@ -245,8 +249,8 @@ class _Mapping:
             found |= self._marks(event, found)
         if self._named and (lost := self._oversights.find(plain, found.get("text"))):
             self._refuse(lost, event, found)
-        if self._detects:
-            found = self._with_language(event, found)
+        if self._detects and not _has_language(found):
+            found = found | {"language": detect_language(self._words(event, found))}
         try:
             record = parse_value(self._kind, found, is_storable=not isinstance(event, Row), strict=self._strict)
             if type(record) is Decision and not record.text and "text" in self._named and record.is_empty:
@@ -297,15 +301,13 @@ class _Mapping:
                 marks["closes"] = True
         return marks
 
-    def _with_language(self, event: object, found: dict[str, Any]) -> dict[str, Any]:
-        if (stated := found.get("language")) is not None and str(stated).strip():
-            return found
+    def _words(self, event: object, found: dict[str, Any]) -> Any:
+        if self._prose is None:
+            return found.get("input")
         try:
-            plain = event.as_event() if self._prose and isinstance(event, Row) else event
-            words = self._prose(plain) if self._prose else found.get("input")
+            return self._prose(event.as_event() if isinstance(event, Row) else event)
         except ExpressionError:
-            words = None  # A task is worth more than its language.
-        return found | {"language": detect_language(words)}
+            return None  # A task is worth more than its language.
 
     def _find_in_row(self, row: Row, event: dict[str, Any]) -> dict[str, Any]:
         found = {}
@@ -327,6 +329,15 @@ class _Mapping:
         words = set(re.findall(r"\w+", cause))
         empty = [", ".join(paths) for name, paths in self._named.items() if name in words - found.keys()]
         return f"{cause} (nothing at {', '.join(empty)})" if empty else cause
+
+
+def _is_complete(kind: Kind, event: dict[str, Any], raw: bytes) -> bool:
+    """Whether an event that needs no mapping can take the short way: it lacks neither a value nor its language."""
+    return raw.find(UNAVAILABLE) < 0 and (kind != "tasks" or _has_language(event))
+
+
+def _has_language(task: dict[str, Any]) -> bool:
+    return (stated := task.get("language")) is not None and str(stated).strip() != ""
 
 
 def _is_reading(event: object) -> bool:
@@ -366,11 +377,8 @@ def _offer(event: object, raw: bytes, mappings: list[_Mapping]) -> list[Record]:
     return records
 
 
-def _parse(raw: bytes) -> Any:
-    """A row, or an event that is storable as it is."""
-    event = parse_event(raw)
-    if type(event) is dict and _SPECIAL.isdisjoint(event):
-        return event
+def _unwrapped(event: object, raw: bytes) -> Any:
+    """The row that a dead letter holds, or else the event with Debezium's encoded values made plain."""
     if raw.startswith(ROW_PREFIX) and (row := Row.from_payload(event)):
         return row
     if not isinstance(event, dict | list):
@@ -391,7 +399,8 @@ def _reject(rejection: Rejection, mappings: list[_Mapping], batch: Batch, time: 
     raw, cause = rejection.payload, storable(rejection.cause)
     found: dict[str, Any] = {}
     with suppress(RecordError, ValueError):
-        event = _parse(raw) if raw.startswith(ROW_PREFIX) else storable(load_json(raw, _first_given))
+        is_row = raw.startswith(ROW_PREFIX)
+        event = _unwrapped(parse_event(raw), raw) if is_row else storable(load_json(raw, _first_given))
         for mapping in reversed(mappings):
             said = mapping.readable(event)
             found |= said

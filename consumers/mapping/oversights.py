@@ -63,7 +63,7 @@ class Oversights:
                 lost += [(name, f"[{index}].{path}") for name, path in self._within(each, text)]
             if not lost and "actions" in self._unmapped and _has_call(value) and not holds_calls(text):
                 lost.append(("actions", ""))
-        elif isinstance(value, str) and not isinstance(inner := opened(value), str):
+        elif isinstance(value, str) and "{" in value and not isinstance(inner := opened(value), str):
             return self._within(inner, text)
         return lost
 

@@ -12,7 +12,6 @@ from pydantic_core import ErrorDetails
 from shadow import limits
 from shadow.errors import RecordError
 from shadow.json_values import load_json, storable
-from shadow.records import ARGUMENTS_DEPTH as ARGUMENTS_DEPTH
 from shadow.records import RECORD_TYPES, Decision, Kind, Outcome, Record, Signal, parse_word
 from shadow.records.keys import BEHAVIOR, KEYS, check_action_keys, check_keys
 from shadow.records.messages import read_message, united
@@ -21,10 +20,6 @@ from shadow.records.messages import read_message, united
 STRICT: frozenset[Kind] = frozenset(("decisions", "reviews", "receipts"))
 
 _BACKSLASH, _BRACKET = b"\\["
-
-
-def parse_json(kind: Kind, raw: bytes) -> Record:  # OLD
-    return parse_value(kind, parse_event(raw), is_storable=True)  # OLD
 
 
 def parse_event(raw: bytes) -> Any:
@@ -83,7 +78,7 @@ def parse_value(kind: Kind, value: object, *, is_storable: bool = False, strict:
     elif type(record) is Outcome or type(record) is Signal:
         if record.task_id is None and record.thread is None:
             raise RecordError("task_id or thread is missing")
-        if type(record) is Outcome and not (record.has_content or record.closes or record.own):
+        if type(record) is Outcome and record.text is None and not (record.has_content or record.closes or record.own):
             raise RecordError("the outcome has no status, behaviour, text or actions")
     return record
 

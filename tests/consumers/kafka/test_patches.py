@@ -1,6 +1,6 @@
 """The patches to kafka-python. Most show only against a broker, and are tested beside what they make possible:
 
-| Patch | A test that needs it |
+| Patch | Its test |
 |---|---|
 | header names | `test_a_header_whose_name_is_not_utf8_holds_up_nothing` |
 | `poll` | `test_a_damaged_fetch_behind_a_slow_sink_is_named_and_read_again` |
