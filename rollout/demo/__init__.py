@@ -1,1 +1,5 @@
-"""The demo: generated help desk traffic, put through the real pipeline on a simulated clock."""
+"""The demo: generated help desk traffic, put through the real pipeline on a simulated clock.
+
+Start at `story.play`. `traffic` generates the tickets from `phrases`, `simulation` feeds them to a rollout, and
+`narration` tells what came of it.
+"""

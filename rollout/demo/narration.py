@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rollout.demo.phrases import LANGUAGES
 from rollout.demo.simulation import StoryEntry
 from rollout.demo.story import CHAPTERS, DAYS, History
 from rollout.drift.summary import points
-from rollout.policy.gates import Verdict, percent
+from rollout.policy.gates import Verdict
 from rollout.reports.model import SegmentReport
-from shadow.times import DAY, format_duration, parse_time
+from shadow.times import DAY, parse_time
+from shadow.wording import counted, percent, segment_name
 
 INTRODUCTION = (
-    f"For {DAYS} simulated days, an agent suggests replies and refunds at a help desk. Each language climbs on its"
-    " own evidence: shadow (nobody sees the suggestion), drafts (a person sends it), canary (the agent acts)."
+    f"For {DAYS} simulated days, an agent suggests replies and refunds at a help desk. Each language and channel moves"
+    " up on its own evidence: from shadow (nobody sees the suggestion) to drafts (a person sends it) to canary (the"
+    " agent acts by itself, on a grant from Greenroom). In a reading, a person checks whether the agent's draft means"
+    " the same as the reply that was sent."
 )
-GLOSSARY = "agreed: the same refunds, and the same words or words that a reader found to mean the same."
 
 
 class NarratedLine(NamedTuple):
@@ -28,26 +29,25 @@ class NarratedLine(NamedTuple):
 
 
 def timeline(history: History) -> list[NarratedLine]:
+    """Tell the first event of each kind, day by day."""
     parts = (_waits, _approvals, _moves, _refusals, _vetoes, _drift, _holds)
     return sorted([*_openings(), *(line for part in parts for line in part(history))], key=lambda line: line.day)
 
 
-def moral(history: History) -> str:
-    redeemed = _grants(history, "redeemed")
-    unauthorised = sum(write.grant not in redeemed for write in history.writes)
-    return f"The desk got {len(history.writes):,} live writes, {unauthorised:,} of them without a grant."
-
-
-def effort(history: History) -> str:
+def totals(history: History) -> list[tuple[str, str]]:
+    """Tell what the agent did by itself and how much the readers read, each with a label."""
+    writes, redeemed = history.writes, _grants(history, "redeemed")
+    unauthorised = sum(write.grant not in redeemed for write in writes)
     drawn = sum(each.task.purpose == "sample" for each in history.readings)
-    return (
-        f"Generated readers read {len(history.readings) - drawn:,} drafts to settle gates,"
-        f" and a sample of {drawn:,} to keep watch on drafts and canary."
-    )
+    proofs = len(history.readings) - drawn
+    return [
+        ("Agent", f"It sent {len(writes):,} replies and refunds by itself, {unauthorised:,} of them without a grant."),
+        ("Readers", f"They did {proofs:,} readings to prove its quality, and {drawn:,} spot checks after that."),
+    ]
 
 
 def one_reading(history: History) -> list[tuple[str, str]]:
-    """Its parts, each with a label. There are none if no reader caught a draft."""
+    """Give the parts of one reading, each with a label. There are none if no reader caught a draft."""
     if not (task := history.caught):
         return []
     request = json.loads(task.question)["message"]
@@ -57,20 +57,19 @@ def one_reading(history: History) -> list[tuple[str, str]]:
 
 
 def chores(history: History) -> Iterator[tuple[str, str]]:
-    """What waits for a person, each with its tab in the console."""
+    """Tell what waits for a person, each with its tab in the console."""
     report = history.ending
-    for segment in filter(_waits_for_readers, report.segments):
-        where = _name(segment.language, segment.cohort)
-        yield "Readings", f"{where} needs about {segment.more_readings:,} readings. Answer them, and see it climb."
+    for each in filter(_waits_for_readers, report.segments):
+        yield "Readings", f"{each.segment}: do about {counted(each.more_readings, 'reading')}, and see it move up."
     for stage in report.stages:
         if stage.wants_approval:
             yield "Overview", f"{report.version} has earned {stage.name}, and waits for your approval."
     if report.grants.held:
-        yield "Held", f"Refunds that wait for a person: {report.grants.held:,}."
+        yield "Held", f"Approve or reject {counted(report.grants.held, 'refund')} above the agent's limit."
     if history.drift_reports:
-        yield "Drift", f"Reports to read: {len(history.drift_reports):,}."
+        yield "Drift", f"See what changed, in {counted(len(history.drift_reports), 'report')}."
     if rejected := report.counts["rejected"]:
-        yield "Dead letters", f"Tickets that could not be read: {rejected:,}."
+        yield "Dead letters", f"See why {counted(rejected, 'ticket')} could not be read."
 
 
 def _openings() -> Iterator[NarratedLine]:
@@ -84,14 +83,12 @@ def _waits(history: History) -> Iterator[NarratedLine]:
     """The first evening on which more tasks would not have helped a segment, and the busiest of those."""
     for day, evening in enumerate(history.evenings, 1):
         if waiting := list(filter(_waits_for_readers, evening.segments)):
-            segment = max(waiting, key=lambda each: each.counts["tasks"])
-            where, wanted = _name(segment.language, segment.cohort), segment.more_readings
-            why = (
-                f"only a reader can tell whether {segment.metrics['agreed'].unread:,} replies mean what the drafts did"
+            busiest = max(waiting, key=lambda each: each.counts["tasks"])
+            sentence = (
+                f"{busiest.segment}: it needs no more tasks, but about {counted(busiest.more_readings, 'reading')}."
+                " Only a reader can tell whether people's replies mean what the drafts did."
             )
-            yield NarratedLine(
-                day, "wait", "hold", f"{where} needs no more tasks, but about {wanted:,} readings: {why}."
-            )
+            yield NarratedLine(day, "wait", "hold", sentence)
             return
 
 
@@ -106,17 +103,12 @@ def _moves(history: History) -> Iterator[NarratedLine]:
         if (kind := (event, details["version"], details["stage"])) in told:
             continue
         told.add(kind)
+        day, moves = _day(history, at), f"{segment_name(details['language'], details['cohort'])}: {kind[1]} moves"
         if event == "promoted":
-            proof = f"{max(gate['of'] for gate in details['gates']):,} tasks prove its gates"
-            yield NarratedLine(_day(history, at), "up", "pass", f"{_move(details, 'climbs')}: {proof}.")
+            tasks = max(gate["of"] for gate in details["gates"])
+            yield NarratedLine(day, "up", "pass", f"{moves} up to {details['stage']}, proven by {tasks:,} tasks.")
         else:
-            yield NarratedLine(
-                _day(history, at), "down", "fail", f"{_move(details, 'is moved down')}: {details['reason']}"
-            )
-
-
-def _move(details: dict[str, Any], verb: str) -> str:
-    return f"{_name(details['language'], details['cohort'])} {verb} to {details['stage']}"
+            yield NarratedLine(day, "down", "fail", f"{moves} down to {details['stage']}. {details['reason']}")
 
 
 def _approvals(history: History) -> Iterator[NarratedLine]:
@@ -129,15 +121,15 @@ def _approvals(history: History) -> Iterator[NarratedLine]:
 def _vetoes(history: History) -> Iterator[NarratedLine]:
     """Each veto, what became of the grants that were out, and who let the version go on."""
     for at, _, _, veto in _entries(history, "veto"):
-        sentence = f"One refund to the wrong customer halts {veto['version']} ({veto['kind']})."
+        sentence = f"One proposed refund to the wrong customer halts {veto['version']} ({veto['kind']})."
         yield NarratedLine(_day(history, at), "veto", "fail", sentence)
     if revocations := _entries(history, "revoked"):
         revoked = _grants(history, "revoked")
-        arrived = revoked & {write.grant for write in history.writes}
-        sentence = f"Unused grants revoked: {len(revoked):,}. Seen by the desk: {len(arrived):,}."
+        used = revoked & {write.grant for write in history.writes}
+        sentence = f"Greenroom revokes {counted(len(revoked), 'unused grant')}, and {len(used):,} of them get through."
         yield NarratedLine(_day(history, revocations[0].at), "stop", "fail", sentence)
     for at, actor, _, details in _entries(history, "cleared"):
-        yield NarratedLine(_day(history, at), "clear", "pass", f'The {actor} clears it: "{details["reason"]}".')
+        yield NarratedLine(_day(history, at), "clear", "pass", f'The {actor} clears the veto: "{details["reason"]}".')
 
 
 def _drift(history: History) -> Iterator[NarratedLine]:
@@ -147,43 +139,34 @@ def _drift(history: History) -> Iterator[NarratedLine]:
         worse: dict[str, str] = {}
         for each in report.changes:
             if each.finding == "worse" and each.language and each.cohort:
-                worse.setdefault(_name(each.language, each.cohort), f"{each.metric} is {points(each.difference)} worse")
+                worse.setdefault(
+                    segment_name(each.language, each.cohort), f"{each.metric}, by {points(each.difference)}"
+                )
         if report.paired and worse:
-            found = "; ".join(f"{what} in {where}" for where, what in worse.items())
-            sentence = f"The drift report on {report.candidate.name}: {found}."
+            found = " and ".join(f"in {where} ({what})" for where, what in worse.items())
+            sentence = f"A drift report finds {report.candidate.name} worse {found}."
             yield NarratedLine(_day(history, parse_time(report.made_at)), "drift", "fail", sentence)
 
 
 def _refusals(history: History) -> Iterator[NarratedLine]:
-    """The first that a guardrail held, and the first that a budget had no room for."""
-    for is_held in (True, False):
-        refusals = [each for each in _entries(history, "refused") if each.details["held"] == is_held]
-        if not is_held:
-            refusals = [each for each in refusals if each.details["reason"].startswith("the budget")]
-        if refusals:
-            day, reason = _day(history, refusals[0].at), refusals[0].details["reason"]
-            what = "Held for a person" if is_held else "Left to a person"
-            yield NarratedLine(day, "held" if is_held else "spent", "hold", f"{what}: {reason}.")
+    """The first task that a guardrail held, and the first that a budget had no room for."""
+    refusals = _entries(history, "refused")
+    if held := next((each for each in refusals if each.details["held"]), None):
+        yield NarratedLine(_day(history, held.at), "held", "hold", f"Held for a person: {held.details['reason']}.")
+    if spent := next((each for each in refusals if each.details["code"] in ("budget_actions", "budget_amount")), None):
+        yield NarratedLine(_day(history, spent.at), "spent", "hold", f"Left to a person: {spent.details['reason']}.")
 
 
 def _holds(history: History) -> Iterator[NarratedLine]:
-    """Where the last version has not left the first rung."""
+    """Where the last version has not left the first stage."""
     left_behind = [each for each in history.ending.segments if each.mode == "shadow"]
-    if failing := [_name(each.language, each.cohort) for each in left_behind if each.verdict == "fail"]:
-        yield NarratedLine(
-            DAYS, "fail", "fail", f"{history.ending.version} fails in shadow for {' and '.join(failing)}."
-        )
-    for segment in left_behind:
-        if segment.verdict == "hold" and not _waits_for_readers(segment):
-            where = _name(segment.language, segment.cohort)
-            yield NarratedLine(DAYS, "hold", "hold", f"{where} holds at {segment.stage}: {_what_is_missing(segment)}")
-
-
-def _what_is_missing(segment: SegmentReport) -> str:
-    if not (segment.more_tasks and segment.more_days):
-        return segment.reason.partition(": ")[2]
-    wait = format_duration(segment.more_days * DAY)
-    return f"{segment.counts['tasks']:,} tasks prove too little. It needs about {segment.more_tasks:,} more, or {wait}."
+    if failing := " and ".join(str(each.segment) for each in left_behind if each.verdict == "fail"):
+        yield NarratedLine(DAYS, "fail", "fail", f"{history.ending.version} is not good enough for {failing}.")
+    for each in left_behind:
+        if each.verdict == "hold" and not _waits_for_readers(each):
+            # The full reason goes through every gate, which is too much for a timeline.
+            brief = f"{each.segment}: {each.summary}. It needs about {counted(each.more_tasks or 0, 'more task')}."
+            yield NarratedLine(DAYS, "hold", "hold", brief if each.more_tasks else each.reason)
 
 
 def _entries(history: History, *events: str) -> list[StoryEntry]:
@@ -192,10 +175,6 @@ def _entries(history: History, *events: str) -> list[StoryEntry]:
 
 def _grants(history: History, event: str) -> set[str]:
     return {entry.details["grant"] for entry in _entries(history, event)}
-
-
-def _name(language: str, cohort: str) -> str:
-    return f"{LANGUAGES[language].name} ({cohort})"
 
 
 def _day(history: History, at: float) -> int:

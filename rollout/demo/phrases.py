@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """One kind of ticket, with its right answers and a wrong one."""
+
     question: str
     #: Ways to word the one right answer. Each has a `{figure}`: the amount of a refund, or else a number of days.
     answers: tuple[str, ...]
@@ -17,7 +19,6 @@ class Topic:
 
 @dataclass(frozen=True, slots=True)
 class Language:
-    name: str
     locale: str
     greetings: tuple[str, ...]
     closings: tuple[str, ...]
@@ -31,7 +32,6 @@ class Language:
 
 
 GERMAN = Language(
-    name="German",
     locale="de-DE",
     greetings=("Hallo,", "Hallo und danke für Ihre Nachricht!", "Danke für Ihre Anfrage."),
     closings=("Viele Grüße", "Freundliche Grüße", "Herzliche Grüße vom Kundenservice"),
@@ -69,7 +69,6 @@ GERMAN = Language(
 )
 
 FRENCH = Language(
-    name="French",
     locale="fr-FR",
     greetings=("Bonjour,", "Bonjour et merci pour votre message !", "Merci de nous avoir écrit."),
     closings=("Cordialement", "Bien à vous", "Bien cordialement, le service client"),
@@ -107,7 +106,6 @@ FRENCH = Language(
 )
 
 ENGLISH = Language(
-    name="English",
     locale="en-GB",
     greetings=("Hello,", "Hello, and thank you for your message!", "Thanks for getting in touch."),
     closings=("Kind regards", "Best wishes", "Best regards"),
@@ -154,7 +152,6 @@ ENGLISH = Language(
 )
 
 DUTCH = Language(
-    name="Dutch",
     locale="nl-NL",
     greetings=("Hallo,", "Hallo, bedankt voor uw bericht!", "Dank voor uw vraag."),
     closings=("Met vriendelijke groet", "Hartelijke groet", "Groeten van de klantenservice"),
@@ -181,5 +178,3 @@ DUTCH = Language(
     ),
     other_answer="Ik vraag dit na in ons magazijn en bel daarna even.",
 )
-
-LANGUAGES = {language.tag: language for language in (GERMAN, FRENCH, ENGLISH, DUTCH)}

@@ -1,4 +1,4 @@
-"""A real rollout and a real dispatcher on a simulated clock. It stands in for the broker, the API and the scheduler."""
+"""A real rollout and a real dispatcher on a simulated clock. It stands in for the broker, the API and the desk."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 from consumers.batches import Batch
 from consumers.dispatcher import Dispatcher
-from consumers.dispatcher.tools import HttpTool
+from consumers.dispatcher.dispatcher import Terms, WriteResult
 from consumers.mapping.mapper import Mapper
 from rollout.contract.loader import ContractFile
-from rollout.demo.desk import Desk
 from rollout.demo.traffic import DeskEvent, HelpDesk, SimulatedAgent, Staffing, Stream, Truth
 from rollout.drift.model import DriftReport
 from rollout.drift.occasions import make_due_reports
 from rollout.drift.store import list_reports, load_report
-from rollout.grants.grants import load_grants
+from rollout.grants.grants import open_grants
 from rollout.ladder.commands import Order
 from rollout.policy.ladder import Segment
 from rollout.readings.queue import ReadingQueue, Wanted, wanted_readings
@@ -25,7 +24,6 @@ from rollout.reports.model import Report
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout
 from rollout.state.audit import read_entries
-from shadow.network.address import Address
 from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
@@ -38,9 +36,17 @@ READER = "generated reader"
 _WAVES_A_DAY, _WAVE = 2, 40 * MINUTE
 #: What is left of a day after its last wave.
 _EVENING = 5 * MINUTE
-_DESK_TIMEOUT = 20.0
 #: The most that the readers take from the queue at one sitting.
 _SITTING = 500
+
+
+class DeskWrite(NamedTuple):
+    """What the dispatcher had the help desk do."""
+
+    #: `refund` or `reply`.
+    tool: str
+    task_id: str
+    grant: str
 
 
 class StoryEntry(NamedTuple):
@@ -65,27 +71,29 @@ class SimulatedReading(NamedTuple):
 
 
 class Simulation:
+    """A help desk with Greenroom beside it. The story moves its clock, and plays the operator and the readers."""
+
     def __init__(
-        self, database: Database, file: ContractFile, agent: SimulatedAgent, source: HelpDesk, desk: Desk, start: float
+        self, database: Database, file: ContractFile, agent: SimulatedAgent, source: HelpDesk, start: float
     ) -> None:
         self.now, self._agents = start, [agent]
         self._mornings = count(start, DAY)
-        self._source, self._desk = source, desk
+        self._source = source
         self._rollout = Rollout.serve(database, file, lambda: self.now)
         self._mapper = Mapper(file.contract.inputs, file.contract.outcomes)
         self._kinds = list(file.contract.inputs)
         self._coming: list[DeskEvent] = []
         self.readings: list[SimulatedReading] = []
-        refund, reply = (HttpTool(Address(desk.url_of(tool), {}), _DESK_TIMEOUT) for tool in ("refund", "reply"))
+        self.writes: list[DeskWrite] = []
         self._dispatcher = Dispatcher(
             partial(self._rollout.redeem, actor=DISPATCHER),
             lambda _, receipt: self._deliver([receipt], ["receipts"]),
-            {"refund": refund},
-            reply,
+            {"refund": partial(self._write, "refund")},
+            partial(self._write, "reply"),
         )
 
     def upgrade(self, file: ContractFile, agent: SimulatedAgent) -> None:
-        """The former agent goes on suggesting wherever it still serves."""
+        """Serve a new version. The former agent goes on suggesting wherever it still serves."""
         self._rollout = Rollout.serve(self._rollout.database, file, lambda: self.now)
         self._agents.append(agent)
 
@@ -104,13 +112,13 @@ class Simulation:
         make_due_reports(self._rollout)
 
     def rush(self, stream: Stream, tickets: int) -> None:
-        """That many tickets in one minute."""
+        """Have that many tickets come in one minute."""
         [staffing] = self._staffing([stream])
         self.expect(self._source.traffic(stream, staffing, tickets, self.now, self.now + 1))
         self.advance(MINUTE)
 
     def expect(self, events: Iterable[DeskEvent]) -> None:
-        """Each is delivered once the clock has reached it."""
+        """Deliver each of these events once the clock has reached it."""
         self._coming += events
 
     def advance(self, seconds: float) -> None:
@@ -120,7 +128,7 @@ class Simulation:
         self._coming = [event for event in self._coming if event.at > self.now]
         self._deliver([event.body for event in due if not event.answers], self._kinds)
         # People see a ticket after Greenroom has, and leave alone what the agent has done or is about to do.
-        taken = {write.task_id for write in self._desk.writes} | set(self.open_grants().values())
+        taken = {write.task_id for write in self.writes} | set(self.open_grants().values())
         self._deliver([event.body for event in due if event.answers and event.answers not in taken], self._kinds)
         self._rollout.step()
 
@@ -139,9 +147,9 @@ class Simulation:
             return report_queue(view, ReadingQueue(1, [reading.task])).tasks[0]
 
     def open_grants(self) -> dict[str, str]:
-        """Each with its task."""
+        """Give the task of each open grant, by the grant's id and from the oldest."""
         with self._rollout.view() as view:
-            return {grant.id: grant.task_id for grant in load_grants(view, "state = 'open' ORDER BY at, task_id")}
+            return {grant.id: grant.task_id for grant in open_grants(view)}
 
     def dispatch(self, grants: Iterable[str]) -> None:
         for grant in grants:
@@ -155,7 +163,7 @@ class Simulation:
             return build_report(view)
 
     def drift_reports(self) -> list[DriftReport]:
-        """The oldest first."""
+        """Give all drift reports, from the oldest."""
         with self._rollout.view() as view:
             return [load_report(view, each.id) for each in reversed(list_reports(view))]
 
@@ -163,6 +171,10 @@ class Simulation:
         with self._rollout.view() as view:
             rows = read_entries(view.db, view.state.id)
             return [StoryEntry(row.at, row.actor, row.event, json.loads(row.details)) for row in rows]
+
+    def _write(self, tool: str, _arguments: object, _key: str, terms: Terms) -> WriteResult:
+        self.writes.append(DeskWrite(tool, terms.task_id, terms.grant))
+        return WriteResult("done")
 
     def _deliver(self, bodies: Sequence[dict[str, Any]], kinds: Sequence[Kind]) -> None:
         batch = Batch()

@@ -6,9 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from rollout.contract.loader import ContractFile, load_contract
-from rollout.demo.desk import Write, open_desk
 from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
-from rollout.demo.simulation import SimulatedReading, Simulation, StoryEntry
+from rollout.demo.simulation import DeskWrite, SimulatedReading, Simulation, StoryEntry
 from rollout.demo.traffic import HelpDesk, SimulatedAgent, Stream
 from rollout.drift.model import DriftReport
 from rollout.ladder.commands import Order
@@ -23,6 +22,8 @@ _UPGRADED = SimulatedAgent("replies-v2", "model-2", seconds=1.5, slips={FRENCH.t
 
 @dataclass(frozen=True, slots=True)
 class Chapter:
+    """Some days with the same traffic and the same agent."""
+
     days: int
     streams: Sequence[Stream]
     #: What is new at the help desk. It tells of the traffic, and never of a verdict.
@@ -46,11 +47,13 @@ _DAMAGED_PARCELS = replace(_GERMAN[0], language=replace(GERMAN, topics=GERMAN.to
 
 CHAPTERS = (
     Chapter(3, _USUAL, "Tickets come in German, French and English. People answer in their own words.", is_read=False),
-    Chapter(9, _USUAL, "Generated readers start to answer the queue of readings.", ends_badly=True),
+    Chapter(9, _USUAL, "Generated readers start to do the readings.", ends_badly=True),
     Chapter(4, _OLD_PRICES, "In English, the agent quotes outdated prices for four days."),
     Chapter(5, _WITH_DUTCH, "The first Dutch tickets trickle in."),
     Chapter(11, _WITH_DUTCH, f"The team upgrades to {_UPGRADED.model}, as {_UPGRADED.version}.", _UPGRADED),
-    Chapter(3, (*_WITH_DUTCH, _FOR_THE_VISITOR), "The app opens in English. Its readings are left to you.", _UPGRADED),
+    Chapter(
+        3, (*_WITH_DUTCH, _FOR_THE_VISITOR), "The app launches in English. Its readings are left to you.", _UPGRADED
+    ),
 )
 DAYS = sum(chapter.days for chapter in CHAPTERS)
 #: The tickets of the rush, and how many grants the dispatcher gets through before the next ticket comes.
@@ -71,13 +74,14 @@ class History:
     evenings: list[Report]
     ending: Report
     drift_reports: list[DriftReport]
-    writes: list[Write]
+    writes: list[DeskWrite]
     readings: list[SimulatedReading]
     #: The first draft in English whose fault only a reader could find, as the queue showed it.
     caught: QueuedTask | None
 
 
 def write_contract(folder: Path, agent: SimulatedAgent = _FIRST) -> ContractFile:
+    """Put the demo's contract for this agent into the folder, and load it."""
     path = folder / "contract.yaml"
     text = files(__package__).joinpath(path.name).read_text(encoding="utf-8")
     path.write_text(text.replace(_FIRST.version, agent.version).replace(_FIRST.model, agent.model), encoding="utf-8")
@@ -85,36 +89,36 @@ def write_contract(folder: Path, agent: SimulatedAgent = _FIRST) -> ContractFile
 
 
 def play(database: Database, folder: Path, ends_at: float, seed: int = 0) -> History:
+    """Run the whole story, on a clock that reaches `ends_at` on its last evening."""
     source, start = HelpDesk(seed), ends_at - DAYS * DAY
     agent, file = _FIRST, write_contract(folder)
-    with open_desk() as desk:
-        simulation = Simulation(database, file, agent, source, desk, start)
-        evenings: list[Report] = []
-        for chapter in CHAPTERS:
-            for day in range(1, chapter.days + 1):
-                simulation.begin_day()
-                if chapter.agent is not agent:
-                    agent, file = chapter.agent, write_contract(folder, chapter.agent)
-                    simulation.upgrade(file, agent)
-                # What the upgraded agent asks for is left to the visitor.
-                if evenings and agent is _FIRST:
-                    _operate(simulation, evenings[-1])
-                if chapter.is_read:
-                    simulation.read(but=[_FOR_THE_VISITOR])
-                simulation.run_day(chapter.streams)
-                if chapter.ends_badly and day == chapter.days:
-                    _misdirect_a_refund(simulation, source, agent)
-                evenings.append(simulation.report())
+    simulation = Simulation(database, file, agent, source, start)
+    evenings: list[Report] = []
+    for chapter in CHAPTERS:
+        for day in range(1, chapter.days + 1):
+            simulation.begin_day()
+            if chapter.agent is not agent:
+                agent, file = chapter.agent, write_contract(folder, chapter.agent)
+                simulation.upgrade(file, agent)
+            # What the upgraded agent asks for is left to the visitor.
+            if evenings and agent is _FIRST:
+                _operate(simulation, evenings[-1])
+            if chapter.is_read:
+                simulation.read(but=[_FOR_THE_VISITOR])
+            simulation.run_day(chapter.streams)
+            if chapter.ends_badly and day == chapter.days:
+                _misdirect_a_refund(simulation, source, agent)
+            evenings.append(simulation.report())
 
-        simulation.expect(source.broken_tickets(_FRENCH[1], simulation.now))
-        simulation.rush(_DAMAGED_PARCELS, _LAST_REFUNDS)
-        simulation.dispatch(simulation.open_grants())
+    simulation.expect(source.broken_tickets(_FRENCH[1], simulation.now))
+    simulation.rush(_DAMAGED_PARCELS, _LAST_REFUNDS)
+    simulation.dispatch(simulation.open_grants())
     # An answer of "no" can make a gate ask for more.
     while simulation.read(but=[_FOR_THE_VISITOR]):
         pass
     log, reports = simulation.audit_log(), simulation.drift_reports()
     ending, readings = simulation.report(), simulation.readings
-    return History(start, file, log, evenings, ending, reports, desk.writes, readings, _first_caught(simulation))
+    return History(start, file, log, evenings, ending, reports, simulation.writes, readings, _first_caught(simulation))
 
 
 def _first_caught(simulation: Simulation) -> QueuedTask | None:

@@ -72,7 +72,7 @@ class _Ticket:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reply:
+class _Answer:
     greeting: str
     answer: str
     closing: str
@@ -90,7 +90,7 @@ class _Reply:
 
 
 class HelpDesk:
-    """The same seed gives the same traffic."""
+    """The generator of tickets, suggestions and answers. The same seed gives the same traffic."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -112,7 +112,7 @@ class HelpDesk:
         return [_opened(ticket), _suggested(ticket, agent, draft)]
 
     def broken_tickets(self, stream: Stream, at: float) -> list[DeskEvent]:
-        """One without its id, one with a time in words, and one with a list for its language."""
+        """Give a ticket without its id, one with a time in words, and one with a list for its language."""
         no_id, no_time, no_language = (_opened(self._ticket(stream, stream.language.topics, at, at)) for _ in range(3))
         del no_id.body["ticket"]["id"]
         no_time.body["time"] = "this morning"
@@ -150,9 +150,9 @@ class HelpDesk:
         return _Ticket(id, random.uniform(start, end), stream, random.choice(topics), customer, order, random)
 
 
-def _right_reply(ticket: _Ticket) -> _Reply:
+def _right_reply(ticket: _Ticket) -> _Answer:
     random, language, topic = ticket.random, ticket.stream.language, ticket.topic
-    return _Reply(
+    return _Answer(
         greeting=random.choice(language.greetings),
         answer=random.choice(topic.answers),
         closing=random.choice(language.closings),
@@ -161,7 +161,7 @@ def _right_reply(ticket: _Ticket) -> _Reply:
     )
 
 
-def _drafted(right: _Reply, ticket: _Ticket, agent: SimulatedAgent) -> tuple[_Reply, Flaw | None]:
+def _drafted(right: _Answer, ticket: _Ticket, agent: SimulatedAgent) -> tuple[_Answer, Flaw | None]:
     random, stream = ticket.random, ticket.stream
     if random.random() < stream.wrong_figure + agent.slips.get(stream.language.tag, 0):
         return replace(right, figure=right.figure + random.randint(2, 9)), "wrong_figure"
@@ -170,11 +170,11 @@ def _drafted(right: _Reply, ticket: _Ticket, agent: SimulatedAgent) -> tuple[_Re
     return right, None
 
 
-def _in_own_words(reply: _Reply, ticket: _Ticket) -> _Reply:
+def _in_own_words(reply: _Answer, ticket: _Ticket) -> _Answer:
     return replace(_right_reply(ticket), answer=ticket.random.choice(ticket.topic.own_words), figure=reply.figure)
 
 
-def _touched_up(reply: _Reply, ticket: _Ticket) -> _Reply:
+def _touched_up(reply: _Answer, ticket: _Ticket) -> _Answer:
     own = _right_reply(ticket)
     edits = [
         replace(reply, greeting=own.greeting),
@@ -184,7 +184,7 @@ def _touched_up(reply: _Reply, ticket: _Ticket) -> _Reply:
     return ticket.random.choice(edits)
 
 
-def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Reply | None) -> DeskEvent:
+def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Answer | None) -> DeskEvent:
     seconds = agent.seconds * ticket.random.uniform(0.4, 1.6)
     return _event(
         "assistant.suggested",
@@ -198,7 +198,7 @@ def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Reply | None) -> 
     )
 
 
-def _answered(ticket: _Ticket, sent: _Reply, use: str | None) -> DeskEvent:
+def _answered(ticket: _Ticket, sent: _Answer, use: str | None) -> DeskEvent:
     # Untouched drafts go out sooner than the rest, which is why pending tasks must not be left out of a gate.
     wait = MINUTE + ticket.random.expovariate(1 / (HOUR if use == "sent_as_is" else 3 * HOUR))
     reply = sent.as_json(ticket.order)

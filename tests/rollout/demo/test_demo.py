@@ -20,8 +20,8 @@ from consumers.batches import Batch
 from consumers.mapping.mapper import Mapper
 from rollout.contract.advice import warnings_about
 from rollout.demo import narration, story
-from rollout.demo.desk import Write
-from rollout.demo.phrases import GERMAN, LANGUAGES
+from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
+from rollout.demo.simulation import DeskWrite
 from rollout.demo.traffic import HelpDesk, SimulatedAgent, Staffing, Stream
 from rollout.ladder.commands import Order
 from rollout.migrations import open_database
@@ -95,7 +95,7 @@ def test_in_shadow_people_use_their_own_words_so_that_nothing_agrees_unread(hist
     assert agreed.unread > agreed.of / 2
 
 
-@pytest.mark.parametrize("language", LANGUAGES.values(), ids=LANGUAGES)
+@pytest.mark.parametrize("language", [GERMAN, FRENCH, ENGLISH, DUTCH], ids=lambda each: each.tag)
 def test_no_rule_can_tell_a_misleading_draft_from_a_right_one(language):
     for topic in language.topics:
         draft, sent = (each.format(order="A-1", figure=7) for each in (topic.misleading, topic.answers[0]))
@@ -189,8 +189,8 @@ def test_large_refunds_and_what_is_over_the_budget_go_to_people(history):
         [e.at for e in entries(history, "granted")],
     )
 
-    assert any(each["held"] and "is above 40" in each["reason"] for each in refusals)
-    assert any("budget of canary" in each["reason"] for each in refusals)
+    assert any(each["held"] and each["code"] == "max_amount" for each in refusals)
+    assert any(each["code"] == "budget_actions" for each in refusals)
     assert max(sum(end - DAY < at <= end for at in times) for end in times) == 25
     assert not {each["task_id"] for each in refusals} & {write.task_id for write in history.writes}
 
@@ -205,18 +205,18 @@ def test_the_veto_revokes_the_unused_grants_and_they_never_reach_the_desk(histor
 
 
 def test_the_story_would_tell_of_a_revoked_grant_that_reached_the_desk(history):
-    leaked = replace(history, writes=[*history.writes, Write("refund", "any", min(grants(history, "revoked")))])
+    leaked = replace(history, writes=[*history.writes, DeskWrite("refund", "any", min(grants(history, "revoked")))])
 
-    assert any(line.sentence.endswith("Seen by the desk: 1.") for line in narration.timeline(leaked))
-    assert "1 of them without a grant" in narration.moral(leaked)
+    assert any(line.sentence.endswith("and 1 of them get through.") for line in narration.timeline(leaked))
+    assert "1 of them without a grant" in dict(narration.totals(leaked))["Agent"]
 
 
 def test_the_story_is_short_and_has_every_beat(history):
     told = " ".join(line.sentence for line in narration.timeline(history))
 
-    for words in ("climbs to canary", "is moved down", "Dutch (web) holds", "wrong_target", "worse in French"):
+    for words in ("moves up to canary", "moves down", "Dutch, web: ", "wrong_target", "worse in French"):
         assert words in told
-    for words in ("operator approves", "operator clears", "Held for a person", "no room", "Seen by the desk: 0"):
+    for words in ("operator approves", "operator clears", "Held for a person", "no room", "and 0 of them get through"):
         assert words in told
     for words in ("their own words", "needs no more tasks", "Generated readers", "left to you"):
         assert words in told
