@@ -11,10 +11,11 @@ from contextlib import closing
 from enum import Enum
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 from typer.main import get_command
 
+from comparators.metrics.catalogue import CATALOGUE, AreaName
 from rollout.api import create_app
 from rollout.cli import app
 from rollout.contract.loader import parse_contract
@@ -22,7 +23,7 @@ from rollout.migrations import open_database
 from rollout.rollout import Rollout
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
-PAGES = [REFERENCE / "commands.md", REFERENCE / "api.md"]
+PAGES = [REFERENCE / "commands.md", REFERENCE / "api.md", REFERENCE / "metrics.md"]
 
 _PART = re.compile(r"^(<!-- generated: ([\w -]+?)(?: \(.*?\))? -->\n)(.*?)^(?=<!-- end -->)", re.MULTILINE | re.DOTALL)
 _ROUTE_ROW = re.compile(r"^\| `([A-Z]+ /\S*)` \| (.*?) \|[^|]*\|$", re.MULTILINE)
@@ -58,6 +59,10 @@ def regenerate(text: str) -> str:
                 body = _command(name)
             case ["routes"]:
                 body = _routes(found[3])
+            case ["metrics"]:
+                body = _metrics()
+            case ["areas"]:
+                body = _areas()
             case _:
                 raise NeedsWriting(f'there is no generated part "{found[2]}"')
         return f"{found[1]}\n{body.strip()}\n\n"
@@ -175,6 +180,28 @@ def _parameter(parameter: dict[str, Any]) -> str:
 def _openapi() -> dict[str, Any]:
     with TemporaryDirectory() as folder, closing(open_database(Path(folder, "docs.db"))) as database:
         return create_app(database, [Rollout.serve(database, parse_contract(_CONTRACT))], None).openapi()
+
+
+def _metrics() -> str:
+    rows = [
+        (
+            f"`{each.name}`",
+            each.counts,
+            each.of,
+            "higher" if each.higher_is_better else "lower",
+            f"`{each.counter_metric}`" if each.counter_metric else "none",
+        )
+        for each in CATALOGUE.values()
+    ]
+    return _table(("Metric", "Counts the tasks where", "Of", "Better", "Counter-metric"), rows)
+
+
+def _areas() -> str:
+    rows = [
+        (area, ", ".join(f"`{name}`" for name, metric in CATALOGUE.items() if metric.area == area))
+        for area in get_args(AreaName)
+    ]
+    return _table(("Area", "Metrics"), rows)
 
 
 def _require_same(rule: str, described: Iterable[str], existing: Iterable[str]) -> None:

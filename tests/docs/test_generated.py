@@ -1,4 +1,4 @@
-"""The pages of commands and routes follow the code."""
+"""The pages of commands, routes and metrics follow the code."""
 
 import pytest
 

@@ -9,7 +9,6 @@ from typing import get_args
 import pytest
 from typer.main import get_command
 
-from comparators.metrics import CATALOGUE
 from comparators.settings import CompareSettings
 from comparators.statistics.sequential import log_evidence
 from comparators.text.comparison import compare_text
@@ -127,19 +126,6 @@ def test_the_readmes_example_waits_for_a_reading_and_passes_only_on_a_yes(tmp_pa
     assert re.findall(r"Task (t\d+)", after) == ["t01"]
     assert "Where is my parcel?" in after
     assert f"shadow {verdict} agreed ≥ 70% {count}/20" in after
-
-
-def test_the_table_of_metrics_is_the_catalogue():
-    assert table(REFERENCE / "metrics.md", "Metric") == [
-        [
-            f"`{metric.name}`",
-            metric.counts,
-            metric.of,
-            "higher" if metric.higher_is_better else "lower",
-            f"`{metric.counter_metric}`" if metric.counter_metric else "none",
-        ]
-        for metric in CATALOGUE.values()
-    ]
 
 
 @pytest.mark.parametrize(("draft", "sent", "edit"), table(REFERENCE / "concepts.md", "Draft"))
