@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,8 @@ from tests.servers.server import HOST, ROOT, free_port
 from tests.servers.traffic import generate, write_contract, write_records
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+
+UV = Path(sys.executable).with_name("uv")
 
 
 def call(*words, cwd):
@@ -30,7 +33,11 @@ def test_demo_and_replay_work_after_pip_install_from_a_wheel_and_from_git(tmp_pa
     programs, work = tmp_path / "empty" / "bin", tmp_path / "work"
     venv.create(programs.parent, symlinks=True)
     pip = sys.executable, "-m", "pip", "--python", programs / "python"
-    call(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel(tmp_path), cwd=tmp_path)
+    pinned, built = f"--constraint={ROOT / 'constraints.txt'}", wheel(tmp_path)
+    # uv links the wheel's dependencies from its cache, where pip takes a minute. If it fails, pip gets them.
+    subprocess.run([UV, "pip", "install", f"--python={programs / 'python'}", pinned, built], cwd=tmp_path)
+    call(*pip, "uninstall", "--yes", "greenroom", cwd=tmp_path)
+    call(*pip, "install", "--no-compile", pinned, built, cwd=tmp_path)
     work.mkdir()
 
     demo = run("demo", "--once", cwd=work, program=programs / "greenroom", patience=300)
