@@ -7,7 +7,8 @@ from typer.testing import CliRunner
 
 from rollout.cli import app
 from rollout.contract.loader import parse_contract
-from tests.docs.pages import PAGES, ROOT, blocks, contracts
+from tests.docs.pages import PAGES, ROOT, blocks
+from tests.docs.test_pages import AROUND_A_PART, contracts
 from tests.driving import LIVE, SUPPORT
 
 SCHEMA = json.loads(CliRunner().invoke(app, ["schema"]).stdout)
@@ -35,6 +36,7 @@ def test_every_part_of_a_contract_in_the_docs_is_valid_for_both():
     parts = [each for each in parts if isinstance(each, dict) and each.keys() <= SCHEMA["properties"].keys()]
     base = load(SUPPORT) | {"agent": {"kind": "python", "call": "agent:reply", "version": "v1"}}
     base |= {"stages": [{"name": "shadow", "mode": "shadow"}]}
+    base |= {name: load(AROUND_A_PART[name]) for name in ("suites", "bias")}
     assert len(parts) > 15
     for part in parts:
         assert faults(base | part) == []

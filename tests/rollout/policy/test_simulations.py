@@ -45,8 +45,9 @@ def first(verdict, gate, attempt, stream):
     ],
     ids=str,
 )
-def test_an_agent_at_the_bar_is_promoted_in_at_most_one_run_in_twenty(gate, tasks, bad_lag):
-    chance, gate, runs = np.random.default_rng(1), Gate(**gate), 300
+@pytest.mark.parametrize("runs", [80, pytest.param(300, marks=pytest.mark.long)])
+def test_an_agent_at_the_bar_is_promoted_in_at_most_one_run_in_twenty(gate, tasks, bad_lag, runs):
+    chance, gate = np.random.default_rng(1), Gate(**gate)
     streams = (looks(chance, np.full(tasks, gate.bar), tasks // 25, bad_lag=bad_lag) for _ in range(runs))
     promoted = sum(first("pass", gate, SHADOW, stream) is not None for stream in streams)
     print(f"promoted in {promoted} of {runs} runs")

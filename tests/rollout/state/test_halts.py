@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rollout import rollout as turns
+from rollout import rollout as rollout_module
 from rollout.contract.loader import parse_contract
 from rollout.ladder.commands import Order
 from rollout.migrations import open_database
@@ -80,15 +80,15 @@ def test_a_replay_of_another_rollout_leaves_no_halt_waiting(driver, elsewhere, c
     assert (len(driver.events("halted")), len(driver.messages("halted"))) == (1, 1)
 
 
-def test_a_turn_that_began_before_the_halt_grants_nothing(driver, elsewhere, monkeypatch):
-    def answer_and_be_halted(tx, asked):
+def test_a_transaction_that_began_before_the_halt_grants_nothing(driver, elsewhere, monkeypatch):
+    def answer_and_be_halted(*given):
         monkeypatch.undo()
-        answers = turns.answer(tx, asked)
+        answers = rollout_module.answer(*given)
         assert answers[0].mode == "live"
         halt(elsewhere)
         return answers
 
-    monkeypatch.setattr(turns, "answer", answer_and_be_halted)
+    monkeypatch.setattr(rollout_module, "answer", answer_and_be_halted)
 
     assert driver.admit(actions=[refund()]).reason == "dana has halted the rollout"
     assert driver.events("granted") == driver.messages("grant") == []
@@ -124,7 +124,7 @@ def test_the_command_halts_a_locked_rollout_without_waiting_for_the_slow_imports
         run = subprocess.run([sys.executable, "-X", "importtime", "-m", "rollout.cli", *words], capture_output=True)
 
     assert b"is halted" in run.stdout
-    assert b"rollout.contract" not in run.stderr
+    assert b"rollout.contract" not in run.stderr and b"sqlmodel" not in run.stderr
     assert stopped(driver.rollout) == HALTED
 
 
@@ -145,7 +145,7 @@ def test_a_resume_that_waited_does_not_end_a_later_halt(driver, elsewhere, monke
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 class TestTheFileBesideSqlite:
     def test_one_that_outlives_its_commit_does_not_halt_again(self, driver, monkeypatch):
-        monkeypatch.setattr(turns, "strike_off", lambda *_: None)
+        monkeypatch.setattr(rollout_module, "strike_off", lambda *_: None)
         driver.command("halt")
         driver.command("resume")
 
