@@ -19,8 +19,9 @@ _SEPARATORS: dict[Separator, str] = {"comma": ",", "semicolon": ";", "tab": "\t"
 _EXCELS_HINT = re.compile(r'"?sep=([^\w\r\n" ])"?[,;]*(?=[\r\n])', re.IGNORECASE)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_UTF8 = (
-    'this line is not UTF-8; save the file as "CSV UTF-8", or name its code page in the contract. '
-    "Excel's plain CSV needs `files: {encoding: cp1252}` in Western Europe and the Americas, and another elsewhere"
+    'this line is not UTF-8; save the file as "CSV UTF-8", or name its code page. '
+    "Excel's plain CSV is cp1252 in Western Europe and the Americas: "
+    "put `files: {encoding: cp1252}` in the contract, or give `init` the option `--files encoding=cp1252`"
 )
 _ENDLESS = "this row is larger than the limit of 4 MiB, or a quote in it is never closed; mend or delete it"
 
