@@ -122,7 +122,7 @@ def test_a_model_that_nobody_audits_stops_counting(driver, model):
     for _ in range(2):
         driver.clock.advance(4 * 86400)
         driver.traffic(1, language="de")
-    assert (driver.segment("de").verdict, "has gone unread" in driver.segment("de").reason) == ("hold", True)
+    assert (driver.segment("de").verdict, "have not kept up" in driver.segment("de").reason) == ("hold", True)
     driver.read([id for id in ids if is_drawn(id, 10)])
     assert driver.segment("de").verdict == "pass"
 
