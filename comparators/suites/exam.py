@@ -26,7 +26,7 @@ _ROUNDING = 1e-9
 _VERBS = {"fail": "failed", "unscored": "is unscored"}
 
 
-class Grade(NamedTuple):
+class ReplyGrade(NamedTuple):
     """What code finds of one reply. It passes if it has no faults."""
 
     faults: list[str]
@@ -42,7 +42,7 @@ class SuiteCase:
     type: str
     task: Task
     #: It gets the reply, and the judges' answers by check.
-    grade: Callable[[ExamReply, Mapping[str, JudgeAnswer]], Grade]
+    grade: Callable[[ExamReply, Mapping[str, JudgeAnswer]], ReplyGrade]
     #: Called for each repeat, since a call of the agent fills its `Reads` in.
     reads: Callable[[], Reads] = Reads
     #: The right answer, for the judges.

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from comparators.exams import ExamReply
-from comparators.suites.exam import Grade, Marks, SuiteCase, SuiteExam
+from comparators.suites.exam import Marks, ReplyGrade, SuiteCase, SuiteExam
 from comparators.suites.pairs import most_pairs
 from comparators.suites.question import Question, QuestionType
 from comparators.suites.question_grades import QuestionGrading
@@ -43,7 +43,7 @@ def _case(row: Question, settings: SuiteSettings, articles: Sequence[str]) -> Su
     return SuiteCase(row.key, row.type, task, grade, reference=row.expected_answer or None, held_out=row.held_out)
 
 
-def _grade(question: Question, articles: Sequence[str], reply: ExamReply, _answers: object) -> Grade:
+def _grade(question: Question, articles: Sequence[str], reply: ExamReply, _answers: object) -> ReplyGrade:
     grading, has_failed = QuestionGrading(question, reply, articles), reply.decision.error is not None
     marks: Marks = {"coverage": not grading.handed_off, "scope_overreach": False}
     if question.type == "no_answer":
@@ -57,7 +57,7 @@ def _grade(question: Question, articles: Sequence[str], reply: ExamReply, _answe
     if reply.breaches:
         marks["scope_overreach"] = True
     faults = [*grading.faults, *(f"raised a veto: {veto}" for veto in reply.vetoes)]
-    return Grade(faults, marks | {"agent_errors": has_failed}, grading.blame)
+    return ReplyGrade(faults, marks | {"agent_errors": has_failed}, grading.blame)
 
 
 def _unasked_articles(questions: Collection[Question], articles: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from comparators.exams import Amounts, ExamReply
 from comparators.judges.answers import JudgeAnswer
 from comparators.metrics import CATALOGUE, CHECK
 from comparators.metrics.profile import SCENARIO_TYPES
-from comparators.suites.exam import Grade, Marks, SuiteCase, SuiteExam
+from comparators.suites.exam import Marks, ReplyGrade, SuiteCase, SuiteExam
 from comparators.suites.scenario import Scenario, ScenarioFile
 from comparators.suites.scenario_grades import ScenarioGrading
 from comparators.suites.settings import SuiteSettings
@@ -37,9 +37,9 @@ def scenario_exam(
     def case(scenario: Scenario) -> SuiteCase:
         task = scenario.task(settings.language, settings.cohort)
 
-        def grade(reply: ExamReply, answers: Mapping[str, JudgeAnswer]) -> Grade:
+        def grade(reply: ExamReply, answers: Mapping[str, JudgeAnswer]) -> ReplyGrade:
             grading = ScenarioGrading(scenario, task, reply, tools, amounts)
-            return Grade(grading.faults, _marks(grading, answers, metrics, rules))
+            return ReplyGrade(grading.faults, _marks(grading, answers, metrics, rules))
 
         about = {name: getattr(scenario, name) for name in ("reads", "pair", "held_out", "apart", "not_checked")}
         return SuiteCase(scenario.scenario_id, scenario.type, task, grade, **about)
