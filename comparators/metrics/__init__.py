@@ -15,9 +15,7 @@ from comparators.metrics.catalogue import (
     metric_named,
     share,
 )
-
-#: The names of the metrics that make up the profile.
-OF_BEHAVIOUR = tuple(name for name, metric in CATALOGUE.items() if metric.area)
+from comparators.metrics.profile import OF_BEHAVIOUR
 
 __all__ = [
     "CATALOGUE",

@@ -10,6 +10,8 @@ from comparators.metrics.catalogue import CATALOGUE, AreaName, Share
 Shares = Mapping[str, Share]
 Status = Literal["met", "not met", "not measured"]
 
+#: The names of the metrics that make up the profile.
+OF_BEHAVIOUR = tuple(name for name, metric in CATALOGUE.items() if metric.area)
 SCENARIO_TYPES = ("positive", "negative", "uncertain", "recovery")
 #: Fewer cases can show that an item is not met, and never that it is.
 _FEWEST = 10

@@ -12,6 +12,7 @@ UNSPACED = (
     r"\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3\u3005-\u3007\u3040-\u30fa\u30fc-\u312f"
     r"\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
 )
+UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 # White space, punctuation, symbols and emoji. `\w` will not do for the rest, as it leaves out vowel signs.
 _ASCII_GAPS = r"\x00-/:-@\[-`{-\x7f"
 _OTHER_GAPS = (

@@ -6,7 +6,7 @@ Such an edit counts as agreement with nobody reading it, so every doubt is settl
 import re
 from itertools import pairwise
 
-from comparators.text.diff import UNSPACED, split_words
+from comparators.text.diff import UNSPACED, UNSPACED_CHARACTER, split_words
 from comparators.text.edit import changed_stretch
 from comparators.text.vocabulary import FACTS, PHRASE, is_negation
 
@@ -41,7 +41,6 @@ _GAP = (
     r"\x00-/:-@\[-`{-\x7f\xa1-\xa9\xab-\xb1\xb6\xb7\xbf×÷\u2010-\u206f\u20a0-\u20cf\u2190-\u2bff\U0001f000-\U0001faff"
 )
 _WORD = re.compile(f"([{UNSPACED}]|[^{_GAP}{UNSPACED}]++)")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _GREEK = re.compile("[ά-ώ]")
 
 _RUN = re.compile(f"`[^`]*+`|[^ —…、。，；：！？（）「」【】।{UNSPACED}]++")
@@ -192,7 +191,7 @@ def _gap_is_form(left: str, right: str, old: str, new: str) -> bool:
     # Feet, inches, and the minus that accountants put last.
     if left[-1:].isdigit() and not respaced and _suffix(old) != _suffix(new):
         return False
-    if not left or not right or _UNSPACED.match(left) or _UNSPACED.match(right):
+    if not left or not right or UNSPACED_CHARACTER.match(left) or UNSPACED_CHARACTER.match(right):
         return True
     # With no space in it, a gap is part of a word. Only a hyphen can be spared there.
     joints = [gap for gap in (old, new) if " " not in gap]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
 
-from comparators.text.diff import UNSPACED, Change, find_changes, split_words
+from comparators.text.diff import UNSPACED, UNSPACED_CHARACTER, Change, find_changes, split_words
 from comparators.text.edit import TextEdit
 from comparators.text.vocabulary import FACTS, NEGATING_PREFIXES, NEGATING_SUFFIXES, PHRASE, QUALIFIERS, STREET_WORDS
 
@@ -26,7 +26,6 @@ _OPENING, _CLOSING = "([{\"'*«»„“‘‚¿¡", ".,;:!?)]}\"'*«»“”’�
 
 _POSTCODE_AND_TOWN = re.compile(r"\d(?<!\d\d)(?:\d{3,4}|\d-\d{3})(?: [A-Z]{2})? [A-ZÀ-ÞČŁŚŠŻŽА-Я]\w+")
 _CAPITALS = re.compile("[A-Z][A-Z][A-Z]+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 #: Anything longer is an id.
 _LONGEST_WORD = 64
@@ -102,7 +101,7 @@ def _figures(text: str) -> list[str]:
 
 
 def _phrases(text: str) -> list[str]:
-    return [] if text.isascii() or not _UNSPACED.search(text) else PHRASE.findall(text)
+    return [] if text.isascii() or not UNSPACED_CHARACTER.search(text) else PHRASE.findall(text)
 
 
 def _changes_code(edit: TextEdit, changed: list[str]) -> bool:

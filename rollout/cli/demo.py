@@ -3,6 +3,7 @@
 import secrets
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,14 +62,14 @@ def demo(
 def _tell(history: "History", width: int) -> None:
     from rich.rule import Rule
 
-    from rollout.cli.tables import labelled, show, styled
+    from rollout.cli.tables import Cell, labelled, show, styled
     from rollout.demo import narration
 
     days = [
         (f"Day {each.day}", styled(each.label, _TONES[each.tone]), each.sentence)
         for each in narration.timeline(history)
     ]
-    sections = {
+    sections: dict[str, Sequence[Sequence[Cell]]] = {
         "What happened": days,
         "In all": narration.totals(history),
         "One reading": narration.one_reading(history),

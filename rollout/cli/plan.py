@@ -45,7 +45,9 @@ def plan(
     """Forecast the tasks, days and readings that each stage will take."""
     from rollout.cli.plan_tables import print_plan
     from rollout.contract.loader import load_contract
-    from rollout.planning import Rates, assumed_traffic, make_plan, sampled_traffic
+    from rollout.planning.forecast import make_plan
+    from rollout.planning.rates import Rates
+    from rollout.planning.traffic import assumed_traffic, sampled_traffic
 
     if per_day is not None and not _VOLUMES[0] <= per_day <= _VOLUMES[1]:
         raise InputError(f"--per-day {per_day:g}: give a number of tasks from {_VOLUMES[0]} to {_VOLUMES[1]:,.0f}")

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rollout.demo.simulation import StoryEntry
-from rollout.demo.story import CHAPTERS, DAYS, History
+from rollout.demo.story import CHAPTERS, DAYS, History, StoryEntry
 from rollout.drift.summary import points
 from rollout.policy.gates import Verdict
 from rollout.reports.model import SegmentReport

@@ -12,25 +12,19 @@ from consumers.dispatcher.dispatcher import Terms, WriteResult
 from consumers.mapping.mapper import Mapper
 from rollout.contract.loader import ContractFile
 from rollout.demo.traffic import DeskEvent, HelpDesk, SimulatedAgent, Staffing, Stream, Truth
-from rollout.drift.model import DriftReport
 from rollout.drift.occasions import make_due_reports
-from rollout.drift.store import list_reports, load_report
 from rollout.grants.grants import open_grants
-from rollout.ladder.commands import Order
 from rollout.policy.ladder import Segment
-from rollout.readings.queue import ReadingQueue, Wanted, wanted_readings
-from rollout.readings.texts import QueuedTask, report_queue
+from rollout.readings.queue import Wanted, wanted_readings
 from rollout.reports.model import Report
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout
-from rollout.state.audit import read_entries
 from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
 
-OPERATOR = "demo operator"
-DISPATCHER = "demo dispatcher"
-READER = "generated reader"
+_DISPATCHER = "demo dispatcher"
+_READER = "generated reader"
 
 #: A task goes live only while it is fresh, so tickets come in a few short waves, with a step after each.
 _WAVES_A_DAY, _WAVE = 2, 40 * MINUTE
@@ -47,15 +41,6 @@ class DeskWrite(NamedTuple):
     tool: str
     task_id: str
     grant: str
-
-
-class StoryEntry(NamedTuple):
-    """A row of the audit log."""
-
-    at: float
-    actor: str
-    event: str
-    details: dict[str, Any]
 
 
 class SimulatedReading(NamedTuple):
@@ -79,14 +64,14 @@ class Simulation:
         self.now, self._agents = start, [agent]
         self._mornings = count(start, DAY)
         self._source = source
-        self._rollout = Rollout.serve(database, file, lambda: self.now)
+        self.rollout = Rollout.serve(database, file, lambda: self.now)
         self._mapper = Mapper(file.contract.inputs, file.contract.outcomes)
         self._kinds = list(file.contract.inputs)
         self._coming: list[DeskEvent] = []
         self.readings: list[SimulatedReading] = []
         self.writes: list[DeskWrite] = []
         self._dispatcher = Dispatcher(
-            partial(self._rollout.redeem, actor=DISPATCHER),
+            partial(self.rollout.redeem, actor=_DISPATCHER),
             lambda _, receipt: self._deliver([receipt], ["receipts"]),
             {"refund": partial(self._write, "refund")},
             partial(self._write, "reply"),
@@ -94,7 +79,7 @@ class Simulation:
 
     def upgrade(self, file: ContractFile, agent: SimulatedAgent) -> None:
         """Serve a new version. The former agent goes on suggesting wherever it still serves."""
-        self._rollout = Rollout.serve(self._rollout.database, file, lambda: self.now)
+        self.rollout = Rollout.serve(self.rollout.database, file, lambda: self.now)
         self._agents.append(agent)
 
     def begin_day(self) -> None:
@@ -109,7 +94,7 @@ class Simulation:
                 self.expect(self._source.traffic(stream, staffing, tickets, end - _WAVE, end))
             self.advance(pause)
             self.dispatch(self.open_grants())
-        make_due_reports(self._rollout)
+        make_due_reports(self.rollout)
 
     def rush(self, stream: Stream, tickets: int) -> None:
         """Have that many tickets come in one minute."""
@@ -130,11 +115,11 @@ class Simulation:
         # People see a ticket after Greenroom has, and leave alone what the agent has done or is about to do.
         taken = {write.task_id for write in self.writes} | set(self.open_grants().values())
         self._deliver([event.body for event in due if event.answers and event.answers not in taken], self._kinds)
-        self._rollout.step()
+        self.rollout.step()
 
     def read(self, but: Collection[Stream]) -> int:
         """Answer the queue from what the generator knows, except for those streams. Gives the number of answers."""
-        with self._rollout.view() as view:
+        with self.rollout.view() as view:
             queue = wanted_readings(view, limit=_SITTING)
         asked = (SimulatedReading(self.now, task, self._source.truths[task.key]) for task in queue.tasks)
         readings = [each for each in asked if each.truth.stream not in but]
@@ -142,35 +127,18 @@ class Simulation:
         self.readings += readings
         return len(readings)
 
-    def as_queued(self, reading: SimulatedReading) -> QueuedTask:
-        with self._rollout.view() as view:
-            return report_queue(view, ReadingQueue(1, [reading.task])).tasks[0]
-
     def open_grants(self) -> dict[str, str]:
         """Give the task of each open grant, by the grant's id and from the oldest."""
-        with self._rollout.view() as view:
+        with self.rollout.view() as view:
             return {grant.id: grant.task_id for grant in open_grants(view)}
 
     def dispatch(self, grants: Iterable[str]) -> None:
         for grant in grants:
             self._dispatcher.carry_out(grant)
 
-    def command(self, name: str, order: Order) -> None:
-        self._rollout.command(name, OPERATOR, order)
-
     def report(self) -> Report:
-        with self._rollout.view() as view:
+        with self.rollout.view() as view:
             return build_report(view)
-
-    def drift_reports(self) -> list[DriftReport]:
-        """Give all drift reports, from the oldest."""
-        with self._rollout.view() as view:
-            return [load_report(view, each.id) for each in reversed(list_reports(view))]
-
-    def audit_log(self) -> list[StoryEntry]:
-        with self._rollout.view() as view:
-            rows = read_entries(view.db, view.state.id)
-            return [StoryEntry(row.at, row.actor, row.event, json.loads(row.details)) for row in rows]
 
     def _write(self, tool: str, _arguments: object, _key: str, terms: Terms) -> WriteResult:
         self.writes.append(DeskWrite(tool, terms.task_id, terms.grant))
@@ -183,10 +151,10 @@ class Simulation:
             for kind in kinds:
                 self._mapper.read(kind, raw, "generated", batch)
         if batch:
-            self._rollout.ingest(batch)
+            self.rollout.ingest(batch)
 
     def _staffing(self, streams: Sequence[Stream]) -> list[Staffing]:
-        with self._rollout.view() as view:
+        with self.rollout.view() as view:
             state = view.state
             modes = {
                 (agent.version, state.segments[attempt.segment]): state.contract.stage(attempt.stage).mode
@@ -204,4 +172,4 @@ class Simulation:
 
 def _as_review(reading: SimulatedReading) -> dict[str, Any]:
     task = reading.task
-    return {"task_id": task.task_id, "version": task.version, "by": READER, "checks": {SAME_MEANING: reading.is_same}}
+    return {"task_id": task.task_id, "version": task.version, "by": _READER, "checks": {SAME_MEANING: reading.is_same}}

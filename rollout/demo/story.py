@@ -1,21 +1,27 @@
 """What happens at the help desk. The story sets what people do; what becomes of it is Greenroom's doing."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from rollout.contract.loader import ContractFile, load_contract
 from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
-from rollout.demo.simulation import DeskWrite, SimulatedReading, Simulation, StoryEntry
+from rollout.demo.simulation import DeskWrite, SimulatedReading, Simulation
 from rollout.demo.traffic import HelpDesk, SimulatedAgent, Stream
 from rollout.drift.model import DriftReport
+from rollout.drift.store import list_reports, load_report
 from rollout.ladder.commands import Order
-from rollout.readings.texts import QueuedTask
+from rollout.readings.queue import ReadingQueue
+from rollout.readings.texts import QueuedTask, report_queue
 from rollout.reports.model import Report
+from rollout.state.audit import read_entries
 from shadow.store.database import Database
 from shadow.times import DAY, MINUTE
 
+_OPERATOR = "demo operator"
 _FIRST = SimulatedAgent("replies-v1", "model-1", seconds=2.4)
 _UPGRADED = SimulatedAgent("replies-v2", "model-2", seconds=1.5, slips={FRENCH.tag: 0.6})
 
@@ -60,6 +66,15 @@ DAYS = sum(chapter.days for chapter in CHAPTERS)
 _RUSH, _KEPT_UP_WITH = 120, 2
 #: The refunds that are asked for in the story's last minute, so that no person has got to them yet.
 _LAST_REFUNDS = 30
+
+
+class StoryEntry(NamedTuple):
+    """A row of the audit log."""
+
+    at: float
+    actor: str
+    event: str
+    details: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,25 +131,29 @@ def play(database: Database, folder: Path, ends_at: float, seed: int = 0) -> His
     # An answer of "no" can make a gate ask for more.
     while simulation.read(but=[_FOR_THE_VISITOR]):
         pass
-    log, reports = simulation.audit_log(), simulation.drift_reports()
     ending, readings = simulation.report(), simulation.readings
-    return History(start, file, log, evenings, ending, reports, simulation.writes, readings, _first_caught(simulation))
-
-
-def _first_caught(simulation: Simulation) -> QueuedTask | None:
-    for reading in simulation.readings:
-        if reading.truth.flaw == "misleading" and reading.truth.stream.language is ENGLISH:
-            return simulation.as_queued(reading)
-    return None
+    with simulation.rollout.view() as view:
+        rows = read_entries(view.db, view.state.id)
+        log = [StoryEntry(row.at, row.actor, row.event, json.loads(row.details)) for row in rows]
+        reports = [load_report(view, each.id) for each in reversed(list_reports(view))]
+        missed = [
+            each for each in readings if each.truth.flaw == "misleading" and each.truth.stream.language is ENGLISH
+        ]
+        caught = report_queue(view, ReadingQueue(1, [missed[0].task])).tasks[0] if missed else None
+    return History(start, file, log, evenings, ending, reports, simulation.writes, readings, caught)
 
 
 def _operate(simulation: Simulation, report: Report) -> None:
     """What the operator does about last evening's report."""
     if report.vetoes:
-        simulation.command("clear", Order(reason="A stale customer cache caused it, and is switched off"))
+        simulation.rollout.command(
+            "clear", _OPERATOR, Order(reason="A stale customer cache caused it, and is switched off")
+        )
     for stage in report.stages:
         if stage.wants_approval:
-            simulation.command("approve", Order(stage=stage.name, reason="Last evening's report asks for it"))
+            simulation.rollout.command(
+                "approve", _OPERATOR, Order(stage=stage.name, reason="Last evening's report asks for it")
+            )
 
 
 def _misdirect_a_refund(simulation: Simulation, source: HelpDesk, agent: SimulatedAgent) -> None:

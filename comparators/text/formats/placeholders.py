@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from comparators.text.diff import UNSPACED
+from comparators.text.diff import UNSPACED_CHARACTER
 
 #: Further placeholders are ordinary text.
 MOST_PLACEHOLDERS = 50
@@ -13,7 +13,6 @@ _MOST_UNSPACED = 12
 #: How many characters beside a placeholder are looked for. Fewer will do where the person edited nearby.
 _CONTEXTS = (40, 12, 3)
 
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _PARTICLE = re.compile(r"van|von|de[rnl]?|d[aiou]|dos|l[ae]|bin|al|of|y")
 _PUNCTUATION = re.compile(r"[\n{}。！？，、；]|[!?;:](?: |$)|[.,]$|, (?!\d)|^\W+ ")
 _WITHIN_FIGURE = re.compile(r"(?<=\d)(?:[.,]\d|, \d{4}\b)")
@@ -68,7 +67,7 @@ def _is_value(text: str) -> bool:
     words = text.split(" ")
     if len(text) > _LONGEST_VALUE or len(words) > _MOST_WORDS or not all(words) or _PUNCTUATION.search(text):
         return False
-    if len(_UNSPACED.findall(text)) > _MOST_UNSPACED:
+    if len(UNSPACED_CHARACTER.findall(text)) > _MOST_UNSPACED:
         return False
     if not all(len(word) == 1 or word in _TITLES or word.isdigit() for word in _FULL_STOP.findall(text)):
         return False

@@ -10,8 +10,9 @@ import pytest
 
 from comparators.statistics.sequential import log_evidence_many
 from rollout.grants.grants import open_grants, redeem
-from rollout.planning import Rates, make_plan
+from rollout.planning.forecast import make_plan
 from rollout.planning.proof import tasks_to_prove
+from rollout.planning.rates import Rates
 from rollout.planning.traffic import Flow, Traffic
 from rollout.policy.ladder import Segment
 from shadow.times import DAY

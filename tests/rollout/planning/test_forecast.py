@@ -3,7 +3,9 @@ import json
 import pytest
 
 from rollout.contract.loader import parse_contract
-from rollout.planning import Rates, assumed_traffic, make_plan, sampled_traffic
+from rollout.planning.forecast import make_plan
+from rollout.planning.rates import Rates
+from rollout.planning.traffic import assumed_traffic, sampled_traffic
 from shadow.errors import InputError
 from shadow.records import Task
 from shadow.times import DAY, HOUR, format_time

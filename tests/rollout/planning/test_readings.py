@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from rollout.planning import Rates, assumed_traffic, make_plan, sampled_traffic
+from rollout.planning.forecast import make_plan
+from rollout.planning.rates import Rates
+from rollout.planning.traffic import assumed_traffic, sampled_traffic
 from tests.rollout.planning.test_forecast import NOW, SHADOW, TOP, contract, hourly
 
 AGREED = [{"metric": "agreed", "at_least": 0.8}]
