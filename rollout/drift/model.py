@@ -17,12 +17,21 @@ COARSEST = 0.25
 _MOST_TOOLS = 15
 
 
-class Change(BaseModel):
-    """One test. `language` and `cohort` are empty in the row for all tasks."""
+class _Located(BaseModel):
+    """A row about one segment, or about all tasks if `language` and `cohort` are empty."""
 
-    metric: str
     language: str | None
     cohort: str | None
+
+    @property
+    def where(self) -> str:
+        return "all tasks" if self.language is None else segment_name(self.language, self.cohort or "")
+
+
+class Change(_Located):
+    """One test of one metric."""
+
+    metric: str
     baseline: Count
     candidate: Count
     baseline_only: int | None = None
@@ -59,40 +68,26 @@ class Change(BaseModel):
         return "not known" if self.is_bounded and not self.difference else f"{self.difference * 100:+z.1f}"
 
     @property
-    def where(self) -> str:
-        return "all tasks" if self.language is None else segment_name(self.language, self.cohort or "")
-
-    @property
     def is_confounded(self) -> bool:
         """Whether the plain rates tell another story than the tasks that are alike."""
         left_open = sum(side.uncertain / side.of / 2 for side in (self.baseline, self.candidate) if side.of)
         return abs((self.candidate.rate or 0) - (self.baseline.rate or 0) - self.difference) >= 0.02 + left_open
 
 
-class Untested(BaseModel):
+class Untested(_Located):
     """The candidate's settled tasks in one segment for which the baseline has nothing alike."""
 
     metric: str
-    language: str
-    cohort: str
     candidate: Count
     #: How many of them a gate would hold against the agent.
     bad: int
 
-    @property
-    def where(self) -> str:
-        return segment_name(self.language, self.cohort)
 
+class MixRow(_Located):
+    """A segment's share of each side's tasks."""
 
-class MixRow(BaseModel):
-    language: str
-    cohort: str
     baseline: float
     candidate: float
-
-    @property
-    def where(self) -> str:
-        return segment_name(self.language, self.cohort)
 
 
 class Mix(BaseModel):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from sqlalchemy import Select, exists, func, select
 
 from rollout.contract.sides import Side, parse_side
-from rollout.drift.report import build_drift
 from rollout.drift.store import reported_occasions, store_report
 from rollout.rollout import Rollout
 from rollout.state.state import State
@@ -60,6 +59,8 @@ def make_due_reports(rollout: Rollout, setbacks: dict[str, Setback] | None = Non
         if setback and rollout.clock() < setback.retry_at:
             continue
         try:
+            from rollout.drift.report import build_drift  # With all reports' models: too slow for every start.
+
             with rollout.view() as view:
                 report = build_drift(view, *sides, pinned=pinned, title=title, period=period)
             with rollout.transaction() as tx:

@@ -3,10 +3,10 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from rollout.drift.model import DriftReport
 from rollout.drift.tables import DRIFT_REPORTS, DriftRow
 from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction, View
@@ -15,6 +15,9 @@ from shadow.json_values import dump_json
 from shadow.store.records import erased_in
 from shadow.store.sql import rows_of
 from shadow.times import format_time
+
+if TYPE_CHECKING:
+    from rollout.drift.model import DriftReport
 
 #: A stored edit has only its description. The argument that it names may be a customer's word, such as a guest's name.
 _ARGUMENT = re.compile(r"\Achanged the .* of ", re.DOTALL)
@@ -38,7 +41,9 @@ def list_reports(view: View, limit: int = 100, offset: int = 0) -> list[DriftSum
     return [DriftSummary(id, format_time(at), *rest) for id, at, *rest in rows]
 
 
-def load_report(view: View, id: int) -> DriftReport:
+def load_report(view: View, id: int) -> "DriftReport":
+    from rollout.drift.model import DriftReport  # It is slow to import, and `serve` starts without it.
+
     if not 0 < id < 2**31 or (body := _body(view, id)) is None:
         raise NotFound(f"there is no drift report {id}")
     return DriftReport.model_validate_json(body)
@@ -49,7 +54,7 @@ def reported_occasions(view: View) -> set[str]:
     return set(view.db.column(select(DRIFT_REPORTS.c.occasion).where(rows_of(DRIFT_REPORTS, view.state.id))))
 
 
-def store_report(tx: Transaction, occasion: str, report: DriftReport) -> None:
+def store_report(tx: Transaction, occasion: str, report: "DriftReport") -> None:
     """Store a report and announce it, unless another replica has stored one for this occasion."""
     if occasion in reported_occasions(tx):
         return

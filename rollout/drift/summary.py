@@ -97,14 +97,15 @@ def _untested(contrast: Contrast) -> str:
 
 def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
     place = f"in “{change.where}”" if change.language else f"over {contrast.place_of(change)}"
-    baseline = contrast.baseline.name + ", the fixed baseline" * is_pinned
-    alike = " within the same segment and mode" if change.is_confounded else ""
-    amount = f"{'at least ' * change.is_bounded}{points(change.difference)}{alike}"
-    why = " “At best” means that this holds even if every reworded draft meant the same." * change.at_best
+    baseline = f"the fixed baseline, {contrast.baseline.name}" if is_pinned else contrast.baseline.name
+    amount = f"{'at least ' * change.is_bounded}{points(change.difference)}"
+    if change.is_confounded:
+        amount += " within the same segment and mode"
+    if change.at_best:
+        amount += ", even if every reworded draft meant the same"
     return (
-        f"{change.label} is {change.finding} {place}, by {amount}:"
-        f" {change.candidate.stated} of {change.candidate.of:,}, against {change.baseline.stated}"
-        f" of {change.baseline.of:,} for {baseline}.{why}"
+        f"{change.metric} is {change.finding} {place}, by {amount}: {change.candidate.stated} of"
+        f" {change.candidate.of:,}, against {change.baseline.stated} of {change.baseline.of:,} for {baseline}."
     )
 
 

@@ -133,8 +133,10 @@ def _readings(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[
 
 
 def _named(segments: list[SegmentLine]) -> str:
-    named = ", ".join(f"“{each.segment}”" for each in segments[:3])
-    return f"{named} and {len(segments) - 3:,} more" if len(segments) > 3 else named
+    names = [f"“{each.segment}”" for each in segments[:3]]
+    if len(segments) > 3:
+        names.append(f"{len(segments) - 3:,} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _some(count: int, one: str, many: str) -> str:

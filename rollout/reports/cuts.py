@@ -64,9 +64,10 @@ def period_of(cut: Cut) -> Period:
 
 
 def _tasks_by(view: View, version: str, cut: Cut, period: Period, *more: ColumnElement[Any]) -> Select[Any]:
-    groups = (cast(null(), Text) if cut.label is None else TASKS.c.labels, TASKS.c.segment, COMPARISONS.c.facts, *more)
+    labels = cast(null(), Text) if cut.label is None else TASKS.c.labels
+    groups: list[Any] = [labels, TASKS.c.segment, COMPARISONS.c.facts, *more]
     return (
-        select(*groups, func.count())
+        Select(*groups, func.count())
         .where(rows_of(TASKS, view.state.id), TASKS.c.at >= period[0], TASKS.c.at < period[1])
         .where(COMPARISONS.c.rollout == TASKS.c.rollout, COMPARISONS.c.task_id == TASKS.c.id)
         .where(COMPARISONS.c.version == version, COMPARISONS.c.facts.is_not(None))

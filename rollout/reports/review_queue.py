@@ -48,7 +48,7 @@ OBJECTIONS = Tier("Someone has objected", lambda facts: facts.objected and facts
 # The last takes tasks whatever their class, or `correct` would be measured on the bad ones only.
 _TIERS = (
     OBJECTIONS,
-    Tier("A veto rule could not be checked", lambda facts: facts.unchecked is not None and not facts.has("correct")),
+    Tier("A veto rule cannot be evaluated", lambda facts: facts.unchecked is not None and not facts.has("correct")),
     Tier(
         "Went live and was drawn for audit",
         lambda facts: facts.audited and facts.kind == "live" and facts.went != "granted" and not facts.has("correct"),

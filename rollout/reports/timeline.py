@@ -22,11 +22,11 @@ MOVES = {
 }
 #: The events that change what an agent may do.
 STEPS = MOVES | {
-    "opened": "{stage} opens",
-    "closed": "{stage} closes",
+    "opened": "The stage {stage} opens",
+    "closed": "The stage {stage} closes",
     "widened": "The wider limits of {stage} apply",
-    "approval_wanted": "{stage} asks for approval",
-    "approved": "{stage} is approved",
+    "approval_wanted": "The stage {stage} waits for approval",
+    "approved": "The stage {stage} is approved",
     "tested": "{requirement} does not pass",
     "paused": "The rollout is paused",
     "halted": "The rollout is halted",

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from comparators.metrics import Metric
-from rollout.policy.ladder import Segment
+from rollout.contract.model import Contract
+from rollout.reports.model import GateReport, SegmentReport
+from rollout.reports.report import gated_measures
 from rollout.reports.trends import Point, Trends
 from shadow.times import DAY, format_time
 
@@ -24,9 +25,17 @@ class Chart:
     points: Sequence[Point]
 
 
-def chart(trends: Trends, segment: Segment, metric: Metric, bar: float) -> Chart | None:
-    """Draw a metric's rate by day against a gate's bar, or give `None` if no day has a rate."""
-    if not (points := trends.of(segment, metric)):
+def charts(contract: Contract, segment: SegmentReport, trends: Trends | None) -> list[tuple[GateReport, Chart | None]]:
+    """Pair each of a segment's gates with the chart of its rate by day, if any day has a rate."""
+    measures = gated_measures(contract)
+    return [
+        (gate, _chart(trends, trends.of(segment.segment, measures[gate.measure]), gate.bar) if trends else None)
+        for gate in segment.gates
+    ]
+
+
+def _chart(trends: Trends, points: Sequence[Point], bar: float) -> Chart | None:
+    if not points:
         return None
     first_day, last_day = trends.first_day, trends.last_day
     rates = [bar, *(point.rate for point in points)]

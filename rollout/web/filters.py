@@ -11,7 +11,7 @@ from rollout.drift.events import describe_budget
 from rollout.policy.gates import percent
 from rollout.reports.model import MetricReport
 from rollout.reports.task import clipped_for_reading
-from shadow.json_values import dump_json
+from shadow.json_values import dump_json, leaves
 from shadow.wording import counted, language_name
 
 
@@ -29,15 +29,12 @@ def interval(metric: MetricReport | Figure) -> str:
     return f"{math.floor(metric.low * 100)}–{math.ceil(metric.high * 100)}%"
 
 
-def request_fields(value: object, label: str = "") -> Iterator[tuple[str, str]]:
+def request_fields(request: object) -> Iterator[tuple[str, str]]:
     """Lay a task's input out as texts, each labelled with the keys that lead to it."""
-    if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
-        value = "\n".join(each if isinstance(each, str) else dump_json(each) for each in value)
-    if isinstance(value, dict | list):
-        for key, each in value.items() if isinstance(value, dict) else enumerate(value, 1):
-            yield from request_fields(each, f"{label} › {key}" if label else str(key))
-    elif value not in (None, ""):
-        yield label, clipped_for_reading(value if isinstance(value, str) else dump_json(value))
+    for keys, value in leaves(request):
+        if value not in (None, ""):
+            label = " › ".join(key if isinstance(key, str) else str(key + 1) for key in keys)
+            yield label, clipped_for_reading(value if isinstance(value, str) else dump_json(value))
 
 
 def reading_of(facts: Facts) -> str | None:

@@ -3,16 +3,14 @@
 from fastapi import APIRouter, Response
 
 from rollout.api.served import Named
-from rollout.contract.model import Contract, ImpliedGate
+from rollout.contract.model import ImpliedGate
 from rollout.ladder.outlines import PAGE
 from rollout.policy.ladder import Segment
 from rollout.reports.attention import needs, stops
-from rollout.reports.model import GateReport, SegmentReport
 from rollout.reports.overview import SegmentLine, build_overview
-from rollout.reports.report import gated_measures
 from rollout.reports.timeline import MOVES, STEPS, timeline
 from rollout.reports.trends import Trends
-from rollout.web.charts import Chart, chart
+from rollout.web.charts import charts
 from rollout.web.pages import Offset, Page, Visitor, page_of, roles_of_versions
 from shadow.errors import NotFound
 
@@ -59,7 +57,7 @@ def rollout(visit: Visitor, served: Named, version: str | None = None, q: str = 
             lines=lines,
             page=None if is_grid else page(lines),
             q=q,
-            cards={s.segment: (s, _gates(contract, s, trends), findings[s.segment]) for s in report.segments},
+            cards={s.segment: (s, charts(contract, s, trends), findings[s.segment]) for s in report.segments},
             steps=timeline(view, STEPS, limit=15),
         )
 
@@ -75,7 +73,7 @@ def segment(visit: Visitor, served: Named, language: str, cohort: str, version: 
         moves = timeline(view, MOVES, limit=2000)
         own = {"language": language, "cohort": cohort, "version": report.version}.items()
         contract = view.state.contract
-        gates = _gates(contract, found, Trends(view, report.version, wanted))
+        gates = charts(contract, found, Trends(view, report.version, wanted))
     steps = [each for each in moves if own <= each.details.items()][:20]
     implied = [each.metric for each in contract.gates_of(contract.stage(found.stage)) if isinstance(each, ImpliedGate)]
     return visit.page(
@@ -88,10 +86,3 @@ def segment(visit: Visitor, served: Named, language: str, cohort: str, version: 
         implied=implied,
         steps=steps,
     )
-
-
-def _gates(contract: Contract, segment: SegmentReport, trends: Trends | None) -> list[tuple[GateReport, Chart | None]]:
-    measures = gated_measures(contract)
-    return [
-        (gate, trends and chart(trends, segment.segment, measures[gate.measure], gate.bar)) for gate in segment.gates
-    ]

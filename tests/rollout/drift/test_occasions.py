@@ -1,8 +1,8 @@
 import pytest
 
 from rollout.contract.sides import DriftSettings
-from rollout.drift import occasions
 from rollout.drift.occasions import make_due_reports
+from rollout.drift.report import build_drift
 from rollout.drift.store import list_reports, load_report
 from shadow.times import DAY, HOUR, MINUTE, format_time, parse_time
 
@@ -48,7 +48,7 @@ def test_each_week_is_reported_once_and_a_slow_slide_shows_against_the_first(des
     assert (first.finding, second.finding, third.finding) == ("too_little_data", "no_change_shown", "worse")
     assert "too little data" in first.summary[0]
     assert {change.finding for change in third.changes} == {"no_change_shown"}
-    assert "70% of 120, against 90% of 120 for 2026-12-01 to 2026-12-07" in third.summary[0]
+    assert "70% of 120, against 90% of 120 for the fixed baseline, 2026-12-01 to 2026-12-07" in third.summary[0]
 
     desk.revise(drift={"day": "sun"})
     assert len(made(desk)) == 3
@@ -95,15 +95,15 @@ def test_a_new_model_is_compared_with_the_one_before_it(desk):
 
 @on_sqlite
 def test_a_failing_report_holds_up_no_other_and_is_tried_ever_more_rarely(desk, clock, monkeypatch, caplog):
-    build, tries, setbacks = occasions.build_drift, [], {}
+    tries, setbacks = [], {}
 
     def fail_on_the_first_week(view, *sides, title, **rest):
         if "of 2026-11-30" in title and len(tries) < 3:
             tries.append(clock.now)
             raise RuntimeError("a fault")
-        return build(view, *sides, title=title, **rest)
+        return build_drift(view, *sides, title=title, **rest)
 
-    monkeypatch.setattr(occasions, "build_drift", fail_on_the_first_week)
+    monkeypatch.setattr("rollout.drift.report.build_drift", fail_on_the_first_week)
     clock.advance(14 * DAY)
     stored = []
     for _ in range(8):

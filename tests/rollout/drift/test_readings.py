@@ -57,8 +57,8 @@ def test_what_the_rules_find_wrong_shows_without_any_reading(desk):
     day(desk, quality=0.3)
     report = compare(desk)
     assert report.finding == "worse"
-    assert report.summary[0].startswith("agreed at best is worse in “Unknown language, default”, by 25 points: 65%")
-    assert "65% of 200" in report.summary[0]
+    assert report.summary[0].startswith("agreed is worse in “Unknown language, default”, by 25 points")
+    assert "even if every reworded draft meant the same: 65% of 200" in report.summary[0]
 
 
 @on_sqlite

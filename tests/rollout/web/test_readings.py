@@ -249,7 +249,8 @@ def test_a_structured_request_is_shown_as_labelled_texts(console, driver):
 
     assert re.findall(r'<bdi class="quiet small">(.*?)</bdi><div class="text" dir="auto">(.*?)<', page, re.S) == [
         ("subject", "Late\nparcel"),
-        ("tags", "vip\n7"),
+        ("tags › 1", "vip"),
+        ("tags › 2", "7"),
         ("turns › 1 › text", "Hi"),
         ("paid", "false"),
     ]
