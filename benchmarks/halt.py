@@ -18,12 +18,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sqlalchemy import select, true
+
 from benchmarks.admit import CONTRACT, GREENROOM, ask, listening
 from benchmarks.load import HOST
 from benchmarks.measuring import compile_source, show
 from benchmarks.traffic import KINDS, generate
 from shadow.errors import Unavailable
 from shadow.store.database import Database
+from shadow.store.tables import ERASURES, ROLLOUTS
 from tests.servers.postgres import DurablePostgres
 from tests.servers.server import free_port
 
@@ -122,14 +125,14 @@ def measure(store: str, db: str, contract: Path, history: list[str]) -> bool:
         def is_locked() -> bool:
             try:
                 with base.write(patience=1.5) as connection:
-                    connection.rows("SELECT id FROM rollouts FOR UPDATE")
+                    connection.rows(select(ROLLOUTS.c.id).with_for_update())
             except Unavailable:
                 return True
             return False
 
         def has_begun(erasures: int) -> bool:
             with base.read() as connection:
-                return bool(connection.value("SELECT count(*) FROM erasures") == erasures)
+                return connection.count(ERASURES, true()) == erasures
 
         erase = ("erase", "--by=benchmark", "--reason=to time it", "--subject")
         for name, words, is_due, first in (

@@ -43,7 +43,7 @@ _ROLLOUT = "/rollouts/benchmark"
 #: Each with something that it must show.
 PAGES = {
     "home": ("/", "benchmark"),
-    "rollout": (_ROLLOUT, "de × paid"),
+    "rollout": (_ROLLOUT, "German, paid"),
     "segment": (f"{_ROLLOUT}/segment?language=de&cohort=paid", "unchanged"),
     "tasks": (f"{_ROLLOUT}/tasks", "t-00"),
     "tasks, filtered": (f"{_ROLLOUT}/tasks?kind=edited&language=de", "t-00"),

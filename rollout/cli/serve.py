@@ -38,23 +38,24 @@ def _single_sign_on(
     return IssuerSettings(issuer, audience, parse_roles(roles), claim)
 
 
+@with_intake
 @with_gateway
 @options_for("sign_on", _single_sign_on)
-@with_intake
 def serve(
+    *,
     contracts: Contracts,
     db: Db = DEFAULT_DB,
-    kafka: "KafkaSettings | None" = None,
+    kafka: "KafkaSettings | None",
     host: Annotated[str, setting("--host", "The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, setting("--port", "The port to listen on.", min=0, max=65535)] = 8080,
     role: Annotated[ReplicaRole, setting("--role", "The part of the work that this replica does.")] = ReplicaRole.all,
     step_every: Annotated[float, setting("--step-every", "Seconds between steps of the ladder.", callback=seconds)] = 2,
-    gateway: "GatewayAddress" = ...,  # type: ignore[assignment]
+    gateway: "GatewayAddress",
     metrics_port: Annotated[
         int | None, setting("--metrics-port", "Serve metrics for Prometheus on this port.", min=1, max=65535)
     ] = None,
     log_format: Logs = LogFormat.text,
-    sign_on: "IssuerSettings | None" = None,
+    sign_on: "IssuerSettings | None",
 ) -> None:
     """Run the service: take in tasks, call the agent, and move each segment as far as its evidence allows."""
     gc.disable()  # Imports leave next to no garbage, and all that they make stays to the end.

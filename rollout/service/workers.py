@@ -122,11 +122,10 @@ class Workers:
             return []
         from rollout.calls.agents import AgentRunner
         from rollout.calls.judges import JudgeRunner
-        from shadow.agents.python import PythonAgent
 
         runners: list[AgentRunner | JudgeRunner] = []
         for version, (agent, settings) in self._agents.items():
-            if isinstance(agent, PythonAgent):
+            if agent.isolation:
                 with rollout.transaction() as tx:
                     record_isolation(tx, version, agent.isolation)
             runners.append(AgentRunner(agent, settings, rollout, partial(on_progress, f"Asking {version}")))

@@ -1,0 +1,123 @@
+"""The files of `greenroom replay`, read with a progress bar and a warning for each row that cannot be used."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+
+import typer
+from rich.progress import Progress, TaskID
+
+from consumers.batches import Batch
+from consumers.files import read_entries, read_file
+from consumers.files.answers import AnswerSheet, read_answers
+from consumers.files.columns import Columns
+from consumers.files.events import Unreadable
+from consumers.mapping.mapper import Mapper
+from consumers.quotes import quote
+from rollout.cli.answers import Answers
+from rollout.cli.tables import progress_bars
+from rollout.cli.terminal import printable
+from rollout.contract.loader import ContractFile
+from rollout.contract.model import Contract
+from rollout.pipeline.replay_dates import Misdated
+from rollout.rollout import Rollout
+from rollout.service.replay import replay_files
+from shadow.errors import InputError
+from shadow.records import Kind
+from shadow.store.database import Database
+from shadow.times import format_time
+
+_REJECTIONS_SHOWN = 100
+
+
+def take_history(database: Database, file: ContractFile, files: list[tuple[Kind, Path]], scratch: Path) -> Rollout:
+    """Replay these files, and then the filled-in sheets among them. `scratch` is a folder for copies of pipes."""
+    files = [(kind, _rereadable(path, scratch) if kind == "reviews" else path) for kind, path in files]
+    with progress_bars() as progress:
+        reader = _FileReader(file.contract, progress)
+        sheets = {path: sheet for kind, path in files if kind == "reviews" and (sheet := reader.sheet(path))}
+        others = [(kind, path) for kind, path in files if kind != "reviews" or path not in sheets]
+        answers = Answers(sheets, file.contract, reader.warn)
+        batches = answers.following((batch for each in others for batch in reader.batches(*each)), database)
+        rollout = replay_files(database, file, batches, reader.advance, partial(reader.name_misdated, others))
+    for line in answers.summaries(rollout):
+        typer.echo(printable(line), err=True)
+    return rollout
+
+
+def _rereadable(path: Path, scratch: Path) -> Path:
+    """Reviews are opened once to tell whether they are a sheet, and then again, which a pipe does not allow."""
+    if not path.is_fifo():
+        return path
+    copy = Path(mkdtemp(dir=scratch), path.name)
+    with path.open("rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
+class _FileReader:
+    """Reads the files, names their bad rows, and shows how far the work has come."""
+
+    def __init__(self, contract: Contract, progress: Progress) -> None:
+        self._mapper, self._settings = Mapper(contract.inputs, contract.outcomes), contract.files
+        self._privacy, self._progress = contract.privacy, progress
+        self._tasks = 0
+        self._bars: dict[str, TaskID] = {}
+
+    def sheet(self, path: Path) -> AnswerSheet | None:
+        return read_answers(path, Columns.asked_by("reviews", self._mapper.inputs), self._settings.of("reviews"))
+
+    def batches(self, kind: Kind, path: Path) -> Iterator[Batch]:
+        bar = self._progress.add_task(f"Reading {kind}", total=path.stat().st_size or None)
+        usable = rejected = blank = 0
+        skipped = self._mapper.skipped[kind]
+        for batch in read_file(
+            path, kind, self._mapper, lambda read: self._progress.update(bar, completed=read), self._settings
+        ):
+            for rejection in batch.rejections[: max(0, _REJECTIONS_SHOWN - rejected)]:
+                self.warn(f"{rejection.place}: {quote(rejection.cause, rejection.payload, self._privacy).cause}")
+            usable, rejected = usable + len(batch.records), rejected + len(batch.rejections)
+            blank += sum(self._mapper.is_blank(each) for each, _ in batch.records) if kind == "decisions" else 0
+            yield batch
+        if rejected > _REJECTIONS_SHOWN:
+            more = rejected - _REJECTIONS_SHOWN
+            self.warn(f"{path.name}: {more:,} more rejected rows; with --db, `greenroom dead-letters` lists them all")
+        if usable == blank:
+            cause = "every row was rejected" if rejected else "it is empty"
+            if blank:
+                cause = "none has a text or an action, which is a fault in the mapping and no verdict on the agent"
+            elif not rejected and self._mapper.skipped[kind] > skipped:
+                cause = "the contract's `where` skips every row"
+            raise InputError(f"{path}: no usable {kind}, since {cause}; `greenroom check` tries out the mapping")
+        self._tasks += usable if kind == "tasks" else 0
+
+    def name_misdated(self, files: list[tuple[Kind, Path]], misdated: list[Misdated]) -> None:
+        wanted = {(each.kind, each.at) for each in misdated}
+        places = {key: place for kind, path in files for key, place in self._places(kind, path, wanted)}
+        for each in misdated:
+            self.warn(
+                f"{places.get(each, each.kind)}: {each.id} is dated {format_time(each.at)}, far from the other rows."
+                " It is judged, and its date does not count as the start or the end of the history."
+            )
+
+    def _places(self, kind: Kind, path: Path, wanted: set[tuple[Kind, float]]) -> Iterator[tuple[object, str]]:
+        """A row's line is not kept, which would slow every row. So the file is read again, unless it is a pipe."""
+        if not (path.is_file() and any(each == kind for each, _ in wanted)):
+            return
+        columns = Columns.asked_by(kind, self._mapper.inputs, self._mapper.outcomes)
+        for line, event in read_entries(path, kind, columns, self._settings.of(kind)):
+            if not isinstance(event, Unreadable):
+                self._mapper.read(kind, event, "", batch := Batch())
+                for record in (vars(each) for each, _ in batch.records if (kind, each.at) in wanted):
+                    id = record["id"] if kind == "tasks" else record["task_id"] or record["thread"]
+                    yield (kind, id, record["at"]), f"{path.name}:{line}"
+
+    def advance(self, work: str, tasks: int) -> None:
+        if work not in self._bars:
+            self._bars[work] = self._progress.add_task(printable(work).replace("[", "("), total=self._tasks or None)
+        self._progress.advance(self._bars[work], tasks)
+
+    def warn(self, line: str) -> None:
+        self._progress.console.print(printable(line), markup=False, emoji=False, highlight=False, soft_wrap=True)
