@@ -62,7 +62,7 @@ async def running(database: Database, files: Sequence[ContractFile], deployment:
     controller = Controller(stepped, deployment.step_every)
 
     def why_not_ready() -> str | None:
-        return next(filter(None, (each.why_not_ready() for each in (*supervisors, controller))), None)
+        return next(filter(None, (each.why_not_ready() for each in supervisors)), None) or controller.why_not_ready()
 
     def is_ready() -> bool:
         return database.is_reachable and why_not_ready() is None

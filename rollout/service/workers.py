@@ -71,7 +71,8 @@ class Workers:
     @property
     def fault(self) -> str | None:
         """Why they have to be launched anew."""
-        return next(filter(None, (each.fault for each, _ in (*self._agents.values(), *self._judges))), None)
+        faults = [*(agent.fault for agent, _ in self._agents.values()), *(judge.fault for judge, _ in self._judges)]
+        return next(filter(None, faults), None)
 
     async def start(self, rollout: Rollout) -> None:
         """Make calls as they become due, also to former versions that still serve. Does nothing the second time."""

@@ -29,6 +29,6 @@ def test_the_weakest_level_that_a_version_has_run_under_is_reported(tmp_path):
         done = run("replay", contract, *files, "--db=greenroom.db", "--json", cwd=tmp_path)
         report = strict_json(done.stdout)
         assert (report["counts"]["tasks"], report["counts"]["agent_errors"]) == (1, 0)
-        return report["isolation"], any("unconfined" in note for note in report["notes"])
+        return report["isolation"], any("without a sandbox" in note for note in report["notes"])
 
     assert [replay(each) for each in ("auto", "off", "auto")] == [("full", False), ("none", True), ("none", True)]
