@@ -139,8 +139,8 @@ def stored_summaries(driver):
 def rows_read(monkeypatch, work):
     read, rows = [], Connection.rows
 
-    def counted(*arguments):
-        read.extend(found := rows(*arguments))
+    def counted(*arguments, **values):
+        read.extend(found := rows(*arguments, **values))
         return found
 
     with monkeypatch.context() as patch:

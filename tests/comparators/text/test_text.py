@@ -107,3 +107,17 @@ def test_real_post_edits_give_the_known_unchanged_counts(data):
 )
 def test_close_is_the_draft_with_a_small_change_or_more_text(draft, sent, close):
     assert compare(draft, sent).close == close
+
+
+@pytest.mark.parametrize(
+    ("draft", "sent"),
+    [
+        ("Hi Will, we will pay.", "We will pay."),
+        ("Hello Anna Meier\nWe pay.", "Hello Anna\nWe pay."),
+        ("We pay. Have a nice day", "We pay. Have a good day"),
+        ("Pour l' homme qui paie", "Pour l'homme qui paie"),
+    ],
+)
+def test_a_word_that_only_one_text_has_may_still_be_a_matter_of_form(draft, sent):
+    assert compare(draft, sent).form
+    assert compare(sent, draft).form
