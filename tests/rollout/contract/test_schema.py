@@ -36,12 +36,12 @@ def test_every_part_of_a_contract_in_the_docs_is_valid_for_both():
     parts = [each for each in parts if isinstance(each, dict) and each.keys() <= SCHEMA["properties"].keys()]
     base = load(SUPPORT) | {"agent": {"kind": "python", "call": "agent:reply", "version": "v1"}}
     base |= {"stages": [{"name": "shadow", "mode": "shadow"}]}
-    base |= {name: load(AROUND_A_PART[name]) for name in ("suites", "bias")}
+    to_require = {name: load(AROUND_A_PART[name]) for name in ("suites", "bias")}
     assert len(parts) > 15
     for part in parts:
         assert faults(base | part) == []
         if not {"bias", "start_at"} & part.keys():  # These name what is elsewhere in their contracts.
-            parse_contract(json.dumps(base | part))
+            parse_contract(json.dumps(base | (to_require if "stages" in part and "agent" not in part else {}) | part))
 
 
 @pytest.mark.parametrize(
