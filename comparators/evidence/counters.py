@@ -211,12 +211,15 @@ class CounterChanges:
         self._buckets: defaultdict[tuple[int, int, str], int] = defaultdict(int)
         self._subjects: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._heard: dict[int, float] = {}
-        #: By attempt and day, how many tasks were first judged then, and the last of their positions.
-        self._days: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
+        #: By attempt and day, the positions of the tasks that were first judged then.
+        self._days: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
 
     def update(self, task: TaskRecords, old: Comparison, facts: Facts, due: float | None) -> None:
         """Give a comparison its new facts, and the time at which they will change by themselves."""
         new = dump_facts(facts)
+        if heard_at := task.heard_at:
+            # A time in the future must not keep the evidence fresh until then.
+            self.hear(old, heard_at if heard_at < self._now else self._now)
         if new == old.facts and due == old.due:
             return
         if due is None:
@@ -224,11 +227,11 @@ class CounterChanges:
         else:
             self._waiting.append((self._rollout, old.task_id, old.version, old.mode, new, due))
         places = old.places
-        if old.facts is not None:
-            self._move(task, old.version, places, old.facts, -1)
-        self._move(task, old.version, places, new, +1)
-        if _slot_ranges(new) and not (old.facts and _slot_ranges(old.facts)):
-            self._date(task, places)
+        was_judged = old.facts is not None and self._move(task, old.version, places, old.facts, -1)
+        if self._move(task, old.version, places, new, +1) and not was_judged:
+            day = int(min(heard_at or task.at, task.at + LATEST_NEWS, self._now) // DAY)
+            for attempt, position in places:
+                self._days[attempt, day].append(position)
         if facts.needs_reading or (old.facts and old.known.needs_reading):
             self._note_reading(task, old, facts)
 
@@ -240,7 +243,8 @@ class CounterChanges:
 
     @property
     def is_full(self) -> bool:
-        return len(self._totals) + len(self._buckets) + len(self._subjects) > _MOST_COUNTERS_HELD
+        held = len(self._totals) + len(self._buckets) + len(self._subjects) + sum(map(len, self._days.values()))
+        return held > _MOST_COUNTERS_HELD
 
     def write_comparisons(self, db: Connection) -> None:
         """Store the new facts, and which tasks wait for a reading."""
@@ -269,26 +273,22 @@ class CounterChanges:
             changed[attempt].add(bucket)
         outdate_summaries(db, changed)
         note_heard(db, self._heard)
-        days = [(*key, *dated) for key, dated in self._days.items()]
+        days = [(*key, len(positions), max(positions)) for key, positions in self._days.items()]
         db.insert(TAPE_DAYS, "attempt, day, tasks, last_position", days, _add_to_day)
         for written in (self._totals, self._buckets, self._subjects, self._heard, self._days):
             written.clear()
 
-    def _move(self, task: TaskRecords, version: str, places: list[tuple[int, int]], facts: str, by: int) -> None:
+    def _move(self, task: TaskRecords, version: str, places: list[tuple[int, int]], facts: str, by: int) -> bool:
+        """Count a task under these facts, or take it out. Says whether they are judged."""
+        slot_ranges = _slot_ranges(facts)
         if facts != _VOID:
             self._totals[version, int(task.at // DAY), task.segment, facts] += by
         for attempt, position in places:
             self._buckets[attempt, position // BUCKET, facts] += by << position % BUCKET
             if task.subject:
-                for first in _slot_ranges(facts):
+                for first in slot_ranges:
                     self._subjects[attempt, first + int(task.subject[:3], 16)] += by
-
-    def _date(self, task: TaskRecords, places: list[tuple[int, int]]) -> None:
-        day = int(min(task.heard_at or task.at, task.at + LATEST_NEWS, self._now) // DAY)
-        for attempt, position in places:
-            dated = self._days[attempt, day]
-            dated[0] += 1
-            dated[1] = max(dated[1], position)
+        return bool(slot_ranges)
 
     def _note_reading(self, task: TaskRecords, comparison: Comparison, new: Facts) -> None:
         old, version = comparison.known, comparison.version

@@ -148,8 +148,6 @@ def compare(tx: Transaction, cases: Cases, changes: CounterChanges) -> None:
         if is_traced and facts.kind not in ("pending", old.known.kind):
             traced.append((task.id, conventions.comparison(old.version, facts.kind)))
         changes.update(task, old, facts, due)
-        # A time in the future must not keep the evidence fresh until then.
-        changes.hear(old, min(task.heard_at, now))
     changes.write_comparisons(tx.db)
     if readings:
         readings.write()
