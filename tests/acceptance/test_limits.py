@@ -49,15 +49,15 @@ def nested(depth):
 
 
 @pytest.mark.parametrize(
-    ("start", "row", "end"),
+    ("start", "row", "end", "deepest"),
     [
-        (b'{"id": 1}\n', b'{"id": 9, "input": %s}\n', b'{"id": 2}'),
-        (b'[{"id": 1},\n', b'{"id": 9, "input": %s},\n', b'{"id": 2}]'),
+        (b'{"id": 1}\n', b'{"id": 9, "input": %s}\n', b'{"id": 2}', 200_000),
+        (b'[{"id": 1},\n', b'{"id": 9, "input": %s},\n', b'{"id": 2}]', 500),  # Far deeper stops the file.
     ],
     ids=["lines", "list"],
 )
-def test_records_that_are_too_large_or_deep_are_refused_and_the_rest_go_on(tmp_path, start, row, end):
-    inputs = [b'"%s"' % (b"x" * 20 * MIB), nested(64), nested(200_000), nested(63)]
+def test_records_that_are_too_large_or_deep_are_refused_and_the_rest_go_on(tmp_path, start, row, end, deepest):
+    inputs = [b'"%s"' % (b"x" * 15 * MIB), nested(64), nested(deepest), nested(63)]
     status, out, err = replay(tmp_path, b"".join([start, *(row % each for each in inputs), end]), "--json")
 
     counts = strict_json(out)["counts"]
@@ -67,7 +67,7 @@ def test_records_that_are_too_large_or_deep_are_refused_and_the_rest_go_on(tmp_p
 
 
 def test_rows_have_the_limits_of_records(tmp_path):
-    rows = [b"id;input", b"1;a", b"9;" + b"x" * 20 * MIB, b"9;" + nested(64), b"9;" + nested(200_000), b"2;b"]
+    rows = [b"id;input", b"1;a", b"9;" + b"x" * 15 * MIB, b"9;" + nested(64), b"9;" + nested(200_000), b"2;b"]
     status, out, err = replay(tmp_path, b"\n".join(rows), "--json")
 
     assert (status, strict_json(out)["counts"]["tasks"]) == (0, 2)
@@ -76,21 +76,22 @@ def test_rows_have_the_limits_of_records(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("start", "filler"),
+    ("start", "filler", "limit"),
     [
-        (b'{"id": "', b"x"),
-        (b'[{"id": "', b"x"),
-        (b'[{"id": ', b"["),
-        (b"id,input\n1,", b"x"),
-        (b'id,input\n1,"', b"\n"),
+        (b'{"id": "', b"x", "4 MiB"),
+        (b'[{"id": "', b"x", "4 MiB"),
+        (b'[{"id": ', b"[", "64 levels"),
+        (b"id,input\n1,", b"x", "4 MiB"),
+        (b'id,input\n1,"', b"x" * 15 + b"\n", "4 MiB"),
+        pytest.param(b'id,input\n1,"', b"\n", "4 MiB", marks=pytest.mark.long),
     ],
-    ids=["line", "string", "brackets", "row", "quote"],
+    ids=["line", "string", "brackets", "row", "quote", "quote of empty lines"],
 )
-def test_a_record_without_end_is_refused(tmp_path, start, filler):
+def test_a_record_without_end_is_refused(tmp_path, start, filler, limit):
     status, _, err = replay(tmp_path, start, then_for_ever=filler)
 
     assert status == 2
-    assert limits.RECORD_TOO_LARGE in err
+    assert f"than the limit of {limit}" in err
 
 
 def zip_bomb():

@@ -62,7 +62,7 @@ def test_a_miss_is_proven_on_the_first_few_and_ends_the_reading(driver):
     ids = driver.reworded(1000)
     driver.read(ids[:4], same=False)
     assert (driver.segment().verdict, driver.queue()) == ("fail", [])
-    assert "on the first 4" in driver.segment().reason
+    assert "the first 4 " in driver.segment().reason
     driver.command("retry")
     assert driver.reworded(3) == driver.queue()
 
