@@ -140,7 +140,7 @@ def _no_change(report: DriftReport) -> str:
     reach = [f"{points(each.smallest_change)} in {each.metric}" for each in overall if each.smallest_change]
     if not reach:
         return "No change is shown."
-    return f"No change is shown. This many tasks would have shown a change of about {', or '.join(reach)}."
+    return f"No change is shown. Overall, this many tasks would have shown a change of about {', or '.join(reach)}."
 
 
 def _too_little(report: DriftReport) -> str:

@@ -67,7 +67,7 @@ def _tasks_by(view: View, version: str, cut: Cut, period: Period, *more: ColumnE
     labels = cast(null(), Text) if cut.label is None else TASKS.c.labels
     groups: list[Any] = [labels, TASKS.c.segment, COMPARISONS.c.facts, *more]
     return (
-        Select(*groups, func.count())
+        select(*groups, func.count())
         .where(rows_of(TASKS, view.state.id), TASKS.c.at >= period[0], TASKS.c.at < period[1])
         .where(COMPARISONS.c.rollout == TASKS.c.rollout, COMPARISONS.c.task_id == TASKS.c.id)
         .where(COMPARISONS.c.version == version, COMPARISONS.c.facts.is_not(None))

@@ -383,8 +383,8 @@ def test_the_judges_page_says_where_the_model_reader_is_certified_and_why_not_el
     page = browser.get(f"{ROLLOUT}/judges").text
 
     places = dict(re.findall(r'<th scope="row" class="whole"><bdi>(.*?)</bdi>(.*?)</tr>', page, re.S))
-    assert places.keys() == {"de", "fr", "the pool nordic"}
-    assert "It is proven to match people" in places["de"] and "not certified" not in places["de"]
-    assert "not certified" in places["fr"] and "2 of 2 replies" in places["fr"]
+    assert places.keys() == {"German", "French", "the pool nordic"}
+    assert "It is proven to match people" in places["German"] and "not certified" not in places["German"]
+    assert "not certified" in places["French"] and "2 of 2 replies" in places["French"]
     assert "3 of 3 replies" in places["the pool nordic"]
     assert "in 1 of 3" in page and "calibrat" not in page
