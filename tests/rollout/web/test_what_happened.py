@@ -154,3 +154,18 @@ def test_a_review_can_be_corrected_or_taken_back_and_leaves_another_persons_alon
         found = dict(report_task(view, id, None).facts.findings)
     left = {} if last == "undo" else {"correct": False, "override:legal": False}
     assert found == {"same_meaning": True, "kind": True, **left}
+
+
+def test_an_export_is_the_same_however_many_reads_it_takes(bare, monkeypatch):
+    driver, browser = bare(LIVE)
+    for number in range(3):
+        driver.admit(actions=[refund(9000)])
+        driver.command("clear")
+        driver.feed(tasks=[{"id": f"bad{number}", "at": "never"}])
+    paths = [f"{REFUNDS}/{name}.csv" for name in ("tasks", "incidents", "dead-letters", "audit")]
+    at_once = [rows(browser.get(path)) for path in paths]
+
+    monkeypatch.setattr("rollout.web.exports._ROWS", 2)
+
+    assert min(map(len, at_once)) == 3
+    assert [rows(browser.get(path)) for path in paths] == at_once
