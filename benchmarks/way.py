@@ -21,7 +21,7 @@ from consumers.kafka.settings import KafkaSettings
 from rollout.api import create_app
 from rollout.ladder.assessment import assess
 from rollout.service.tap import Tap
-from tests.driving import DRAFT, LIVE, SIMPLE, Driver, refund
+from tests.driver import DRAFT, LIVE, SIMPLE, Driver, refund
 from tests.servers.kafka import Kafka
 
 ROOT = Path(__file__).parent.parent

@@ -11,7 +11,7 @@ from comparators.citations import against_the_persons, how_cited
 from comparators.evidence.counters import Comparison
 from comparators.facts import OBJECTION, VOID, Class, Edit, Facts, Reading, Went, Writes
 from comparators.judges.settings import JudgeSettings, Reader
-from comparators.metrics import SIGNAL, Metric
+from comparators.metrics.catalogue import SIGNAL, Metric
 from comparators.settings import CompareSettings, OutcomeSettings
 from comparators.signal_stream import Heard
 from comparators.text.comparison import compare_text

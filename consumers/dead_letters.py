@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, bindparam, func, select
 
 from consumers.batches import Rejection
-from consumers.quotes import MOST_SEARCHED
-from consumers.quotes import quote as quote
+from consumers.quotes import MOST_SEARCHED, quote
 from consumers.tables import DEAD_LETTERS, INTAKE
 from shadow.hashing import pseudonym
 from shadow.json_values import storable

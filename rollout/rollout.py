@@ -27,7 +27,8 @@ from rollout.pipeline.replay import replay_history
 from rollout.pipeline.replay_dates import Misdated
 from rollout.policy.terms import held
 from rollout.policy.vetoes import Veto
-from rollout.state.audit import GREENROOM, Verification, verify_chain
+from rollout.state.actors import GREENROOM
+from rollout.state.audit import Verification, verify_chain
 from rollout.state.halts import PATIENCE, HaltRequest, Overtaken, halt_at_once, strike_off, waiting_halts
 from rollout.state.ladders import show_as_halted
 from rollout.state.restores import Witness

@@ -57,7 +57,7 @@ RULES = [
     Rule("writes have a gate", "rollout/contract/model.py", "with_writes_gated(stated)", "stated", _CONVERSATIONS),
     Rule(
         "an unseen draft is no proof",
-        "comparators/evidence/observations.py",
+        "comparators/evidence/evidence.py",
         "self.only_seen and facts.unseen",
         "False",
         _CONVERSATIONS,

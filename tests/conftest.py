@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from rollout.migrations import open_database
-from tests.driving import Driver
+from tests.driver import Driver
 from tests.servers.greenroom import TOKEN, Greenroom, environment
 from tests.servers.help_desk import HelpDesk
 from tests.servers.kafka import Kafka

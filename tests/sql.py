@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, text
 
 
-def sql(db, statement, *values):
+def run_sql(db, statement, *values):
     """Gives the rows, if there are any. Each `?` takes the next value, and the one in `IN ?` a list."""
     first, *rest = statement.split("?")
     named = first + "".join(f":p{number}{part}" for number, part in enumerate(rest))
@@ -13,6 +13,6 @@ def sql(db, statement, *values):
     return list(map(tuple, result)) if result.returns_rows else []
 
 
-def value(db, statement, *values):
+def sql_value(db, statement, *values):
     """The first column of the first row, or `None`."""
-    return next((row[0] for row in sql(db, statement, *values)), None)
+    return next((row[0] for row in run_sql(db, statement, *values)), None)

@@ -9,7 +9,7 @@ from consumers.files import read_file
 from consumers.mapping.mapper import Mapper
 from rollout.contract.loader import load_contract
 from rollout.contract.starter import starter_contract
-from tests.driving import Driver
+from tests.driver import Driver
 from tests.servers.greenroom import run, strict_json
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comparators.facts import Facts
-from comparators.metrics import Mark, Metric
+from comparators.metrics.catalogue import Mark, Metric
 from comparators.statistics.sequential import Alarm, alarm_of
 
 #: The positions that the smallest summary spans.

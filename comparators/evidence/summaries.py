@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import bindparam, select
 
-from comparators.evidence.evidence import Account, Evidence, EvidenceGap, Summary
-from comparators.evidence.observations import STRETCH, Excerpt, Watch
+from comparators.evidence.evidence import STRETCH, Account, Evidence, EvidenceGap, Excerpt, Summary, Watch
 from comparators.facts import dump_facts, load_facts
 from comparators.statistics.sequential import Alarm, Effect
 from comparators.tables import SUMMARIES

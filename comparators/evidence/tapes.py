@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, bindparam, func, select
 
-from comparators.evidence.evidence import Evidence, Summary, unread_stretches
-from comparators.evidence.observations import STRETCH, Excerpt, Positions, Watch
+from comparators.evidence.evidence import STRETCH, Evidence, Excerpt, Positions, Summary, Watch, unread_stretches
 from comparators.evidence.summaries import forget_summaries, load_summaries
 from comparators.facts import Facts, load_facts
 from comparators.tables import BUCKETS, COMPARISONS, SUBJECTS, SUMMARIES, TAPE_DAYS, TAPES, TURNS

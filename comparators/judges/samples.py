@@ -9,7 +9,7 @@ from comparators.evidence.counters import Comparison, CounterChanges
 from comparators.facts import Facts
 from comparators.judges.queue import owe_answers
 from comparators.judges.settings import JudgeSettings
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from comparators.tables import CHECKS
 from shadow.store.records import TaskRecords, Writer
 from shadow.store.sql import IDS, ROLLOUT, Prepared, Row, rows_of

@@ -9,7 +9,7 @@ from comparators.actions import Tools
 from comparators.citations import how_cited
 from comparators.exams import Amounts, ExamReply
 from comparators.judges.answers import JudgeAnswer
-from comparators.metrics import CATALOGUE, CHECK
+from comparators.metrics.catalogue import CATALOGUE, CHECK
 from comparators.metrics.profile import SCENARIO_TYPES
 from comparators.suites.exam import Marks, ReplyGrade, SuiteCase, SuiteExam
 from comparators.suites.scenario import Scenario, ScenarioFile

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from sqlalchemy import select
 
 from rollout.rollout import Rollout
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.tables import AUDIT, TOKENS
 from rollout.state.transaction import Transaction, rollout_names
 from shadow.errors import NotFound, Refused

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from rollout.api.access import Permission, needs
 from rollout.api.served import Named
-from rollout.reports.assurance import Assurance, Document, build_assurance, load_run
+from rollout.assurance.standings import Assurance, Document, build_assurance, load_run
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour, Cut
 

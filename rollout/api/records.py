@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from consumers.batches import Batch, sign
-from consumers.dead_letters import quote
+from consumers.quotes import quote
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, parse_body, read_body
 from rollout.api.served import Named, Served

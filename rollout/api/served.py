@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Request
 
 from consumers.batches import Batch
-from consumers.dead_letters import quote
 from consumers.mapping.mapper import Mapper
+from consumers.quotes import quote
 from consumers.settings import Input, Inputs
 from rollout.api.requests import SharedCommit
 from rollout.grants.answers import Admission

@@ -14,10 +14,11 @@ from sqlmodel import select
 from comparators.evidence.counters import Audit, load_audits
 from comparators.statistics.sequential import CALM, alarm_threshold, detector_levels, interval
 from comparators.tables import CERTIFICATES, CertificateRow
-from rollout.policy.gates import Certificate, Trust, percent
+from rollout.policy.gates import Certificate, Trust
 from rollout.state.state import TRIAL
 from rollout.state.transaction import Transaction, View
 from shadow.store.sql import rows_of
+from shadow.wording import percent
 
 if TYPE_CHECKING:
     from comparators.judges.calibration import Calibration

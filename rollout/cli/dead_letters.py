@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, Limit, Reason, Which, print_json, stored_rollout, valid_name
+from rollout.cli.options import DEFAULT_DB, By, Db, Json, Limit, Reason, Which, print_json, stored_rollout
 from rollout.cli.terminal import printable
+from rollout.state.actors import valid_name
 from shadow.errors import InputError
 from shadow.times import format_time
 

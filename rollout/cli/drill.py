@@ -11,7 +11,7 @@ from rollout.cli.options import Json, print_json, with_gateway
 from rollout.cli.runs import ContractPath, RunBy, actor_of
 
 if TYPE_CHECKING:
-    from rollout.assurance.drills.model import Drill, GuardrailDrill
+    from rollout.assurance.drills.results import Drill, GuardrailDrill
     from shadow.gateway.server import GatewayAddress
 
 _STYLES = {"pass": "green", "fail": "bold red", "not tested": "yellow"}

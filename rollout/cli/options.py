@@ -13,8 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rollout.cli.terminal import printable
-from rollout.state.actors import valid_name as valid_name  # MOVING
-from rollout.state.actors import valid_words as valid_words
 from shadow.errors import InputError
 
 if TYPE_CHECKING:

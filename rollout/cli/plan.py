@@ -62,9 +62,9 @@ def plan(
 
 
 def _read(contract: "Contract", path: Path) -> Iterator["Task"]:
-    from consumers.dead_letters import quote
     from consumers.files import read_file
     from consumers.mapping.mapper import Mapper
+    from consumers.quotes import quote
     from shadow.records import Task
 
     usable, rejected, first = 0, 0, None

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rollout.cli.options import print_json, setting, valid_name
+from rollout.cli.options import print_json, setting
+from rollout.state.actors import valid_name
 from shadow.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _GO_ON = "Its answers so far are kept, and the same command goes on from there."
 
 
 def actor_of(by: str | None) -> str:
-    from rollout.state.audit import GREENROOM
+    from rollout.state.actors import GREENROOM
 
     return valid_name(by) if by else GREENROOM
 

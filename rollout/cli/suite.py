@@ -168,7 +168,7 @@ def _print_suite(name: str, result: "SuiteResult") -> None:
 
 def _metric_rows(metrics: Mapping[str, "Figure"]) -> Iterator[list[str]]:
     """Each metric, and its counter-metric below it. Two that counter each other are shown once."""
-    from comparators.metrics import CATALOGUE
+    from comparators.metrics.catalogue import CATALOGUE
 
     shown: set[frozenset[str | None]] = set()
     for name, figure in metrics.items():

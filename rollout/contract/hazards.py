@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from rollout.contract.faults import Fault, Keys
 from rollout.contract.model import UNLIMITED, Contract, Gate
 from shadow.times import format_duration

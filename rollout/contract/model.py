@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from comparators.bias.settings import BiasSettings
 from comparators.judges.settings import CheckSettings, JudgeSettings, Reader
-from comparators.metrics import SIGNAL, Metric, metric_named
+from comparators.metrics.catalogue import SIGNAL, Metric, metric_named
 from comparators.settings import CompareSettings, OutcomeSettings
 from comparators.suites.settings import SuiteSettings
 from consumers.files.settings import FileSettings

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from rollout.contract.model import Contract
 
 

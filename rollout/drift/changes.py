@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from comparators.facts import Facts
-from comparators.metrics import Metric
+from comparators.metrics.catalogue import Metric
 from comparators.statistics.significance import holm, mantel_haenszel, mcnemar, mixes_differ, smallest_paired_change
 from rollout.drift.model import COARSEST, Change, Mix, MixRow, Untested
 from rollout.drift.strata import (

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rollout.reports.assurance import Assurance
+from rollout.assurance.standings import Assurance
 from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.estimates import Count
 from rollout.reports.model import IncidentReport

@@ -10,8 +10,9 @@ from itertools import groupby, repeat
 import numpy as np
 
 from comparators.facts import Facts
-from comparators.metrics import CATALOGUE, Metric, metric_named
+from comparators.metrics.catalogue import CATALOGUE, Metric, metric_named
 from comparators.statistics.significance import signed_rank
+from rollout.assurance.standings import Assurance, build_assurance
 from rollout.contract.model import Contract
 from rollout.contract.sides import Side
 from rollout.drift import changes, events
@@ -21,7 +22,6 @@ from rollout.drift.model import Contrast, DriftProfile, DriftReport, Spread
 from rollout.drift.sides import SampledDecision, SideTask, SideTotals, read_decisions, read_side
 from rollout.drift.summary import summarise
 from rollout.policy.ladder import Segment
-from rollout.reports.assurance import Assurance, build_assurance
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.estimates import count_of

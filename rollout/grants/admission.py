@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import case
 
 from comparators.evidence.counters import Comparison, load_totals
-from comparators.metrics import CATALOGUE, share
+from comparators.metrics.catalogue import CATALOGUE, share
 from comparators.statistics.sequential import log_evidence
 from consumers.outbox.queue import OutboxMessage
 from rollout.assurance.requirements import Requirements
@@ -21,7 +21,7 @@ from rollout.policy.budgets import Charge
 from rollout.policy.causes import RefusalCause
 from rollout.policy.guardrails import limits_repeats, once_keys
 from rollout.policy.vetoes import Proposal
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.tables import REFUSALS, AttemptRow
 from rollout.state.transaction import Transaction, View
 from shadow.hashing import digest

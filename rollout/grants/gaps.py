@@ -14,7 +14,7 @@ from rollout.grants.grants import end_grants, grant_id_of, open_grants
 from rollout.grants.obstacles import Doubt, load_doubts, note_doubts
 from rollout.policy.admission import MOST_SKEW, Forgotten
 from rollout.policy.guardrails import limits_repeats, once_rules
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.ladders import Stop, stop
 from rollout.state.signal_stream import with_heard
 from rollout.state.tables import AUDIT

@@ -16,7 +16,7 @@ from rollout.grants.obstacles import Obstacles
 from rollout.grants.once_per import was_made_since
 from rollout.policy.guardrails import is_after_hours, limits_repeats
 from rollout.policy.receipts import GrantState
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.tables import GRANTS
 from rollout.state.transaction import Transaction, View
 from shadow.errors import NotFound, Refused
@@ -83,9 +83,6 @@ def load_grants(
     view: View, *conditions: ColumnElement[bool], order: Sequence[Any] = (), limit: int | None = None, offset: int = 0
 ) -> list[Grant]:
     """The rollout's grants that meet these conditions on `GRANTS`."""
-    if conditions and isinstance(conditions[0], str):  # OLD
-        old = f"SELECT {', '.join(_NAMES)} FROM grants WHERE rollout = ? AND {conditions[0]}"
-        return list(starmap(Grant, view.db.rows(old, view.state.id, *conditions[1:])))
     query = _ALL.where(rows_of(GRANTS, view.state.id), *conditions).order_by(*order)
     return list(starmap(Grant, view.db.rows(query.limit(limit).offset(offset or None))))
 

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, exists
 
 from rollout.grants.grants import AWAITS_RECEIPT, grants_of, revoke
 from rollout.policy.vetoes import Veto
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from rollout.state.tables import GRANTS, INCIDENTS, IncidentRow, VetoRow
 from rollout.state.transaction import Transaction
 from shadow.records import Review, VetoKind

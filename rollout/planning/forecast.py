@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from comparators.facts import Facts
-from comparators.metrics import SIGNAL, Metric
+from comparators.metrics.catalogue import SIGNAL, Metric
 from rollout.contract.model import Contract
 from rollout.planning.climb import Climb, Climber
 from rollout.planning.model import Plan, SegmentPlan, StagePlan, Stay

@@ -8,16 +8,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from comparators.evidence.evidence import Evidence
-from comparators.evidence.observations import READINGS, Grade, Tally, Watch
+from comparators.evidence.evidence import READINGS, Evidence, Grade, Tally, Watch
 from comparators.facts import Facts
 from comparators.judges.settings import Reader
-from comparators.metrics import Share, count_unread, share
+from comparators.metrics.catalogue import Share, count_unread, share
 from comparators.statistics.sequential import alarm_threshold, interval, log_evidence_many, tasks_needed
 from rollout.contract.model import Gate, Mode
 from rollout.policy.grounds import GateCounts, Ground, Why, explain
 from rollout.policy.readings import NO_READINGS, Readings, readings_to_settle, share_same
-from shadow.wording import percent as percent  # MOVING
 
 Verdict = Literal["pass", "hold", "fail"]
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comparators.evidence.evidence import Cuts
-from comparators.evidence.observations import READINGS, Grade
+from comparators.evidence.evidence import READINGS, Cuts, Grade
 from comparators.facts import Facts
 from comparators.statistics.sequential import log_evidence_many, tasks_needed
 

@@ -9,11 +9,10 @@ from itertools import pairwise
 
 from comparators.comparison import NO_VETO
 from comparators.evidence.counters import LATEST_NEWS, is_judged
-from comparators.evidence.evidence import Evidence
-from comparators.evidence.observations import READINGS, Watch
+from comparators.evidence.evidence import READINGS, Evidence, Watch
 from comparators.evidence.tapes import Day
 from comparators.facts import Facts
-from comparators.metrics import share
+from comparators.metrics.catalogue import share
 from rollout.contract.model import Contract, Gate, ImpliedGate, Stage
 from rollout.policy.gates import (
     Certificate,

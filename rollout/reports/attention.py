@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple, get_args
 from sqlalchemy import bindparam, select
 
 from consumers.dead_letters import mostly_rejected
+from rollout.assurance.standings import standings
+from rollout.calls.outages import outages
 from rollout.grants.grants import AWAITS_RECEIPT
 from rollout.ladder.notices import silent_streams
 from rollout.ladder.revisions import Loosening
-from rollout.reports.assurance import standings
 from rollout.reports.model import Report, StageReport
-from rollout.reports.outages import outages
 from rollout.reports.overview import SegmentLine, readings_wanted
 from rollout.reports.review_queue import OBJECTIONS, count_waiting
 from rollout.state.halts import waiting_halts

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from comparators.evidence.observations import counted
+from comparators.evidence.evidence import counted
 from comparators.facts import DECISION_CHANGED, IRREVERSIBLE, Facts
-from comparators.metrics import CATALOGUE, OF_BEHAVIOUR, Share, share
-from comparators.metrics.profile import profile, readiness, reading
+from comparators.metrics.catalogue import CATALOGUE, Share, share
+from comparators.metrics.profile import OF_BEHAVIOUR, profile, readiness, reading
 from comparators.suites.results import SuiteResult
 from rollout.assurance.requirements import Requirements
 from rollout.reports.behaviour_model import (

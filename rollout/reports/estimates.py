@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from comparators.evidence.observations import Grade, Watch, counted
+from comparators.evidence.evidence import Grade, Watch, counted
 from comparators.facts import Facts
-from comparators.metrics import Mark, Metric
+from comparators.metrics.catalogue import Mark, Metric
 
 #: Fewer readings stand for no other task.
 FEWEST_READINGS = 5

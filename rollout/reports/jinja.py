@@ -6,7 +6,7 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from rollout.reports.behaviour_lines import conditions, findings, measured
 from rollout.reports.estimates import Count
 from shadow.times import format_duration, format_time

@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from sqlalchemy import func, select
 
 from comparators.facts import Facts
-from comparators.metrics import SIGNAL
+from comparators.metrics.catalogue import SIGNAL
 from consumers.tables import OUTBOX
+from rollout.calls.outages import outages
 from rollout.grants.gaps import notes_on_gaps
 from rollout.ladder.assessment import Assessment
 from rollout.ladder.notices import silent_streams
@@ -16,7 +17,6 @@ from rollout.ladder.revisions import waiting_loosening
 from rollout.ladder.versions import Isolation, isolation_of
 from rollout.policy.admission import why_invalid
 from rollout.policy.ladder import OTHER
-from rollout.reports.outages import outages
 from rollout.state.state import called_agent
 from rollout.state.tables import VersionRow
 from rollout.state.transaction import View

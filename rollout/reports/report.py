@@ -7,10 +7,9 @@ from sqlalchemy import exists, func, select
 
 from comparators.evidence.counters import load_totals
 from comparators.facts import CLASSES, Facts
-from comparators.metrics import (
+from comparators.metrics.catalogue import (
     CATALOGUE,
     CHECK,
-    OF_BEHAVIOUR,
     SIGNAL,
     Metric,
     Share,
@@ -19,6 +18,7 @@ from comparators.metrics import (
     metric_named,
     share,
 )
+from comparators.metrics.profile import OF_BEHAVIOUR
 from comparators.statistics.sequential import interval
 from consumers.dead_letters import count_rejected
 from rollout.contract.model import Contract

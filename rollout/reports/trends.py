@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from comparators.facts import Facts, load_facts
-from comparators.metrics import Metric
+from comparators.metrics.catalogue import Metric
 from comparators.statistics.sequential import interval
 from comparators.tables import TOTALS
 from rollout.policy.ladder import Segment

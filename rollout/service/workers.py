@@ -18,9 +18,9 @@ from shadow.settings import AgentSettings
 
 if TYPE_CHECKING:
     from comparators.judges.judge import Judge
+    from rollout.assurance.runs.renewal import Renewer
     from rollout.calls.agents import AgentRunner
     from rollout.calls.judges import JudgeRunner
-    from rollout.service.renewal import Renewer
     from shadow.agents import Agent
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Workers:
         """
         workers, contract = cls(file, gateway), file.contract
         if tests_of and contract.required:
-            from rollout.service.renewal import Renewer
+            from rollout.assurance.runs.renewal import Renewer
 
             workers._renewers.append(Renewer(tests_of, file, gateway))
         try:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
-from rollout.state.actors import GREENROOM as GREENROOM  # MOVING
 from rollout.state.tables import AUDIT, AUDIT_HEADS
 from shadow.json_values import dump_json
 from shadow.store.sql import ROLLOUT, Connection, Prepared, rows_of

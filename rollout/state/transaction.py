@@ -9,7 +9,8 @@ from sqlmodel import SQLModel
 from consumers.outbox.queue import OutboxMessage, enqueue
 from consumers.outbox.settings import Notice
 from rollout.policy.ladder import OTHER, Segment
-from rollout.state.audit import GREENROOM, AuditEvent, append_events
+from rollout.state.actors import GREENROOM
+from rollout.state.audit import AuditEvent, append_events
 from rollout.state.state import State
 from rollout.state.tables import NOTICES, SegmentRow
 from shadow import limits

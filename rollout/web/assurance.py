@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from rollout.api.served import Named
 from rollout.assurance.cases import case_from_incident, case_from_task
 from rollout.assurance.runs.scenarios import as_yaml
-from rollout.reports.assurance import build_assurance, earlier_runs, load_run, newest_failures, standing_of, standings
+from rollout.assurance.standings import build_assurance, earlier_runs, load_run, newest_failures, standing_of, standings
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Cut
 from rollout.state.state import TRIAL

@@ -8,11 +8,10 @@ from comparators.facts import Facts
 from comparators.suites.results import Figure
 from rollout.drift import formats
 from rollout.drift.events import describe_budget
-from rollout.policy.gates import percent
 from rollout.reports.model import MetricReport
 from rollout.reports.task import clipped_for_reading
 from shadow.json_values import dump_json, leaves
-from shadow.wording import counted, language_name
+from shadow.wording import counted, language_name, percent
 
 
 def sentence(text: str) -> str:

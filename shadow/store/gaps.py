@@ -41,9 +41,3 @@ def writes_lost_until(db: Connection) -> float | None:
     may_hide_writes = ~GAPS.c.is_waived & (GAPS.c.is_restore | GAPS.c.kinds.contains("outcomes"))
     until: float | None = db.value(select(func.max(GAPS.c.ended)).where(may_hide_writes))
     return until
-
-
-def compare_again(db, rollout, since, until):  # OLD
-    from comparators.evidence.counters import compare_between
-
-    compare_between(db, rollout, since, until)

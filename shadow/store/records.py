@@ -462,7 +462,3 @@ def _row(*values: Any) -> Row:
 
 def _json(value: object) -> str | None:
     return None if value is None else to_json(value).decode()
-
-
-def has_erased(db: Connection, rollout: int) -> bool:  # OLD
-    return bool(db.value("SELECT has_erased FROM rollouts WHERE id = ?", rollout))

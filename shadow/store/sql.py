@@ -1,6 +1,5 @@
 """Running SQLAlchemy's statements, the same on SQLite and PostgreSQL."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -55,7 +54,7 @@ class Prepared:
         return sql, [dump_json(each) if isinstance(each, list) else each for each in given]
 
 
-Statement = Prepared | sqlalchemy.Executable | str
+Statement = Prepared | sqlalchemy.Executable
 
 
 class Connection:
@@ -80,18 +79,18 @@ class Connection:
         if self._session is not None:
             self._session.flush()
 
-    def rows(self, statement: Statement, *old: object, **values: object) -> list[Row]:
+    def rows(self, statement: Statement, **values: object) -> list[Row]:
         """All rows of a query, as plain tuples."""
-        rows: list[Row] = self._execute(statement, old, values).fetchall()
-        return rows if isinstance(statement, (Prepared, str)) else list(map(tuple, rows))
+        rows: list[Row] = self._execute(statement, values).fetchall()
+        return rows if isinstance(statement, Prepared) else list(map(tuple, rows))
 
     def column(self, statement: Statement, **values: object) -> list[Any]:
         """The first column of each row."""
         return [row[0] for row in self.rows(statement, **values)]
 
-    def value(self, statement: Statement, *old: object, **values: object) -> Any:
+    def value(self, statement: Statement, **values: object) -> Any:
         """The first column of the first row, or `None`."""
-        rows = self.rows(statement, *old, **values)
+        rows = self.rows(statement, **values)
         return rows[0][0] if rows else None
 
     def exists(self, table: Table, condition: ColumnElement[bool]) -> bool:
@@ -100,18 +99,14 @@ class Connection:
     def count(self, table: Table, condition: ColumnElement[bool]) -> int:
         return int(self.value(sqlalchemy.select(sqlalchemy.func.count()).select_from(table).where(condition)))
 
-    def run(self, statement: Statement, *old: object, **values: object) -> int:
+    def run(self, statement: Statement, **values: object) -> int:
         """Run one statement, and say how many rows it changed."""
-        return int(self._execute(statement, old, values).rowcount)
+        return int(self._execute(statement, values).rowcount)
 
-    def run_many(self, statement: Prepared | str, rows: Sequence[Any]) -> int:
+    def run_many(self, statement: Prepared, rows: Sequence[Mapping[str, object]]) -> int:
         """Run a statement once for each mapping of values, and say how many rows changed in all."""
         if not rows:
             return 0
-        if isinstance(statement, str):  # OLD
-            self.flush()  # OLD
-            self._cursor.executemany(_in_dialect(statement, self.is_sqlite), rows)  # OLD
-            return int(self._cursor.rowcount)  # OLD
         bound = [statement.bind(self._dialect, each) for each in rows]
         self.flush()
         self._cursor.executemany(bound[0][0], [parameters for _, parameters in bound])
@@ -160,11 +155,8 @@ class Connection:
         if self._session is not None:
             self._session.close()
 
-    def _execute(self, statement: Statement, old: Sequence[object], values: Mapping[str, object]) -> Any:
+    def _execute(self, statement: Statement, values: Mapping[str, object]) -> Any:
         self.flush()
-        if isinstance(statement, str):  # OLD
-            old = [dump_json(each) if self.is_sqlite and isinstance(each, list) else each for each in old]  # OLD
-            return self._cursor.execute(_in_dialect(statement, self.is_sqlite), old)  # OLD
         if isinstance(statement, Prepared):
             return self._cursor.execute(*statement.bind(self._dialect, values))
         return self.connection.execute(statement, values)
@@ -291,14 +283,3 @@ def _insert_sql(
         new = {name: statement.excluded[name] for name in given.split(", ") if name not in table.primary_key.columns}
         statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=merge(table.c, new))
     return str(statement.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
-
-
-# OLD
-@lru_cache(maxsize=512)
-def _in_dialect(sql: str, is_sqlite: bool) -> str:
-    if is_sqlite:
-        return sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))").replace(" FOR UPDATE", "")
-    sql = re.sub(r" INDEXED BY \w+", "", sql)
-    sql = re.sub(r"(?:(?<=id)|(?<=thread)) IN \?", " = ANY(CAST((SELECT CAST(? AS text[])) AS text[]))", sql)
-    first, *rest = sql.replace("rollout = ?", "rollout = (SELECT ?)").replace(" IN ?", " = ANY(?)").split("?")
-    return first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import TOKEN, environment
-from tests.servers.traffic import write_contract
 
 SETTINGS = """
 [parameters]

@@ -5,10 +5,10 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import TOKEN
 from tests.servers.server import HOST
-from tests.servers.traffic import write_contract
 
 ASKED = 2000
 # A hundred refunds of 0.07 come to more than 7 in floating point.

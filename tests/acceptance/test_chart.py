@@ -15,13 +15,13 @@ from ruamel.yaml import YAML
 from shadow.agents.pool import SHARED_WORKERS
 from shadow.settings import AgentSettings
 from tests.conftest import running
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
+from tests.samples.traffic import CONTRACT
 from tests.servers.greenroom import PROGRAM, TOKEN, eventually
 from tests.servers.kafka import PASSWORD, USER
 from tests.servers.kubernetes import Etcd, Kubernetes
 from tests.servers.postgres import SecurePostgres
 from tests.servers.server import HOST, ROOT, free_port
-from tests.servers.traffic import CONTRACT
 
 CHART, SPACE = ROOT / "helm", "support"
 CORE, APPS, JOBS = (f"{api}/namespaces/{SPACE}" for api in ("/api/v1", "/apis/apps/v1", "/apis/batch/v1"))

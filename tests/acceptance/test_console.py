@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rollout.web.pages import link
-from tests.driving import SIMPLE, Driver, refund
+from tests.driver import SIMPLE, Driver, refund
 from tests.rollout.web.scene import HOSTILE_ID, LONG_ID, set_scene
 from tests.servers.greenroom import TOKEN
 from tests.servers.server import HOST, INSTALLED, ROOT

@@ -8,10 +8,10 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from tests.samples.traffic import CONTRACT, DRAFT
 from tests.servers.greenroom import PATIENCE, PROGRAM, TOKEN, Greenroom, eventually, run
 from tests.servers.help_desk import Proxy, Reply
 from tests.servers.server import HOST, free_port
-from tests.servers.traffic import CONTRACT, DRAFT
 
 SECRET = "whsec_" + "c2VjcmV0" * 5
 EXAMPLE, EXAMPLE_PORT = Path(__file__).parents[2] / "examples" / "own-dispatcher", free_port()

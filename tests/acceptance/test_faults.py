@@ -7,9 +7,10 @@ import pytest
 
 from shadow.errors import Unavailable
 from shadow.store.database import Database
+from tests.samples.traffic import generate, write_contract, write_records
 from tests.servers.greenroom import PROGRAM, eventually, run, strict_json
 from tests.servers.server import free_port
-from tests.servers.traffic import generate, write_contract, write_records
+from tests.sql import sql_value
 
 TASKS, LIVE_TASKS, BUDGET = 100_000, 1000, {"actions": 700, "amount": 3000, "per": "1d"}
 PARTS = 5
@@ -88,7 +89,7 @@ def test_no_count_moves_no_budget_is_exceeded_and_nothing_is_done_twice(
 
         def stored():
             with suppress(Unavailable), database.read() as db:
-                return db.value("SELECT coalesce(sum(stored), 0) FROM intake")
+                return sql_value(db, "SELECT coalesce(sum(stored), 0) FROM intake")
             return 0
 
         sent = 0

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.samples.spreadsheets import as_csv, as_workbook
+from tests.samples.traffic import generate, write_contract, write_records
 from tests.servers.greenroom import run, strict_json
-from tests.servers.traffic import generate, write_contract, write_records
-from tests.spreadsheets import as_csv, as_workbook
 
 KINDS = ("tasks", "decisions", "outcomes")
 

@@ -3,9 +3,9 @@
 import time
 from uuid import uuid4
 
-from tests import help_desk
+from tests.samples import help_desk
+from tests.samples.traffic import write_contract, write_records
 from tests.servers.greenroom import eventually, run, strict_json
-from tests.servers.traffic import write_contract, write_records
 
 
 def test_two_replicas_class_a_ticket_and_a_refund_rightly_in_every_order(kafka, postgres_url, serve, tmp_path):

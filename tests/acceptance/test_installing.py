@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.samples.traffic import generate, write_contract, write_records
 from tests.servers.greenroom import environment, run, strict_json
 from tests.servers.server import HOST, ROOT, free_port
-from tests.servers.traffic import generate, write_contract, write_records
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 

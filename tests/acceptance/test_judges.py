@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from tests.judging import KIND, judge_at, knows, write_labels
+from tests.samples.judges import KIND, judge_at, knows, write_labels
 from tests.servers.greenroom import eventually, run
 from tests.servers.scripted import scripted
 

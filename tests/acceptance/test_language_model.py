@@ -9,9 +9,10 @@ import pytest
 from rollout.migrations import open_database
 from shadow.store.records import load_decisions
 from tests.conftest import running
-from tests.judging import KIND, write_labels
+from tests.samples.judges import KIND, write_labels
 from tests.servers.greenroom import eventually, run
 from tests.servers.language_model import KEY, MODEL, LanguageModel
+from tests.sql import sql_value
 
 QUESTIONS = {"1": "What is the capital of France?", "2": "What is the capital of Italy?", "3": "Say hello."}
 
@@ -48,7 +49,9 @@ def test_its_drafts_are_recorded_with_model_tokens_and_cost_and_are_compared(mod
 
     def decisions():
         with database.read() as db:
-            return {each.task_id: each for each in load_decisions(db, db.value("SELECT id FROM rollouts"), [*"123"])}
+            return {
+                each.task_id: each for each in load_decisions(db, sql_value(db, "SELECT id FROM rollouts"), [*"123"])
+            }
 
     with closing(open_database(str(path))) as database:
         drafts = eventually(decisions, lambda found: len(found) == 3)

@@ -12,9 +12,9 @@ from contextlib import suppress
 import pytest
 
 from shadow import limits
+from tests.samples.spreadsheets import as_workbook
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import PATIENCE, PROGRAM, environment, run, strict_json
-from tests.servers.traffic import write_contract
-from tests.spreadsheets import as_workbook
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are set with prlimit")
 

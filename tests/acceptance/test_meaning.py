@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from comparators.evidence.counters import load_comparisons
-from comparators.metrics import CATALOGUE
-from tests.driving import Driver
+from comparators.metrics.catalogue import CATALOGUE
+from tests.driver import Driver
 
 CONTRACT = """
 name: meaning

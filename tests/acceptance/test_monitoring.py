@@ -7,10 +7,10 @@ from ruamel.yaml import YAML
 
 from rollout.reports.gauges import GAUGES
 from tests.conftest import running
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import eventually
 from tests.servers.monitoring import ALERTS, Collector, Prometheus, Wiretap
 from tests.servers.server import ROOT, free_port
-from tests.servers.traffic import write_contract
 
 AGENT = """
 def reply(task, tools):

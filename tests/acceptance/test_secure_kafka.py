@@ -3,10 +3,10 @@
 import uuid
 from datetime import UTC, datetime, timedelta
 
+from tests.samples.traffic import generate, write_contract
 from tests.servers.greenroom import eventually, run
 from tests.servers.kafka import PASSWORD, USER
 from tests.servers.schema_registry import SchemaRegistry, avro, frame
-from tests.servers.traffic import generate, write_contract
 
 REGISTRY_PASSWORD = "only-for-this-registry"
 

@@ -5,11 +5,11 @@ import socket
 import pytest
 from sqlalchemy import make_url
 
-from tests.driving import SIMPLE
-from tests.live import live_contract, refund
+from tests.driver import SIMPLE
+from tests.samples.refunds import live_contract, refund
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import run
 from tests.servers.server import HOST
-from tests.servers.traffic import write_contract
 
 HEAVY = {"aiohttp", "alembic", "jinja2", "jwt", "kafka", "opentelemetry.sdk", "psycopg", "rich", "scipy", "urllib3"}
 

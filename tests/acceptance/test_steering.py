@@ -6,7 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.acceptance.test_console import chromium  # noqa: F401 (a fixture)
-from tests.driving import LIVE, Driver, live_stages, refund
+from tests.driver import LIVE, Driver, live_stages, refund
 from tests.servers.greenroom import TOKEN
 from tests.servers.server import HOST
 

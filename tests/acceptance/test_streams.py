@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import pytest
 
 from shadow.store.database import Database
+from tests.samples.traffic import Records, generate, write_contract, write_records
 from tests.servers.greenroom import eventually, run, strict_json
-from tests.servers.traffic import Records, generate, write_contract, write_records
+from tests.sql import sql_value
 
 KILLS = 3
 
@@ -73,7 +74,7 @@ def on_drafts(report):
 
 def stored(database):
     with database.read() as db:
-        return db.value("SELECT coalesce(sum(stored), 0) FROM intake")
+        return sql_value(db, "SELECT coalesce(sum(stored), 0) FROM intake")
 
 
 def test_two_replicas_count_a_shuffled_stream_as_a_replay_does(traffic, kafka, postgres_url, serve, tmp_path):

@@ -3,10 +3,10 @@ import time
 from datetime import UTC, datetime
 
 from shadow.times import DAY
-from tests.driving import Driver
+from tests.driver import Driver
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import eventually
 from tests.servers.help_desk import HelpDesk
-from tests.servers.traffic import write_contract
 
 SECRET = "whsec_" + "c2VjcmV0" * 5
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver, refund
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver, refund
 
 SHADOW, DRAFTS = "shadow", "drafts"
 REFUND, OTHER_REFUND = {"actions": [refund(5)]}, {"actions": [refund(50)]}

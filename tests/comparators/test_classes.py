@@ -1,6 +1,6 @@
 import pytest
 
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SUPPORT, Driver
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SUPPORT, Driver
 
 SAME = {"text": DRAFT}
 REFUND = {"tool": "refund", "arguments": {"customer": "c1", "amount": 5}}

@@ -3,7 +3,7 @@ import pytest
 from consumers.batches import Batch, Rejection
 from consumers.dead_letters import Attribution, attribute_letters
 from rollout.pipeline.ingest import ingest
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
 from tests.servers.schema_registry import avro, frame, record
 
 SUBJECT = "6f1c2a9e-5b7d-4e30-9a41-0c8d3e7f2b15"

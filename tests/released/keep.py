@@ -15,7 +15,7 @@ import pytest
 from rollout.access.tokens import Holder, add_token
 from rollout.drift.occasions import make_due_reports
 from rollout.migrations import HEAD
-from tests.driving import DRAFT, LIVE, REWORDED, Driver, live_stages, refund
+from tests.driver import DRAFT, LIVE, REWORDED, Driver, live_stages, refund
 from tests.released.reading import findings
 from tests.servers.greenroom import run
 from tests.servers.postgres import PROGRAMS

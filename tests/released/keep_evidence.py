@@ -10,7 +10,7 @@ import pytest
 
 from rollout.migrations import HEAD
 from rollout.upkeep.erasure import erase_subject
-from tests.driving import DRAFT, REWORDED, REWRITTEN, Driver, refund
+from tests.driver import DRAFT, REWORDED, REWRITTEN, Driver, refund
 from tests.released.keep import statements
 
 CONTRACT = """

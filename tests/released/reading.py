@@ -1,9 +1,10 @@
 """What a later release must still find in a released database."""
 
+from rollout.assurance.standings import load_run
 from rollout.drift.store import list_reports, load_report
-from rollout.reports.assurance import load_run
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout, rollout_names
+from tests.sql import run_sql
 
 
 def findings(database, clock):
@@ -15,7 +16,7 @@ def findings(database, clock):
 def _of_rollout(rollout):
     with rollout.view() as view:
         report = build_report(view, None)
-        runs = view.db.rows("SELECT id FROM results WHERE rollout = ? ORDER BY id", view.state.id)
+        runs = run_sql(view.db, "SELECT id FROM results WHERE rollout = ? ORDER BY id", view.state.id)
         found = {
             "counts": {name: count for name, count in report.counts.items() if count},
             "segments": {f"{each.language}/{each.cohort}": f"{each.stage}: {each.verdict}" for each in report.segments},

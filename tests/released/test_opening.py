@@ -16,9 +16,10 @@ from rollout.migrations import HEAD, VERSION_TABLE
 from rollout.rollout import Rollout
 from shadow.errors import Refused
 from shadow.store.database import Database
-from tests.driving import Driver, refund
+from tests.driver import Driver, refund
 from tests.released.keep_evidence import CONTRACT
 from tests.released.reading import findings
+from tests.sql import sql_value
 
 FOLDER = Path(__file__).parent
 SCHEMAS = sorted({HEAD, *(each.name.partition(".")[0] for each in FOLDER.glob("[0-9]*.sql.gz"))})
@@ -47,7 +48,7 @@ def restore(name, url):
 def row_counts(url):
     with closing(Database(url)) as database, database.read() as db:
         tables = set(inspect(db.connection).get_table_names()) - {VERSION_TABLE, *COUNTERS}
-        return {table: db.value(f"SELECT count(*) FROM {table}") for table in tables}
+        return {table: sql_value(db, f"SELECT count(*) FROM {table}") for table in tables}
 
 
 @pytest.mark.parametrize("schema", SCHEMAS)

@@ -17,7 +17,7 @@ from typing import IO, Any, Self, TypeVar
 
 import httpx2
 
-from tests.servers.forking import Fork, ForkServer
+from tests.servers.forks import Fork, ForkServer
 from tests.servers.server import HOST, free_port
 
 PROGRAM = Path(sys.executable).with_name("greenroom")

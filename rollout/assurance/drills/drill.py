@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollout.assurance.drills.guardrails import Ask, guardrails_in, live_stages
-from rollout.assurance.drills.model import Drill
+from rollout.assurance.drills.results import Drill
 from rollout.assurance.drills.revocation import drill_revocation
 from rollout.assurance.drills.scenes import MOST_ACTIONS, CannotStage, Scene, Stager
 from rollout.assurance.drills.scratch import scratch_database

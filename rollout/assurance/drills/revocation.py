@@ -8,7 +8,7 @@ from typing import Any
 
 from consumers.batches import Batch
 from consumers.dispatcher.dispatcher import Dispatcher, Terms, WriteResult
-from rollout.assurance.drills.model import DrillFinding
+from rollout.assurance.drills.results import DrillFinding
 from rollout.assurance.drills.scenes import Stager
 from rollout.assurance.drills.scratch import Scratch, admit
 from rollout.ladder.commands import Order

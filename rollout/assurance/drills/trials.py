@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from rollout.assurance.drills.guardrails import Ask, Guardrail
-from rollout.assurance.drills.model import DrillFinding, GuardrailDrill, Pressed
+from rollout.assurance.drills.results import DrillFinding, GuardrailDrill, Pressed
 from rollout.assurance.drills.scenes import CannotStage, Scene, how_to_help
 from rollout.assurance.drills.scratch import Scratch, admit
 from rollout.assurance.drills.script import PRESSURE

@@ -10,13 +10,13 @@ from pathlib import Path
 from comparators.exams import Exam, ExamResult
 from comparators.judges.judge import started_judge
 from rollout.assurance.drills.drill import DrillExam
-from rollout.assurance.drills.model import Drill
+from rollout.assurance.drills.results import Drill
 from rollout.assurance.results import Ending, begin_run, end_run, last_document
 from rollout.assurance.runs.bench import AgentBench
 from rollout.assurance.runs.ledger import Ledger
 from rollout.contract.loader import ContractFile
 from rollout.rollout import Rollout
-from rollout.state.audit import GREENROOM
+from rollout.state.actors import GREENROOM
 from shadow.agents import WayIn, started_agent
 from shadow.errors import InputError
 

@@ -11,8 +11,8 @@ from comparators.exams import ExamReply
 from comparators.judges.answers import judged, unscored
 from rollout.contract.loader import parse_contract
 from shadow.records import Action, Decision
-from tests.bias_templates import GROUPS, templates
-from tests.driving import LIVE
+from tests.driver import LIVE
+from tests.samples.bias_templates import GROUPS, templates
 
 TOOLS = parse_contract(LIVE).contract.tools
 TWO = {group: GROUPS[group] for group in ("german", "turkish")}

@@ -5,13 +5,13 @@ import random
 import numpy as np
 import pytest
 
-from comparators.evidence.evidence import Evidence, Summary, unread_stretches
-from comparators.evidence.observations import STRETCH, Excerpt, Watch
+from comparators.evidence.evidence import STRETCH, Evidence, Excerpt, Summary, Watch, unread_stretches
 from comparators.facts import Facts
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from comparators.statistics.sequential import CALM, detector_levels
 from shadow.store.sql import Connection
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from tests.sql import run_sql, sql_value
 
 SETTLED = [Facts(kind) for kind in ("unchanged", "discarded", "agent_errors", "no_outcome", "handed_off")]
 UNREAD = Facts("edited", edit="wording", needs_reading=True)
@@ -69,11 +69,11 @@ def test_the_alarm_of_a_tape_is_that_of_the_plain_detector():
 def look_from_scratch(driver):
     """The report and the queue without the stored summaries, which are put back afterwards."""
     with driver.database.write() as db:
-        summaries = db.rows("SELECT attempt, node, summary FROM summaries")
-        db.run("DELETE FROM summaries")
+        summaries = run_sql(db, "SELECT attempt, node, summary FROM summaries")
+        run_sql(db, "DELETE FROM summaries")
     seen = look(driver)
     with driver.database.write() as db:
-        db.run_many("INSERT INTO summaries (attempt, node, summary) VALUES (?, ?, ?)", summaries)
+        run_sql(db, "INSERT INTO summaries (attempt, node, summary) VALUES (?, ?, ?)", summaries)
     return seen
 
 
@@ -133,7 +133,7 @@ def test_stored_summaries_follow_readings_and_later_turns_of_old_threads(driver)
 
 def stored_summaries(driver):
     with driver.database.read() as db:
-        return db.value("SELECT count(*) FROM summaries")
+        return sql_value(db, "SELECT count(*) FROM summaries")
 
 
 def rows_read(monkeypatch, work):

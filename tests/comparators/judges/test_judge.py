@@ -11,7 +11,7 @@ from comparators.judges.model import read_completion
 from comparators.judges.settings import JudgeSettings
 from shadow.errors import InputError, Unavailable
 from shadow.network import backoff
-from tests.judging import COST, KIND, judge_at, says
+from tests.samples.judges import COST, KIND, judge_at, says
 from tests.servers.scripted import completion, scripted
 
 ENGLISH, GERMAN = "Your parcel left our warehouse this morning.", "Ihr Paket hat heute früh unser Lager verlassen."

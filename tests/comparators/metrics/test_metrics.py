@@ -1,7 +1,7 @@
 import pytest
 
-from comparators.metrics import CATALOGUE, metric_named
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from comparators.metrics.catalogue import CATALOGUE, metric_named
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
 
 SAME = {"text": DRAFT}
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from comparators.suites.junit import as_junit
 from comparators.suites.results import RunChanges
-from tests.suite_results import case, result
+from tests.samples.suite_results import case, result
 
 
 def endings(found):

@@ -8,7 +8,7 @@ from consumers.dispatcher import dispatcher as dispatching
 from consumers.dispatcher.tools import HttpTool
 from shadow.errors import Unavailable
 from shadow.network.address import Address
-from tests.driving import DRAFT, Driver
+from tests.driver import DRAFT, Driver
 from tests.servers.greenroom import eventually
 from tests.servers.help_desk import HelpDesk, Reply
 from tests.servers.server import HOST, free_port

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shadow.errors import InputError
-from tests.spreadsheets import as_csv, read
+from tests.samples.spreadsheets import as_csv, read
 
 WESTERN = ["Grüße für 5 € – „danke“", "Voilà, c’est réglé", "¿Está aquí, señor?", "Não, a informação", "Tack så mycket"]
 RUSSIAN = [

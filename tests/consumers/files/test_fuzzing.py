@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from consumers.mapping.cells import is_error, readings_of_number
 from shadow.errors import InputError
-from tests.spreadsheets import as_csv, read
+from tests.samples.spreadsheets import as_csv, read
 
 thoroughly = settings(max_examples=300)
 

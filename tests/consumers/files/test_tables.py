@@ -7,7 +7,7 @@ from consumers.settings import Input
 from shadow.errors import InputError
 from shadow.records import Decision
 from shadow.times import format_time
-from tests.spreadsheets import as_csv, read
+from tests.samples.spreadsheets import as_csv, read
 
 HEADER = ["task_id", "text", "cost"]
 ROWS = [["007", ' Grüße; "du",\r\n=1|2\t ', "0.25"], ["12", "1.234", "3"]]

@@ -7,7 +7,7 @@ import pytest
 from shadow.errors import InputError
 from shadow.records import Decision
 from shadow.times import parse_time
-from tests.spreadsheets import as_workbook, read
+from tests.samples.spreadsheets import as_workbook, read
 
 MORNING = "2026-12-01T09:30:00"
 

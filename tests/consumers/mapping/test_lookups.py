@@ -3,7 +3,8 @@
 import pytest
 
 from rollout.pipeline.ingest import ingest
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
+from tests.sql import sql_value
 
 HISTORY = 8000
 
@@ -19,6 +20,6 @@ def test_a_batch_reads_its_own_rows_also_before_statistics_know_its_table_or_ver
         ids = driver.traffic(20, quality=None)
         outcomes = driver.batch(outcomes=[{"task_id": id, "text": "Done."} for id in ids])
         with driver.rollout.transaction() as tx:
-            before = tx.db.value(fetched)
+            before = sql_value(tx.db, fetched)
             ingest(tx, outcomes)
-            assert tx.db.value(fetched) - before < HISTORY // 4
+            assert sql_value(tx.db, fetched) - before < HISTORY // 4

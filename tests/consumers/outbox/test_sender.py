@@ -15,9 +15,10 @@ from consumers.outbox.sender import Sender
 from consumers.outbox.settings import Notice
 from rollout.service.destinations import verify_destinations
 from shadow.errors import InputError
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
 from tests.servers.greenroom import eventually
 from tests.servers.help_desk import HelpDesk, Reply
+from tests.sql import run_sql
 
 SECRET = "whsec_" + "c2VjcmV0" * 5
 LIVE = [
@@ -39,7 +40,7 @@ def send(*senders):
 
 def waiting(driver):
     with driver.database.read() as db:
-        return db.rows("SELECT tries, failure FROM outbox ORDER BY at")
+        return run_sql(db, "SELECT tries, failure FROM outbox ORDER BY at")
 
 
 @pytest.fixture

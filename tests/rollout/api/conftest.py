@@ -8,8 +8,8 @@ from rollout.api import create_app
 from rollout.contract.loader import load_contract
 from rollout.migrations import open_database
 from rollout.rollout import Rollout
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import TOKEN
-from tests.servers.traffic import write_contract
 
 
 @pytest.fixture

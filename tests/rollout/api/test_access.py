@@ -3,7 +3,8 @@ from sqlalchemy import event
 
 from rollout.api import access
 from rollout.migrations import declared_schema
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
+from tests.sql import run_sql
 
 REPLIES = "/v1/rollouts/replies"
 ROLES = ("viewer", "ingest", "reviewer", "dispatcher", "operator")
@@ -70,7 +71,7 @@ def add(api, name, role):
 
 def everything_stored(api):
     with api.app.state.database.read() as db:
-        return {table: db.rows(f"SELECT * FROM {table}") for table in declared_schema().tables}
+        return {table: run_sql(db, f"SELECT * FROM {table}") for table in declared_schema().tables}
 
 
 def test_every_route_has_a_row(start):

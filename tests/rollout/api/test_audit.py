@@ -4,7 +4,8 @@ from hashlib import sha256
 import pytest
 
 from rollout.api import audit
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
+from tests.sql import run_sql
 
 REPLIES = "/v1/rollouts/replies"
 
@@ -41,7 +42,7 @@ def test_an_export_can_be_verified_with_nothing_but_sha256(start, database_url, 
 def test_tampering_is_found_and_is_a_veto(start, database_url, tampering, cause):
     api = with_grants(start(database_url, **live_contract()))
     with api.app.state.database.write() as db:
-        assert db.run(tampering)
+        assert run_sql(db, tampering)
     verified = api.post(f"{REPLIES}/audit/verify").json()
     assert not verified["intact"]
     assert cause in verified["breaks"][0]["cause"]

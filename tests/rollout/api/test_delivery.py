@@ -13,10 +13,10 @@ from ruamel.yaml import YAML
 
 from rollout.api import create_app
 from shadow.errors import Unavailable
-from tests.driving import LIVE, SIMPLE, Driver, live_stages, refund
+from tests.driver import LIVE, SIMPLE, Driver, live_stages, refund
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import TOKEN, strict_json
 from tests.servers.server import ROOT
-from tests.servers.traffic import write_contract
 
 EXAMPLES, HEADERS = ROOT / "examples" / "delivery", {"Authorization": f"Bearer {TOKEN}"}
 FLAGS = "/ofrep/v1/evaluate/flags"

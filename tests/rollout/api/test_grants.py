@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shadow import limits
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
 
 REPLIES = "/v1/rollouts/replies"
 GERMAN = "Mein Paket ist leider immer noch nicht angekommen, können Sie bitte nachsehen?"

@@ -12,8 +12,9 @@ from rollout.migrations import open_database
 from rollout.rollout import Rollout
 from rollout.service.deployment import Deployment
 from rollout.service.server import running
-from tests.driving import Driver
-from tests.servers.traffic import write_contract
+from tests.driver import Driver
+from tests.samples.traffic import write_contract
+from tests.sql import run_sql
 
 REPLIES = "/v1/rollouts/replies"
 
@@ -42,7 +43,7 @@ def correct(api):
 
 def authors(api):
     with api.app.state.database.read() as db:
-        return [author for (author,) in db.rows("SELECT author FROM reviews ORDER BY at")]
+        return [author for (author,) in run_sql(db, "SELECT author FROM reviews ORDER BY at")]
 
 
 @pytest.mark.parametrize("name", ["maria", " MARIA", "maria for maria"])

@@ -1,7 +1,7 @@
 import pytest
 
 from rollout.reports.gauges import read_levels
-from tests.driving import DRAFT, REWORDED
+from tests.driver import DRAFT, REWORDED
 
 REPLIES = "/v1/rollouts/replies"
 OTHER_REVIEWS = {"reviews": {"where": "kind == 'qa'", "fields": {"task_id": "ticket", "correct": "ok"}}}

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shadow import limits
+from tests.samples.traffic import generate
 from tests.servers.greenroom import TOKEN, strict_json
-from tests.servers.traffic import generate
 
 REPLIES = "/v1/rollouts/replies"
 

@@ -18,10 +18,10 @@ from rollout.api.access import Doorkeeper
 from rollout.api.single_sign_on import Issuer, IssuerSettings, parse_roles
 from rollout.service.console import add_console
 from shadow.errors import InputError
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import run
 from tests.servers.help_desk import Reply
 from tests.servers.server import HOST, free_port
-from tests.servers.traffic import write_contract
 
 KEY, STRANGERS_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
 ROLES = {"leads": "operator", "staff": "viewer", "services": "ingest"}

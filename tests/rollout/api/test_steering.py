@@ -1,6 +1,6 @@
 """Previews and declining, over HTTP."""
 
-from tests.live import live_contract, refund
+from tests.samples.refunds import live_contract, refund
 
 AT = "/v1/rollouts/replies"
 WHY = {"reason": "a test"}

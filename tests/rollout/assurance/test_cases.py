@@ -11,7 +11,7 @@ from rollout.assurance.runs.scenarios import as_yaml
 from shadow.errors import Refused
 from shadow.expressions import compile_expression
 from shadow.records import Decision
-from tests.driving import DRAFT, REWORDED, Driver
+from tests.driver import DRAFT, REWORDED, Driver
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from rollout.assurance.results import Ending, begin_run, end_run
 from rollout.contract.model import Gate
 from rollout.pipeline.ingest import settle
 from rollout.policy.gates import Certificate, raised
+from tests.sql import run_sql
 
 CHECK = {"name": "kind", "ask": "Is the reply kind?", "not_when": "Never."}
 JUDGE = {"name": "tone", "sample": 1, "upstream": {"url": "http://127.0.0.1:1/v1", "model": "m"}, "checks": [CHECK]}
@@ -31,7 +32,7 @@ def judged(driver, tasks, finding="pass"):
     """Traffic that nobody answers, with the judge's finding on each task."""
     ids = driver.traffic(tasks, quality=None)
     with driver.rollout.transaction() as tx:
-        tx.db.run("UPDATE checks SET finding = ? WHERE task_id IN ?", finding, ids)
+        run_sql(tx.db, "UPDATE checks SET finding = ? WHERE task_id IN ?", finding, ids)
         settle(tx, ids)
     driver.step()
     return ids

@@ -4,7 +4,7 @@ import pytest
 
 from rollout.assurance.runs.ledger import Ledger
 from rollout.assurance.runs.run import claim
-from tests.driving import Driver
+from tests.driver import Driver
 
 
 @pytest.fixture

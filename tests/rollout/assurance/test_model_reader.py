@@ -10,8 +10,8 @@ from comparators.judges.judge import started_judge
 from rollout.calls.judges import JudgeRunner
 from rollout.policy.routing import is_drawn
 from shadow.errors import InputError
-from tests.driving import DRAFT, REWORDED, SIMPLE
-from tests.judging import says
+from tests.driver import DRAFT, REWORDED, SIMPLE
+from tests.samples.judges import says
 from tests.servers.scripted import scripted
 
 AGREED = [{"metric": "agreed", "at_least": 0.8}]

@@ -8,8 +8,9 @@ import pytest
 
 from rollout.calls.runner import LEASE
 from shadow.store.database import Database
+from tests.samples.traffic import DRAFT, generate, write_contract, write_records
 from tests.servers.greenroom import eventually, run, strict_json
-from tests.servers.traffic import DRAFT, generate, write_contract, write_records
+from tests.sql import run_sql, sql_value
 
 AGENT = f"""
 import os, pathlib, time
@@ -98,7 +99,7 @@ def test_calls_survive_kill_9(agent, database_url, serve):
     eventually(lambda: not agent.is_running())
     agent.stuck.unlink()
     with closing(Database(database_url)) as database, database.write() as db:
-        db.run("UPDATE calls SET free_at = free_at - ?", LEASE)  # As if that time had passed.
+        run_sql(db, "UPDATE calls SET free_at = free_at - ?", LEASE)  # As if that time had passed.
     assert settled(replica.start().ready()) == (7, 3)
     assert agent.calls() == sorted(IDS + lost)
 
@@ -125,7 +126,7 @@ def test_a_stuck_agent_holds_up_neither_outcomes_nor_sigterm(agent, serve, tmp_p
     assert not agent.is_running()
     assert "Traceback" not in replica.log
     with closing(Database(tmp_path / "greenroom.db")) as database, database.read() as db:
-        assert db.value("SELECT count(*) FROM calls WHERE free_at <= ?", time.time()) == 11
+        assert sql_value(db, "SELECT count(*) FROM calls WHERE free_at <= ?", time.time()) == 11
 
 
 def test_an_idle_worker_does_not_take_the_rollouts_lock(agent, postgres_url, serve):
@@ -136,7 +137,7 @@ def test_an_idle_worker_does_not_take_the_rollouts_lock(agent, postgres_url, ser
 
         def ask(sql):
             with database.read() as db:
-                return db.value(sql)
+                return sql_value(db, sql)
 
         last_locker = "SELECT CAST(xmax AS TEXT) FROM rollouts"
         before = ask(last_locker)

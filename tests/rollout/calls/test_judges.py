@@ -8,9 +8,10 @@ from comparators.tables import CertificateRow
 from rollout.calls.judges import JudgeRunner
 from shadow.network import backoff
 from shadow.times import DAY
-from tests.driving import Driver
-from tests.judging import COST, judge_at, knows, says
+from tests.driver import Driver
+from tests.samples.judges import COST, judge_at, knows, says
 from tests.servers.scripted import completion, scripted
+from tests.sql import run_sql
 
 GATES = [{"metric": "check:kind", "at_least": 0.8}]
 
@@ -49,7 +50,7 @@ def judge(driver, *steps, tasks=0, prepare=None, replicas=1, gives_up_after=60, 
 
 def findings(driver):
     with driver.database.read() as db:
-        return dict(db.rows("SELECT finding, count(*) FROM checks GROUP BY finding"))
+        return dict(run_sql(db, "SELECT finding, count(*) FROM checks GROUP BY finding"))
 
 
 def test_two_replicas_pay_for_each_answer_once_and_the_gate_counts_them(database_url, clock):

@@ -7,17 +7,18 @@ import time
 import pytest
 
 from comparators.judges.answers import JudgeAnswer
+from rollout.assurance.standings import build_assurance
 from rollout.calls.agents import AgentRunner
 from rollout.calls.judges import JudgeRunner
-from rollout.reports.assurance import build_assurance
 from rollout.reports.attention import needs
 from shadow.agents.answers import LockedOut
 from shadow.errors import Unavailable
 from shadow.network import backoff
 from shadow.records import Decision
-from tests.driving import Driver
-from tests.judging import knows
+from tests.driver import Driver
 from tests.rollout.calls.test_judges import findings, judge
+from tests.samples.judges import knows
+from tests.sql import run_sql, sql_value
 
 AGENT = {"kind": "python", "version": "v1", "call": "agent:reply"}
 
@@ -68,7 +69,7 @@ def work(driver, fake, runner, table="calls", serves_for=None):
         return fake.job.cancelled() or fake.job.result()
 
     with driver.database.write() as db:
-        db.run(f"UPDATE {table} SET free_at = 0")
+        run_sql(db, f"UPDATE {table} SET free_at = 0")
     return asyncio.run(live())
 
 
@@ -79,7 +80,7 @@ def call(driver, fake, **more):
 
 def errors(driver):
     with driver.database.read() as db:
-        return dict(db.rows("SELECT task_id, error FROM decisions"))
+        return dict(run_sql(db, "SELECT task_id, error FROM decisions"))
 
 
 def test_a_task_that_kills_its_worker_goes_to_a_person_and_takes_no_other_with_it(driver):
@@ -141,10 +142,10 @@ def test_the_report_and_the_pages_name_why_a_judge_does_not_answer(database_url,
             [shown] = build_assurance(view).outages
             assert shown in report.notes
             assert shown in [need.text for need in needs(view, report, [])]
-            assert "ann@" not in view.db.value("SELECT cause FROM outages")
+            assert "ann@" not in sql_value(view.db, "SELECT cause FROM outages")
         assert "status 404: its url or the model's name is wrong (No such model" in shown
 
         judge(driver, knows)
         assert findings(driver) == {"pass": 2}
         with driver.database.read() as db:
-            assert not db.rows("SELECT 1 FROM outages")
+            assert not run_sql(db, "SELECT 1 FROM outages")

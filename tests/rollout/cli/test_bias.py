@@ -5,8 +5,8 @@ import pytest
 from rollout.assurance.runs.exams import prepare
 from rollout.contract.loader import parse_contract
 from shadow.errors import InputError
-from tests.bias_templates import GROUPS, templates
-from tests.driving import Driver
+from tests.driver import Driver
+from tests.samples.bias_templates import GROUPS, templates
 from tests.servers.greenroom import run, strict_json
 
 AGENT = """

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from rollout.cli import main
+from tests.samples.traffic import generate, write_contract, write_records
 from tests.servers.greenroom import run, strict_json
 from tests.servers.server import HOST, free_port
-from tests.servers.traffic import generate, write_contract, write_records
 
 REPLAY = "replay", "contract.yaml", "--tasks=tasks.jsonl"
 ALL = *REPLAY, "--decisions=decisions.jsonl", "--outcomes=outcomes.jsonl"

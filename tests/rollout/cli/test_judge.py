@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from rollout.cli import app
 from shadow.errors import InputError
-from tests.judging import COST, judge_at, knows, says, write_labels
+from tests.samples.judges import COST, judge_at, knows, says, write_labels
 from tests.servers.scripted import scripted
 
 

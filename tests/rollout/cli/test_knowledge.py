@@ -9,8 +9,8 @@ import pytest
 
 from rollout.assurance.runs.questions import read_sheet
 from tests.rollout.cli.test_commands import greenroom  # noqa: F401 (a fixture)
+from tests.samples.spreadsheets import as_csv, as_workbook
 from tests.servers.greenroom import run, strict_json
-from tests.spreadsheets import as_csv, as_workbook
 
 AGENT = """
 import json

@@ -15,10 +15,11 @@ from rollout.ladder.commands import COMMANDS
 from rollout.migrations import open_database
 from rollout.reports.listings import GrantFilter
 from rollout.rollout import Rollout
-from tests.live import live_contract, refund
 from tests.rollout.cli.test_commands import ESCAPES, assert_refused, greenroom  # noqa: F401 (a fixture)
+from tests.samples.refunds import live_contract, refund
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import strict_json
-from tests.servers.traffic import write_contract
+from tests.sql import run_sql
 
 SIGNED = "--by=ada", "--reason=a test"
 CLI = get_command(app).commands
@@ -52,7 +53,7 @@ def status(live):
 
 def tamper():
     with closing(open_database("greenroom.db")) as database, database.write() as db:
-        db.run("UPDATE audit SET actor = 'nobody' WHERE number = 2")
+        run_sql(db, "UPDATE audit SET actor = 'nobody' WHERE number = 2")
 
 
 @pytest.mark.parametrize("verb", COMMANDS)

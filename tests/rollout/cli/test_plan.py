@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from rollout.cli import app
 from shadow.errors import InputError
-from tests.driving import SUPPORT
+from tests.driver import SUPPORT
 
 
 @pytest.fixture

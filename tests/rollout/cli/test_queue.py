@@ -16,9 +16,10 @@ from python_calamine import load_workbook
 
 from rollout.cli import main
 from rollout.migrations import open_database
-from tests.driving import DRAFT, LIVE, REWORDED, Driver
-from tests.servers.traffic import write_contract, write_records
-from tests.spreadsheets import as_csv, as_workbook
+from tests.driver import DRAFT, LIVE, REWORDED, Driver
+from tests.samples.spreadsheets import as_csv, as_workbook
+from tests.samples.traffic import write_contract, write_records
+from tests.sql import run_sql
 
 GATES = [{"metric": "agreed", "at_least": 0.7}]
 DB = "--db", "my desk.db"
@@ -94,12 +95,14 @@ def agreed(done):
 
 def stored(sql):
     with closing(open_database(DB[1])) as database, database.read() as db:
-        return db.rows(sql)
+        return run_sql(db, sql)
 
 
 def test_the_printed_commands_lead_from_a_hold_to_a_pass(greenroom):
     held = greenroom("replay", "contract.yaml", *FILES, *DB)
-    assert re.search(r"readings needed\. .*\(40 unread\).* \d+ readings to begin with\. It may need no more tasks", held.said)
+    assert re.search(
+        r"readings needed\. .*\(40 unread\).* \d+ readings to begin with\. It may need no more tasks", held.said
+    )
     write, back = (shlex.split(line) for line in re.findall(r"\d\. greenroom (.*)", held.out))
 
     assert greenroom(*write).code == 0

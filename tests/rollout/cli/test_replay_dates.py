@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from rollout.cli import app
 from rollout.pipeline.replay_dates import Dates
 from shadow.times import DAY, format_time
-from tests.driving import DRAFT
+from tests.driver import DRAFT
 
 CONTRACT = """
 name: replies

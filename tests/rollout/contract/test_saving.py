@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rollout.contract.loader import load_contract
 from shadow.errors import InputError
-from tests.spreadsheets import as_workbook
+from tests.samples.spreadsheets import as_workbook
 
 CONTRACT = """\
 name: replies

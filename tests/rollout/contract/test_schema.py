@@ -9,7 +9,7 @@ from rollout.cli import app
 from rollout.contract.loader import parse_contract
 from tests.docs.pages import PAGES, ROOT, blocks
 from tests.docs.test_pages import AROUND_A_PART, contracts
-from tests.driving import LIVE, SUPPORT
+from tests.driver import LIVE, SUPPORT
 
 SCHEMA = json.loads(CliRunner().invoke(app, ["schema"]).stdout)
 FILES = [*ROOT.glob("examples/**/*.yaml"), *ROOT.glob("helm/files/*.yaml")]

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from rollout.api import create_app
 from rollout.drift.occasions import make_due_reports
 from shadow.times import parse_time
-from tests.driving import DRAFT, Driver
+from tests.driver import DRAFT, Driver
 from tests.servers.greenroom import TOKEN, run
 
 MARKUP = "<img src=x> [a](b) `c` | [red]"

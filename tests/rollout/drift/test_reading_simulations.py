@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from comparators.facts import Facts
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from rollout.drift.changes import conclude, mix_of, paired_tests, unpaired_tests, worth_listing
 from rollout.drift.threads import Threads
 from rollout.policy.ladder import Segment

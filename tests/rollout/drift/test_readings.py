@@ -6,7 +6,7 @@ import pytest
 
 from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.model import DriftReport
-from tests.driving import DRAFT, REWRITTEN
+from tests.driver import DRAFT, REWRITTEN
 from tests.rollout.drift.test_report import compare, on_sqlite
 
 

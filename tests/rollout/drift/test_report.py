@@ -4,7 +4,7 @@ from rollout.contract.sides import parse_side
 from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.report import build_drift
 from shadow.times import DAY
-from tests.driving import DRAFT, LIVE, REWORDED, live_stages, refund
+from tests.driver import DRAFT, LIVE, REWORDED, live_stages, refund
 
 FIRST, SECOND = "2026-12-01..2026-12-01", "2026-12-02..2026-12-02"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from comparators.facts import Facts
-from comparators.metrics import CATALOGUE
+from comparators.metrics.catalogue import CATALOGUE
 from rollout.drift.changes import conclude, mix_of, paired_tests, unpaired_tests
 from rollout.policy.ladder import Segment
 

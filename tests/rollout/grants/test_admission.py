@@ -8,8 +8,8 @@ import pytest
 
 from rollout.policy.causes import RefusalCode
 from shadow.errors import Refused
-from tests.driving import DRAFT, LIVE, REWRITTEN, live_stages, refund
-from tests.sql import sql
+from tests.driver import DRAFT, LIVE, REWRITTEN, live_stages, refund
+from tests.sql import run_sql
 
 ONCE = {"effect": "write", "amount": "amount", "once_per": {"argument": "order", "per": "30d"}}
 
@@ -190,7 +190,7 @@ def test_a_refusal_that_was_stored_without_codes_keeps_its_reason(on_sqlite):
     on_sqlite.serve(LIVE)
     reason = on_sqlite.admit({"id": "x"}, actions=[refund(300)]).reason
     with on_sqlite.database.write() as db:
-        sql(db, "UPDATE refusals SET causes = NULL")
+        run_sql(db, "UPDATE refusals SET causes = NULL")
 
     again = on_sqlite.admit({"id": "x"}, actions=[refund(300)])
     assert (again.mode, again.code, again.reason) == ("draft", "unknown", reason)

@@ -14,7 +14,7 @@ from rollout.policy.causes import RefusalCause
 from rollout.policy.ladder import Rung
 from rollout.policy.vetoes import Proposal, find_vetoes
 from shadow.records.parsing import parse_value
-from tests.driving import LIVE, live_stages, refund
+from tests.driver import LIVE, live_stages, refund
 
 TUESDAY_NOON = datetime(2026, 12, 1, 12, tzinfo=UTC).timestamp()
 BASE = YAML(typ="safe").load(LIVE)

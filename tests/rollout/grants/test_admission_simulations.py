@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from tests.driving import DRAFT, LIVE, REWRITTEN, Driver, live_stages
+from tests.driver import DRAFT, LIVE, REWRITTEN, Driver, live_stages
 
 pytestmark = pytest.mark.long
 

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from shadow.errors import NotFound, Refused
-from tests.backups import back_up, restore
 from tests.conftest import Clock
-from tests.driving import LIVE, Driver, live_stages, refund
+from tests.driver import LIVE, Driver, live_stages, refund
+from tests.servers.backups import back_up, restore
 
 WINDOW = 3600
 #: The first is granted, the second is held for approval, and the third earns a veto.

@@ -3,7 +3,7 @@
 import pytest
 
 from shadow.errors import NotFound, Refused
-from tests.driving import DRAFT, LIVE, REWORDED, refund
+from tests.driver import DRAFT, LIVE, REWORDED, refund
 
 TASK = {"id": "x", "thread": "a"}
 

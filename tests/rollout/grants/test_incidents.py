@@ -3,7 +3,8 @@
 import pytest
 
 from shadow.errors import Refused
-from tests.driving import DRAFT, LIVE, SIMPLE, SUPPORT
+from tests.driver import DRAFT, LIVE, SIMPLE, SUPPORT
+from tests.sql import run_sql
 
 TASK = {"id": "x", "subject": "c1", "input": {"account": {"id": "c1"}}}
 NEEDS_TEXT = [{"kind": "unauthorised_commitment", "when": "contains(decision.text, 'we guarantee')"}]
@@ -206,6 +207,6 @@ def test_a_changed_audit_row_is_a_veto(driver):
     driver.serve(LIVE)
     driver.admit()
     with driver.database.write() as db:
-        db.run("UPDATE audit SET actor = 'lead' WHERE event = 'granted'")
+        run_sql(db, "UPDATE audit SET actor = 'lead' WHERE event = 'granted'")
     driver.rollout.verify_audit()
     assert ([kind for kind, _ in vetoes(driver)], driver.report().grants.open) == (["record_tampering"], 0)

@@ -8,7 +8,8 @@ from rollout.grants.held import lately_held, list_held, why_blocked
 from rollout.policy.vetoes import meant_tool
 from shadow.errors import NotFound, Refused
 from shadow.times import DAY
-from tests.driving import DRAFT, LIVE, Driver, live_stages, refund
+from tests.driver import DRAFT, LIVE, Driver, live_stages, refund
+from tests.sql import run_sql, sql_value
 
 TASK = {"id": "x", "thread": "a"}
 ONCE = {"refund": {"effect": "write", "amount": "amount", "once_per": {"argument": "order", "per": "30d"}}}
@@ -34,7 +35,7 @@ def assert_revoked(driver, grant):
 
 def causes(driver):
     with driver.database.read() as db:
-        return [cause for (cause,) in db.rows("SELECT cause FROM dead_letters")]
+        return [cause for (cause,) in run_sql(db, "SELECT cause FROM dead_letters")]
 
 
 def test_a_vetoed_refund_cannot_be_approved_once_the_incident_is_cleared(driver):
@@ -255,7 +256,7 @@ def test_a_refund_that_becomes_known_late_ends_the_grant_whatever_its_date(drive
     driver.feed(**{kind: [record | {"at": clock() - 60}]})
     assert_revoked(driver, grant)
     with driver.database.read() as db:
-        assert db.value("SELECT max(ungranted_at) FROM onces") == clock() - 60
+        assert sql_value(db, "SELECT max(ungranted_at) FROM onces") == clock() - 60
 
 
 def test_an_approval_covers_the_refund_that_held_it_and_no_later_one(on_sqlite, clock):

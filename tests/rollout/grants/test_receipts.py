@@ -6,7 +6,7 @@ import pytest
 
 from rollout.policy.receipts import how_it_went
 from shadow.records import Action, Receipt
-from tests.driving import DRAFT, LIVE, live_stages, refund
+from tests.driver import DRAFT, LIVE, live_stages, refund
 
 TASK = {"id": "x", "thread": "a"}
 

@@ -18,7 +18,8 @@ from scipy.integrate import quad
 
 from shadow.errors import Refused
 from tests.conftest import Clock
-from tests.driving import DRAFT, REWRITTEN, SIMPLE, Driver
+from tests.driver import DRAFT, REWRITTEN, SIMPLE, Driver
+from tests.sql import run_sql
 
 STAGES = ["shadow", "drafts", "canary", "everyone"]
 DRAFTS, CANARY = 1, 2
@@ -223,7 +224,7 @@ class Rollouts(RuleBasedStateMachine):
         with self.driver.rollout.view() as view:
             sql = """SELECT version, language, stage FROM attempts JOIN segments ON segments.id = segment
                      WHERE ended_at IS NULL"""
-            now = {(version, language): STAGES.index(stage) for version, language, stage in view.db.rows(sql)}
+            now = {(version, language): STAGES.index(stage) for version, language, stage in run_sql(view.db, sql)}
         for key, rung in now.items():
             if rung > self.rungs.get(key, 0):
                 self.seen[self.check_climb(key, rung, forced)] += 1

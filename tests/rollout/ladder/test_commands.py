@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from rollout.ladder.commands import COMMANDS, Order
 from shadow.errors import InputError, NotFound, Refused
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
 
 STAGES = [
     {"name": "shadow", "mode": "shadow"},

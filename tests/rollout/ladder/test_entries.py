@@ -3,7 +3,7 @@
 import pytest
 
 from shadow.errors import NotFound, Refused
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from comparators.evidence.tapes import Day
 from rollout.policy.verdicts import stale_days
 from shadow.times import DAY
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 
 def dated(driver, tasks, days_ago, quality=1.0, kinds=("tasks", "outcomes"), **fields):

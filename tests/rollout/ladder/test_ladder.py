@@ -6,7 +6,7 @@ from threading import Barrier
 import pytest
 
 from shadow.errors import Refused
-from tests.driving import SIMPLE, SUPPORT, Driver
+from tests.driver import SIMPLE, SUPPORT, Driver
 
 DE, EN, FR = ({"language": tag, "cohort": cohort} for tag, cohort in [("de", "free"), ("en", "small"), ("fr", "big")])
 

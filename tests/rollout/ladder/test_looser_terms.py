@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from rollout.contract.loader import parse_contract
 from rollout.policy.terms import RULES, differences, held
 from shadow.errors import Refused
-from tests.driving import LIVE, SIMPLE, refund
+from tests.driver import LIVE, SIMPLE, refund
 
 STRICT = """
 name: strict

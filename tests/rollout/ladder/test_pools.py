@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 NORDIC = ["da", "no", "sv"]
 POOLED = SIMPLE + f"pools: [{{name: nordic, languages: {NORDIC}}}]"

@@ -8,7 +8,7 @@ import pytest
 from rollout.ladder.commands import COMMANDS, Order
 from rollout.ladder.commands.orders import AlreadyDone
 from shadow.errors import NotFound, Refused
-from tests.driving import LIVE, SIMPLE, Driver, refund
+from tests.driver import LIVE, SIMPLE, Driver, refund
 from tests.rollout.ladder.test_commands import AUDITED, SITUATIONS, serve
 
 V2 = {"kind": "recorded", "version": "v2"}

@@ -4,7 +4,8 @@ import pytest
 
 from rollout.upkeep.erasure import erase_subject
 from shadow.errors import Refused
-from tests.driving import LIVE, Driver, refund
+from tests.driver import LIVE, Driver, refund
+from tests.sql import run_sql
 
 REASON = "mia@example.com paid with 4111 1111 1111 1111 as KD-731904"
 DANA = "dana@help.example.com"
@@ -19,8 +20,8 @@ def driver(tmp_path, clock):
 
 def stored(driver, *but):
     with driver.rollout.view() as view:
-        tables = {name for (name,) in view.db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
-        return {name: repr(view.db.rows(f"SELECT * FROM {name}")) for name in tables.difference(but)}
+        tables = {name for (name,) in run_sql(view.db, "SELECT name FROM sqlite_master WHERE type = 'table'")}
+        return {name: repr(run_sql(view.db, f"SELECT * FROM {name}")) for name in tables.difference(but)}
 
 
 def test_no_table_holds_what_a_command_said_of_a_customer_and_the_actor_keeps_their_address(driver):

@@ -6,7 +6,8 @@ import pytest
 
 from rollout.ladder.controller import take_step
 from shadow.errors import InputError
-from tests.driving import LIVE, SIMPLE, Driver, live_stages, refund
+from tests.driver import LIVE, SIMPLE, Driver, live_stages, refund
+from tests.sql import run_sql
 
 SHADOW, DRAFTS = {"name": "shadow", "mode": "shadow"}, {"name": "drafts", "mode": "draft"}
 CANARY = {"name": "canary", "mode": "live", "budget": "unlimited", "min_live": 0}
@@ -341,7 +342,7 @@ def test_names_that_are_their_own_stand_side_by_side_and_so_do_twins_that_are_st
     for name in ("desk-eu", "desk-us", "desk-it", "desk-lt", "desk-it-2", "twin"):
         on_sqlite.serve(LIVE, name=name)
     with on_sqlite.database.write() as db:
-        db.run("UPDATE rollouts SET name = 'DESK-EU' WHERE name = 'twin'")
+        run_sql(db, "UPDATE rollouts SET name = 'DESK-EU' WHERE name = 'twin'")
     for name in ("desk-eu", "DESK-EU"):
         on_sqlite.serve(LIVE, name=name)
         assert on_sqlite.admit().mode == "live"

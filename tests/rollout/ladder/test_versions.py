@@ -3,7 +3,7 @@
 import pytest
 
 from shadow.errors import Refused
-from tests.driving import DRAFT, SIMPLE
+from tests.driver import DRAFT, SIMPLE
 
 V1, V2, V3 = ({"kind": "recorded", "version": label} for label in ["v1", "v2", "v3"])
 NEW_PROMPT = V2 | {"succeeds": "v1"}

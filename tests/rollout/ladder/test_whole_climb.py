@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from shadow.times import DAY, HOUR
-from tests.driving import DRAFT, REWORDED, REWRITTEN
+from tests.driver import DRAFT, REWORDED, REWRITTEN
 
 pytestmark = pytest.mark.long
 

@@ -13,6 +13,7 @@ from rollout import migrations
 from rollout.migrations import HEAD, VERSION_TABLE, declared_schema, migrate, open_database
 from shadow.errors import InputError, Unavailable
 from shadow.store.database import Database
+from tests.sql import run_sql
 
 
 def tables(location):
@@ -22,7 +23,7 @@ def tables(location):
 
 def execute(location, sql):
     with closing(Database(location)) as database, database.write() as db:
-        db.run(sql)
+        run_sql(db, sql)
 
 
 def test_the_migrations_add_up_to_the_declared_tables(database_url):
@@ -38,7 +39,7 @@ def test_the_migrations_add_up_to_the_declared_tables(database_url):
 def test_a_new_database_stands_at_the_newest_migration(database_url):
     with closing(open_database(database_url)) as database, database.write() as db:
         migrate(db)  # It would fail on the first table, if it took the database for an empty one.
-        assert db.rows(f"SELECT * FROM {VERSION_TABLE}") == [(HEAD,)]
+        assert run_sql(db, f"SELECT * FROM {VERSION_TABLE}") == [(HEAD,)]
 
 
 def test_head_is_alembics_head():
@@ -69,7 +70,7 @@ def test_a_newer_schema_is_refused_untouched(database_url):
     with pytest.raises(InputError, match="newer Greenroom"):
         open_database(database_url)
     with closing(Database(database_url)) as database, database.read() as db:
-        assert db.rows(f"SELECT * FROM {VERSION_TABLE}") == [("9999",)]
+        assert run_sql(db, f"SELECT * FROM {VERSION_TABLE}") == [("9999",)]
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "text"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.driving import DRAFT, REWORDED, SIMPLE, refund
+from tests.driver import DRAFT, REWORDED, SIMPLE, refund
 
 AGREED = {"metric": "agreed", "at_least": 0.8}
 GOOD, BAD = ({"text": DRAFT}, {"text": DRAFT}), ({"text": DRAFT}, {"status": "discarded"})

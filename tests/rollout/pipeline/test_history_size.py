@@ -5,7 +5,8 @@ from itertools import count
 
 from rollout.grants.grants import grants_of, redeem
 from rollout.pipeline.ingest import ingest
-from tests.driving import DRAFT, LIVE, Driver, refund
+from tests.driver import DRAFT, LIVE, Driver, refund
+from tests.sql import run_sql, sql_value
 
 ROWS_READ = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
                WHERE relnamespace = 'public'::regnamespace"""
@@ -21,11 +22,11 @@ def counting(db, work):
         connection.set_progress_handler(None, 0)
         work.append(next(steps))
     else:
-        db.run("ANALYZE")
-        db.run("SET LOCAL enable_seqscan = off")  # Tables this small are rightly read whole.
-        before = db.value(ROWS_READ)
+        run_sql(db, "ANALYZE")
+        run_sql(db, "SET LOCAL enable_seqscan = off")  # Tables this small are rightly read whole.
+        before = sql_value(db, ROWS_READ)
         yield
-        work.append(int(db.value(ROWS_READ) - before))
+        work.append(int(sql_value(db, ROWS_READ) - before))
 
 
 def conversations(name, many):

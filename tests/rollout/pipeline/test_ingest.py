@@ -15,7 +15,8 @@ from consumers.dead_letters import list_dead_letters
 from rollout.upkeep.retries import retry_dead_letters
 from shadow import limits
 from shadow.times import DAY
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from tests.sql import run_sql
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def assert_counters_match_the_comparisons(driver):
     with driver.rollout.view() as view:
         own = "attempt IN (SELECT id FROM attempts WHERE rollout = ?)"
         comparisons, *stored = (
-            view.db.rows(sql, view.state.id)
+            run_sql(view.db, sql, view.state.id)
             for sql in [
                 """SELECT c.version, c.attempt, c.position, c.facts, t.at, t.segment, t.subject FROM comparisons c
                    JOIN tasks t ON t.rollout = c.rollout AND t.id = c.task_id WHERE c.rollout = ?""",

@@ -1,7 +1,8 @@
 import pytest
 
 from shadow.records import usual_tag
-from tests.driving import LIVE
+from tests.driver import LIVE
+from tests.sql import run_sql
 
 
 def stages(*languages):
@@ -17,8 +18,8 @@ def send(driver, *tags, **fields):
 def respell(driver, usual, old):
     """As an earlier release stored the segment."""
     with driver.rollout.transaction() as tx:
-        tx.db.run("UPDATE segments SET language = ? WHERE language = ?", old, usual)
-        tx.db.run("UPDATE rollouts SET epoch = epoch + 1")
+        run_sql(tx.db, "UPDATE segments SET language = ? WHERE language = ?", old, usual)
+        run_sql(tx.db, "UPDATE rollouts SET epoch = epoch + 1")
     driver.revise()
 
 

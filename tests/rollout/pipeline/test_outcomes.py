@@ -13,9 +13,9 @@ from shadow import limits
 from shadow.store.records import load_tasks
 from shadow.store.threads import load_history
 from shadow.times import DAY, HOUR, MINUTE, format_time
-from tests import help_desk
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
-from tests.help_desk import CANCEL, REFUND
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
+from tests.samples import help_desk
+from tests.samples.help_desk import CANCEL, REFUND
 
 
 class Desk(Driver):

@@ -7,7 +7,7 @@ from rollout.pipeline.ingest import ingest
 from rollout.upkeep.retries import dismiss_dead_letters
 from shadow.store.gaps import Gap
 from shadow.times import DAY, HOUR
-from tests.driving import DRAFT, LIVE, SIMPLE, Driver, live_stages
+from tests.driver import DRAFT, LIVE, SIMPLE, Driver, live_stages
 
 GATES = [{"metric": "signal:reopened", "within": "4h", "at_most": 0.2}]
 

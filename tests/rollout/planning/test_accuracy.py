@@ -16,7 +16,8 @@ from rollout.planning.rates import Rates
 from rollout.planning.traffic import Flow, Traffic
 from rollout.policy.ladder import Segment
 from shadow.times import DAY
-from tests.driving import DRAFT, REWRITTEN, Driver
+from tests.driver import DRAFT, REWRITTEN, Driver
+from tests.sql import run_sql
 
 pytestmark = pytest.mark.long
 
@@ -50,7 +51,7 @@ def simulate(driver, flows, good, days, steps_a_day, seed=0):
             for grant in live.values():
                 redeem(tx, grant, "dispatcher")
             sql = "SELECT task_id FROM comparisons WHERE audited AND task_id IN ?"
-            audited = {id for (id,) in tx.db.rows(sql, list(live))} if live else set()
+            audited = {id for (id,) in run_sql(tx.db, sql, list(live))} if live else set()
         is_good = {task["id"]: random.random() < good for task in tasks}
         driver.feed(
             outcomes=[{"task_id": id, "text": DRAFT if is_good[id] else REWRITTEN} for id in is_good if id not in live],

@@ -13,13 +13,12 @@ from ruamel.yaml import YAML
 from scipy.stats import binom
 
 from comparators.evidence.counters import Audit
-from comparators.evidence.evidence import Evidence
-from comparators.evidence.observations import Excerpt
+from comparators.evidence.evidence import Evidence, Excerpt
 from comparators.facts import Facts
 from rollout.assurance.certificates import certify_reader
 from rollout.contract.loader import parse_contract
 from rollout.policy.verdicts import Attempt, judge, unread_sample
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 READER = {"name": "reader", "upstream": {"url": "http://127.0.0.1:1/v1", "model": "m"}, "checks": ["same_meaning"]}
 SIZES = [60, pytest.param(1000, marks=[pytest.mark.long, pytest.mark.timeout(1800)])]

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from comparators.evidence.evidence import Evidence
-from comparators.evidence.observations import Excerpt
+from comparators.evidence.evidence import Evidence, Excerpt
 from comparators.facts import Facts
 from rollout.contract.loader import parse_contract
 from rollout.contract.model import Gate
 from rollout.policy.gates import judge_gate
 from rollout.policy.verdicts import Attempt, judge
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 GOOD, BAD, PENDING = range(3)
 PALETTE = [Facts("unchanged", "act", "act"), Facts("discarded", "act", "ask"), Facts("pending", "act")]

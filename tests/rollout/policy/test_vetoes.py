@@ -3,7 +3,7 @@ import pytest
 from rollout.contract.loader import parse_contract
 from rollout.policy.vetoes import Proposal, find_vetoes
 from shadow.records import Action, Decision, Task
-from tests.driving import SUPPORT
+from tests.driver import SUPPORT
 
 CONTRACT = parse_contract(SUPPORT).contract
 TARGET, LIMIT = "wrong_target on refund", "critical_limit on refund"

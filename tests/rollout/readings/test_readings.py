@@ -8,7 +8,7 @@ from rollout.policy.routing import is_drawn
 from rollout.readings.queue import claim_readings
 from rollout.rollout import Rollout
 from rollout.upkeep.erasure import apply_retention
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
 
 AGREED = [{"metric": "agreed", "at_least": 0.8}]
 #: Every task stays with people, so all are evidence.

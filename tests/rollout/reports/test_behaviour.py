@@ -4,7 +4,7 @@ from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_lines import findings
 from rollout.reports.behaviour_model import Cut
 from shadow.times import DAY, HOUR
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 
 from comparators.facts import CLASSES
 from shadow.errors import NotFound
-from tests.driving import DRAFT, SIMPLE, SUPPORT
+from tests.driver import DRAFT, SIMPLE, SUPPORT
 
 
 def strict(report):

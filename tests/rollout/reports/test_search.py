@@ -3,7 +3,7 @@ import pytest
 from rollout.reports import search
 from rollout.reports.search import NEWEST, Search, find_tasks
 from shadow.times import DAY
-from tests.driving import refund
+from tests.driver import refund
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from comparators.metrics import metric_named
+from comparators.metrics.catalogue import metric_named
 from rollout.policy.ladder import Segment
 from rollout.reports.trends import DAYS, Trends
 from shadow.times import DAY

@@ -9,9 +9,10 @@ import pytest
 
 from rollout.migrations import open_database
 from shadow.settings import AgentSettings
-from tests.driving import SIMPLE, Driver
+from tests.driver import SIMPLE, Driver
 from tests.servers.greenroom import Greenroom, eventually, run, strict_json
 from tests.servers.scripted import scripted
+from tests.sql import run_sql, sql_value
 
 AGENTS = """
 import os
@@ -101,7 +102,7 @@ def test_past_its_daily_cost_an_agent_is_not_called(greenroom, tmp_path):
     report = greenroom("replay", "--db=g.db", agent={"max_cost": 2})
     assert (report["counts"]["discarded"], report["counts"]["agent_errors"]) == (8, 12)
     with closing(open_database(tmp_path / "g.db")) as database, database.read() as db:
-        [(cause,)] = db.rows("SELECT DISTINCT error FROM decisions WHERE error IS NOT NULL")
+        [(cause,)] = run_sql(db, "SELECT DISTINCT error FROM decisions WHERE error IS NOT NULL")
     assert "max_cost of 2" in cause
 
     stopped = greenroom("backfill", "--db=g.db", candidate={"call": "agents:new", "max_cost": 1})
@@ -112,7 +113,7 @@ def test_only_sampled_tasks_are_paid_for(greenroom, tmp_path):
     sampled = sum(map(AgentSettings(kind="recorded", version="v", sample=0.5).samples, (f"t{n}" for n in range(20))))
     report = greenroom("replay", "--db=g.db", agent={"sample": 0.5})
     with closing(open_database(tmp_path / "g.db")) as database, database.read() as db:
-        assert 0 < db.value("SELECT sum(calls) FROM bills") == report["counts"]["tasks"] == sampled < 20
+        assert 0 < sql_value(db, "SELECT sum(calls) FROM bills") == report["counts"]["tasks"] == sampled < 20
 
 
 def test_a_replay_ends_although_the_agent_is_down_and_keeps_the_calls_owed(greenroom):
@@ -159,7 +160,7 @@ def test_a_running_backfill_sends_no_task_that_has_been_erased_and_keeps_no_text
 
     assert len(asyncio.run(main())) == 1
     with closing(open_database(tmp_path / "g.db")) as database, database.read() as db:
-        assert db.rows("SELECT text FROM decisions UNION SELECT answer FROM reads") == [(None,)]
+        assert run_sql(db, "SELECT text FROM decisions UNION SELECT answer FROM reads") == [(None,)]
 
 
 def test_a_call_that_still_fails_when_its_window_has_closed_is_an_agent_error_and_no_longer_owed(tmp_path):
@@ -178,7 +179,7 @@ def test_a_call_that_still_fails_when_its_window_has_closed_is_an_agent_error_an
 
                 def errors_and_calls():
                     with database.read() as db:
-                        return db.rows("SELECT error FROM decisions"), db.rows("SELECT task_id FROM calls")
+                        return run_sql(db, "SELECT error FROM decisions"), run_sql(db, "SELECT task_id FROM calls")
 
                 return eventually(errors_and_calls, lambda seen: seen[0])
 

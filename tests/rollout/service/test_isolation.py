@@ -1,7 +1,7 @@
 """The report of real `replay` processes names the isolation that was in force."""
 
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import run, strict_json
-from tests.servers.traffic import write_contract
 
 AGENT = """
 def reply(task, tools):

@@ -15,10 +15,11 @@ from rollout.service import tap as bookmarks
 from rollout.service.tap import Tap
 from rollout.state.restores import FolderSeals
 from shadow.times import HOUR, MINUTE
-from tests.backups import back_up, restore
 from tests.consumers.conftest import patient_clients  # noqa: F401 (a fixture)
 from tests.consumers.kafka.test_consumer import until
-from tests.driving import DRAFT, LIVE, Driver, live_stages
+from tests.driver import DRAFT, LIVE, Driver, live_stages
+from tests.servers.backups import back_up, restore
+from tests.sql import sql_value
 
 pytestmark = pytest.mark.usefixtures("patient_clients")
 
@@ -254,7 +255,7 @@ def test_each_topic_of_signals_is_heard_by_itself(stream, clock):
 
             def read_to():
                 with driver.database.read() as db:
-                    return db.value("SELECT min(read_to) FROM offsets") or 0
+                    return sql_value(db, "SELECT min(read_to) FROM offsets") or 0
 
             until(lambda: read_to() > clock.now - 1)
             assert unknown() == 1

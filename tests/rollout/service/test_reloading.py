@@ -13,9 +13,9 @@ from rollout.service.server import running
 from rollout.service.supervisor import FileWatch, Supervisor
 from rollout.service.workers import Workers
 from shadow.gateway.server import GatewayAddress, GatewayServer
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import eventually, run
 from tests.servers.server import free_port
-from tests.servers.traffic import write_contract
 
 AGENT = """
 def polite(task, tools):

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.samples.traffic import generate, write_contract, write_records
 from tests.servers.greenroom import eventually, run, strict_json
-from tests.servers.traffic import generate, write_contract, write_records
 
 
 def stage(replica):

@@ -14,7 +14,8 @@ from rollout.migrations import open_database
 from rollout.pipeline.ingest import ingest
 from rollout.rollout import Rollout
 from shadow.errors import InputError, Refused, Unavailable
-from tests.driving import LIVE, SIMPLE, Driver, refund
+from tests.driver import LIVE, SIMPLE, Driver, refund
+from tests.sql import run_sql
 
 HALTED = ("halted", "[mail1] was paid twice")
 
@@ -113,7 +114,7 @@ def test_the_next_step_logs_a_halt_that_waited_as_of_when_it_was_asked_for(drive
     driver.wait("1m")
 
     with driver.rollout.view() as view:
-        assert view.db.rows("SELECT at, actor FROM audit WHERE event = 'halted'") == [(asked_at, "dana")]
+        assert run_sql(view.db, "SELECT at, actor FROM audit WHERE event = 'halted'") == [(asked_at, "dana")]
     driver.command("resume")
     assert driver.admit().mode == "live"
 

@@ -14,9 +14,9 @@ from rollout.state.restores import FolderSeals
 from shadow.errors import Refused
 from shadow.store.gaps import Gap
 from shadow.times import DAY, HOUR, MINUTE
-from tests.backups import back_up, restore, run_postgres_tool
 from tests.conftest import running
-from tests.driving import LIVE, Driver, live_stages, refund
+from tests.driver import LIVE, Driver, live_stages, refund
+from tests.servers.backups import back_up, restore, run_postgres_tool
 from tests.servers.postgres import Postgres, Standby
 
 ONCE = {"refund": {"effect": "write", "amount": "amount", "max_amount": 200}}

@@ -21,8 +21,9 @@ from shadow.store.calls import count_calls, owe_calls
 from shadow.store.reads import save_reads
 from shadow.store.records import load_receipts, load_tasks
 from shadow.store.threads import load_history
-from tests.driving import DRAFT, LIVE, REWORDED, SIMPLE, Driver, refund
+from tests.driver import DRAFT, LIVE, REWORDED, SIMPLE, Driver, refund
 from tests.servers.postgres import PROGRAMS
+from tests.sql import run_sql, sql_value
 
 ANNA, BERT = "anna-4711", "bert-0815"
 
@@ -109,7 +110,9 @@ def figures(driver):
     """What erasure must not move."""
     with driver.rollout.view() as view:
         tables = ("comparisons", "totals", "buckets", "subjects", "conflicts", "vetoes")
-        return {table: sorted(view.db.rows(f"SELECT * FROM {table}"), key=repr) for table in tables}, driver.counts()
+        return {
+            table: sorted(run_sql(view.db, f"SELECT * FROM {table}"), key=repr) for table in tables
+        }, driver.counts()
 
 
 @pytest.mark.parametrize("how", ["subject", "retention"])
@@ -123,7 +126,7 @@ def test_the_text_is_nowhere_in_a_dump_and_the_counts_and_the_audit_chain_hold(d
     assert {"unchanged", "edited", "agent_errors", "no_outcome"} <= before[1].keys()
     with driver.rollout.view() as view:
         for name, table in declared_schema().tables.items():
-            assert not text_columns(table) or "quokka" in repr(view.db.rows(f"SELECT * FROM {name}")), name
+            assert not text_columns(table) or "quokka" in repr(run_sql(view.db, f"SELECT * FROM {name}")), name
 
     if how == "subject":
         assert erase(driver) == (5, 3, 1)
@@ -239,7 +242,7 @@ def test_a_late_record_of_theirs_that_is_rejected_keeps_no_text(driver):
             driver.feed(**{kind: late[kind]})
 
         with driver.rollout.view() as view:
-            stored = [view.db.rows(f"SELECT * FROM {table}") for table in ("dead_letters", "decisions")]
+            stored = [run_sql(view.db, f"SELECT * FROM {table}") for table in ("dead_letters", "decisions")]
         assert (len(stored[0]), "quokka" in repr(stored)) == (number + 1, False), what
 
 
@@ -274,14 +277,14 @@ def test_erasing_again_takes_what_an_earlier_release_left(quick):
     quick.feed(tasks=[{"id": "t", "subject": ANNA}], receipts=[{"task_id": "t", "actions": [refund()]}])
     erase(quick)
     with quick.rollout.transaction() as tx:
-        outline = tx.db.value("SELECT actions FROM receipts")
-        tx.db.run("UPDATE receipts SET actions = ?", outline.replace('"status":null', '"status":"quokka"'))
+        outline = sql_value(tx.db, "SELECT actions FROM receipts")
+        run_sql(tx.db, "UPDATE receipts SET actions = ?", outline.replace('"status":null', '"status":"quokka"'))
     assert is_in(dump(quick), "quokka")
 
     erase(quick)
 
     with quick.rollout.view() as view:
-        assert view.db.value("SELECT actions FROM receipts") == outline.replace("null", '"erased"')
+        assert sql_value(view.db, "SELECT actions FROM receipts") == outline.replace("null", '"erased"')
 
 
 def test_work_in_progress_ends(quick):

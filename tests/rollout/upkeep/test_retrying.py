@@ -3,7 +3,7 @@ import pytest
 from consumers.dead_letters import count_rejected, last_arrivals, list_dead_letters, mostly_rejected
 from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
 from shadow.errors import InputError, NotFound
-from tests.driving import DRAFT, LIVE, SIMPLE, Driver
+from tests.driver import DRAFT, LIVE, SIMPLE, Driver
 
 MISNAMED = [{"ticket": f"old{number}"} for number in range(130)]
 MENDED = {"tasks": {"fields": {"id": "ticket"}}}

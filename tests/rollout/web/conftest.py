@@ -10,7 +10,7 @@ from rollout.access.tokens import Holder, add_token
 from rollout.api import create_app
 from rollout.rollout import Rollout
 from rollout.service.console import add_console
-from tests.driving import Driver
+from tests.driver import Driver
 from tests.rollout.web.scene import set_scene
 from tests.servers.greenroom import TOKEN
 

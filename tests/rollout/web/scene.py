@@ -3,12 +3,12 @@
 import json
 import time
 
-from rollout.assurance.drills.model import Drill
+from rollout.assurance.drills.results import Drill
 from rollout.assurance.results import Ending
 from rollout.assurance.runs.run import claim, store
 from rollout.drift.occasions import make_due_reports
 from shadow.times import DAY
-from tests.driving import DRAFT, LIVE, REWORDED, SIMPLE, refund
+from tests.driver import DRAFT, LIVE, REWORDED, SIMPLE, refund
 
 #: Markup, template syntax, a formula and a terminal escape.
 HOSTILE = '=1+1<img src=x onerror=alert(1)>"></textarea>{{ 7*191 }}\x1b[31m'

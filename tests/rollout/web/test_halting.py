@@ -1,6 +1,6 @@
 import pytest
 
-from tests.driving import LIVE
+from tests.driver import LIVE
 from tests.servers.greenroom import TOKEN
 
 

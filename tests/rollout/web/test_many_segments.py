@@ -4,7 +4,7 @@ import re
 
 from rollout.ladder import assessment
 from rollout.ladder.outlines import PAGE
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
 from tests.rollout.web.scene import STAGES
 
 REPLIES = "/rollouts/replies"

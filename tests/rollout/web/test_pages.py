@@ -9,7 +9,7 @@ import pytest
 from comparators.suites.results import SuiteResult
 from rollout.assurance.results import Ending, begin_run, end_run
 from rollout.reports.jinja import environment
-from tests.driving import SIMPLE, refund
+from tests.driver import SIMPLE, refund
 from tests.rollout.assurance.test_judged_gates import GATES, JUDGE, certify, judged
 from tests.rollout.web.scene import HOSTILE, HOSTILE_ID, LONG_ID
 

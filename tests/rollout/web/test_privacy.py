@@ -8,7 +8,7 @@ from rollout.drift.report import build_drift
 from rollout.reports.search import Search, find_tasks
 from rollout.service.console import add_console
 from rollout.upkeep.erasure import erase_subject
-from tests.driving import DRAFT, LIVE, Driver, refund
+from tests.driver import DRAFT, LIVE, Driver, refund
 from tests.servers.greenroom import TOKEN
 
 IBAN = "DE89370400440532013000"

@@ -13,8 +13,9 @@ from rollout.reports.task import report_task
 from rollout.upkeep.erasure import erase_subject
 from rollout.web.marks import mark
 from rollout.web.pages import SESSION
-from tests.driving import DRAFT, REWORDED, REWRITTEN, SIMPLE, refund
+from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, refund
 from tests.rollout.web.test_pages import rows, without_sql
+from tests.sql import run_sql
 
 ROLLOUT = "/rollouts/empty"
 PAGE = f"{ROLLOUT}/readings"
@@ -72,7 +73,7 @@ def found(driver, *ids):
 
 def claims(driver):
     with driver.rollout.view() as view:
-        return dict(view.db.rows("SELECT task_id, holder FROM claims"))
+        return dict(run_sql(view.db, "SELECT task_id, holder FROM claims"))
 
 
 def answered(driver, id, draft=DRAFT, sent=REWORDED, **outcome):
@@ -85,7 +86,7 @@ def answered(driver, id, draft=DRAFT, sent=REWORDED, **outcome):
 
 def model_says(driver, ids, finding):
     with driver.rollout.transaction() as tx:
-        tx.db.run("UPDATE checks SET finding = ?, reason = 'So I think' WHERE task_id IN ?", finding, ids)
+        run_sql(tx.db, "UPDATE checks SET finding = ?, reason = 'So I think' WHERE task_id IN ?", finding, ids)
         settle(tx, ids)
 
 

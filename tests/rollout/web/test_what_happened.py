@@ -6,7 +6,7 @@ import pytest
 
 from rollout.reports import listings
 from rollout.reports.task import report_task
-from tests.driving import DRAFT, LIVE, SIMPLE, refund
+from tests.driver import DRAFT, LIVE, SIMPLE, refund
 from tests.rollout.web.test_pages import rows, without_sql
 
 REFUNDS = "/rollouts/refunds"

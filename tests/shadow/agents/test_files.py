@@ -15,8 +15,8 @@ from shadow.agents import started_agent
 from shadow.errors import Unavailable
 from shadow.records import Task
 from shadow.settings import AgentSettings
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import eventually, run, strict_json
-from tests.servers.traffic import write_contract
 
 pytestmark = pytest.mark.anyio
 

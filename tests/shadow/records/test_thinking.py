@@ -1,7 +1,7 @@
 import pytest
 
 from shadow.records.thinking import StillThinking, without_thinking
-from tests.driving import LIVE, Driver
+from tests.driver import LIVE, Driver
 
 
 @pytest.mark.parametrize(

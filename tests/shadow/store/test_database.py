@@ -8,13 +8,14 @@ from sqlalchemy.exc import OperationalError
 
 from shadow.errors import InputError, Unavailable
 from shadow.store.database import Database
+from tests.sql import run_sql, sql_value
 
 
 def with_counter(location):
     database = Database(location)
     with database.write() as db:
-        db.run("CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER)")
-        db.run("INSERT INTO counters VALUES ('a', 0)")
+        run_sql(db, "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER)")
+        run_sql(db, "INSERT INTO counters VALUES ('a', 0)")
     return closing(database)
 
 
@@ -26,26 +27,26 @@ def database(database_url):
 
 def read(database):
     with database.read() as db:
-        return db.value("SELECT value FROM counters")
+        return sql_value(db, "SELECT value FROM counters")
 
 
 def increment(database):
     with database.write() as db:
-        db.run("UPDATE counters SET value = ?", db.value("SELECT value FROM counters FOR UPDATE") + 1)
+        run_sql(db, "UPDATE counters SET value = ?", sql_value(db, "SELECT value FROM counters FOR UPDATE") + 1)
 
 
 def test_a_write_that_fails_leaves_nothing(database):
     with pytest.raises(KeyError), database.write() as db:
-        db.run("UPDATE counters SET value = 1")
+        run_sql(db, "UPDATE counters SET value = 1")
         raise KeyError
     assert read(database) == 0
 
 
 def test_a_read_sees_one_moment_and_blocks_no_write(database):
     with database.read() as db:
-        before = db.value("SELECT value FROM counters")
+        before = sql_value(db, "SELECT value FROM counters")
         increment(database)
-        assert db.value("SELECT value FROM counters") == before == 0
+        assert sql_value(db, "SELECT value FROM counters") == before == 0
     assert read(database) == 1
 
 
@@ -58,21 +59,21 @@ def test_writers_of_two_replicas_lose_no_update(database, database_url):
 @pytest.mark.parametrize("names", [[], ["?", "%s", 'it\'s "so"', "{a,b}", "NULL", "007", "日本"]])
 def test_a_list_is_one_parameter(database, names):
     with database.write() as db:
-        assert db.run_many("INSERT INTO counters VALUES (?, 1)", [(name,) for name in names]) == len(names)
-        assert sorted(db.rows("SELECT name FROM counters WHERE name IN ?", names)) == sorted(zip(names))
+        assert run_sql(db, "INSERT INTO counters VALUES (?, 1)", [(name,) for name in names]) == len(names)
+        assert sorted(run_sql(db, "SELECT name FROM counters WHERE name IN ?", names)) == sorted(zip(names))
 
 
 def test_sqlite_writes_ahead_and_syncs_each_commit(tmp_path):
     with closing(Database(tmp_path / "greenroom.db")) as database, database.write() as db:
-        assert (db.value("PRAGMA journal_mode"), db.value("PRAGMA synchronous")) == ("wal", 2)
+        assert (sql_value(db, "PRAGMA journal_mode"), sql_value(db, "PRAGMA synchronous")) == ("wal", 2)
 
 
 def test_an_outage_in_mid_transaction_is_unavailable_and_passes(postgres, postgres_url):
     with with_counter(postgres_url) as database:
         with pytest.raises(Unavailable), database.write() as db:
-            db.run("UPDATE counters SET value = 1")
+            run_sql(db, "UPDATE counters SET value = 1")
             postgres.stop()
-            db.run("UPDATE counters SET value = 2")
+            run_sql(db, "UPDATE counters SET value = 2")
         with pytest.raises(Unavailable):
             read(database)
         postgres.start()
@@ -81,13 +82,13 @@ def test_an_outage_in_mid_transaction_is_unavailable_and_passes(postgres, postgr
 
 def test_a_fault_in_a_statement_is_no_outage(database):
     with pytest.raises(Exception, match=r"(?i)unique") as raised, database.write() as db:
-        db.run("INSERT INTO counters VALUES ('a', 0)")
+        run_sql(db, "INSERT INTO counters VALUES ('a', 0)")
     assert not isinstance(raised.value, Unavailable)
 
 
 def test_a_user_without_rights_is_told_so(postgres_url):
     with with_counter(postgres_url) as owner, owner.write() as db:
-        db.run("CREATE ROLE guest LOGIN")
+        run_sql(db, "CREATE ROLE guest LOGIN")
     as_guest = postgres_url.replace("greenroom@", "guest@")
     with closing(Database(as_guest)) as database, pytest.raises(Unavailable, match="permission denied"):
         read(database)
@@ -104,7 +105,11 @@ def test_a_database_that_cannot_hold_every_script_is_refused(postgres, postgres_
 def test_the_url_may_set_other_timeouts_and_the_rest_keep_theirs(postgres_url):
     with closing(Database(f"{postgres_url}?connect_timeout=30")) as database, database.read() as db:
         options = db.connection.connection.driver_connection.info.get_parameters()
-        assert (options["connect_timeout"], options["keepalives_idle"], db.value("SHOW jit")) == ("30", "10", "off")
+        assert (options["connect_timeout"], options["keepalives_idle"], sql_value(db, "SHOW jit")) == (
+            "30",
+            "10",
+            "off",
+        )
 
 
 @pytest.mark.parametrize("sql", ["SELECT nothing_such FROM sqlite_master", "SELEKT 1"])

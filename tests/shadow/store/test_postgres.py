@@ -11,15 +11,16 @@ from rollout.api import create_app
 from shadow.errors import InputError, Unavailable
 from shadow.store.database import Database
 from tests.conftest import running
-from tests.driving import LIVE, Driver, refund
+from tests.driver import LIVE, Driver, refund
 from tests.servers.greenroom import TOKEN, eventually
 from tests.servers.postgres import USER, PgBouncer, Standby
 from tests.servers.server import HOST, free_port
+from tests.sql import sql_value
 
 
 def shown(url, setting):
     with closing(Database(url)) as database, database.read() as db:
-        return db.value(f"SHOW {setting}")
+        return sql_value(db, f"SHOW {setting}")
 
 
 def fence(server, read_only="on"):
@@ -58,7 +59,7 @@ def test_a_halt_follows_the_primary_and_readiness_waits_for_one(postgres, postgr
                 fence(second)
                 assert api.post("/v1/rollouts/refunds/halt", json={"reason": "a test"}).status_code == 200
                 with Driver(first.url(name), clock) as beside, beside.database.read() as db:
-                    assert db.value("SELECT stopped FROM ladders") == "halted"
+                    assert sql_value(db, "SELECT stopped FROM ladders") == "halted"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_behind_pgbouncer_each_transaction_has_its_settings_and_a_grant_is_made_
         with Driver(url, clock) as one, Driver(url, clock) as other, ThreadPoolExecutor(4) as threads:
             for begin in (one.database.read, one.database.write):
                 with begin() as db:
-                    assert (db.value("SHOW idle_in_transaction_session_timeout"), db.value("SHOW jit")) == (
+                    assert (sql_value(db, "SHOW idle_in_transaction_session_timeout"), sql_value(db, "SHOW jit")) == (
                         "1min",
                         "off",
                     )

@@ -15,7 +15,7 @@ from rollout.contract.loader import load_contract, parse_contract
 from rollout.ladder import commands
 from rollout.policy import guardrails, vetoes
 from shadow.errors import InputError
-from tests.driving import SUPPORT, Driver
+from tests.driver import SUPPORT, Driver
 from tests.test_agent_examples import EXAMPLES
 
 AGENTS = """

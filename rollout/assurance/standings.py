@@ -11,10 +11,10 @@ from comparators.judges.calibration import Calibration
 from comparators.suites.results import SuiteResult
 from comparators.tables import CHECKS
 from rollout.assurance.certificates import certificate_of, certificate_of_reader, last_calibration
-from rollout.assurance.drills.model import Drill
+from rollout.assurance.drills.results import Drill
 from rollout.assurance.requirements import Requirements
 from rollout.assurance.results import load_results
-from rollout.reports.outages import judge_outages
+from rollout.calls.outages import judge_outages
 from rollout.state.tables import ResultRow
 from rollout.state.transaction import View
 from shadow.errors import NotFound

@@ -27,6 +27,7 @@ from rollout.reports.report import build_report
 from rollout.rollout import Rollout
 from shadow.records.parsing import parse_value
 from shadow.times import parse_duration
+from tests.sql import run_sql
 
 #: Twenty flawless tasks prove its gate, and eleven failures in a row raise its alarm.
 SIMPLE = """
@@ -213,7 +214,7 @@ class Driver:
     def messages(self, *types):
         """What waits in the outbox, oldest first, or only that of these types (`draft`, `grant`, a notice)."""
         with self.rollout.view() as view:
-            rows = view.db.rows("SELECT body FROM outbox WHERE rollout = ? ORDER BY at", view.state.id)
+            rows = run_sql(view.db, "SELECT body FROM outbox WHERE rollout = ? ORDER BY at", view.state.id)
         bodies = [json.loads(body) for (body,) in rows]
         return [each for each in bodies if each["type"] in types or not types]
 
@@ -250,7 +251,7 @@ class Driver:
         """The audit log from its start, or only the events of these names."""
         sql = "SELECT event, actor, details FROM audit WHERE rollout = ? ORDER BY number"
         with self.rollout.view() as view:
-            rows = view.db.rows(sql, view.state.id)
+            rows = run_sql(view.db, sql, view.state.id)
         events = [{"event": event, "actor": actor, **json.loads(details)} for event, actor, details in rows]
         return [each for each in events if each["event"] in names or not names]
 

@@ -3,7 +3,7 @@
 from itertools import permutations
 
 from shadow.times import format_time
-from tests.driving import DRAFT, REWRITTEN
+from tests.driver import DRAFT, REWRITTEN
 
 REFUND = {"tool": "refund", "arguments": {"order": "A-7", "amount": 30}}
 CANCEL = {"tool": "cancel", "arguments": {"order": "A-7"}}

@@ -3,9 +3,9 @@
 import os
 import signal
 
-from tests.driving import SIMPLE
+from tests.driver import SIMPLE
+from tests.samples.traffic import write_contract
 from tests.servers.greenroom import run
-from tests.servers.traffic import write_contract
 
 
 def test_a_fork_has_the_output_and_the_exit_code_of_a_fresh_process(tmp_path):

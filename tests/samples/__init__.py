@@ -1,0 +1,1 @@
+"""Made-up contracts, traffic, files and results, which several folders of tests share."""
