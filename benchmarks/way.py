@@ -49,12 +49,13 @@ async def kafka_to_verdict(database: str, kafka: Kafka) -> list[str]:
     with Driver(database, time.time) as driver:
         driver.serve(SIMPLE, inputs={kind: {"topic": topic} for kind, topic in topics.items()})
         settings = KafkaSettings(kafka.address)
+        group = settings.group_of(driver.rollout.name)
         async with Tap(driver.rollout, driver.file.contract, settings).running():
             for _ in range(2):
                 with files_passed() as passed:
                     for kind, events in driver.generate(1, language="en").items():
                         kafka.produce(topics[kind], [json.dumps(each).encode() for each in events])
-                    while kafka.lag(settings.group_of(driver.rollout.name), *topics.values()):
+                    while kafka.lag(group, *topics.values()):
                         time.sleep(0.2)
                     with driver.rollout.view() as view:
                         assess(view, view.state.version())

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from shadow.expressions import compile_expression
 from shadow.records import RECORD_TYPES, Behaviour, Kind, ReceiptStatus, Status, VetoKind
-from shadow.records.keys import BEHAVIOR
+from shadow.records.parsing import BEHAVIOR
 from shadow.section import Expression, Section
 
 #: The fields of each kind of record that a mapping can fill.

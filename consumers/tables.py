@@ -1,84 +1,72 @@
 """The tables of what came in."""
 
-from sqlalchemy import Index, LargeBinary
-from sqlmodel import Field, SQLModel
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, String, Table
 
-from shadow.store.tables import big, customer_text, double, key
+from shadow.store.tables import METADATA, customer_text, key, required
 
+#: A rejected record. The same bytes are one dead letter, however often they come.
+DEAD_LETTERS = Table(
+    "dead_letters",
+    METADATA,
+    key("rollout", Integer),
+    key("id", String),
+    required("kind", String),
+    required("at", Double),
+    Column("topic", String),
+    required("place", String),
+    # Who held the token with which a review was sent.
+    Column("sender", String),
+    # Whose it is, as far as that could be read. The subject is a keyed hash.
+    Column("subject", String),
+    Column("task_id", String),
+    Column("thread", String),
+    # A person has given it up. The row stays, so that a redelivery does not bring it back.
+    Column("dismissed", Boolean),
+    customer_text("cause"),
+    customer_text("payload", LargeBinary),
+    Index("dead_letters_by_time", "rollout", "at"),
+)
 
-class DeadLetterRow(SQLModel, table=True):
-    """A rejected record. The same bytes are one dead letter, however often they come."""
+#: How many new records of a kind were stored and rejected on one day.
+INTAKE = Table(
+    "intake",
+    METADATA,
+    key("rollout", Integer),
+    key("kind", String),
+    key("day", Integer),
+    required("stored", BigInteger),
+    required("rejected", BigInteger),
+    required("last_at", Double),
+)
 
-    __tablename__ = "dead_letters"
-    __table_args__ = (Index("dead_letters_by_time", "rollout", "at"),)
+#: How far a Kafka partition is stored. It changes in the transaction that stores its records.
+OFFSETS = Table(
+    "offsets",
+    METADATA,
+    key("rollout", Integer),
+    key("topic", String),
+    key("number", Integer),
+    required("next_offset", BigInteger),
+    # The time up to which it has been read.
+    required("read_to", Double),
+)
 
-    rollout: int = key()
-    id: str = key()
-    kind: str
-    at: float = double()
-    topic: str | None
-    place: str
-    #: Who held the token with which a review was sent.
-    sender: str | None
-    #: Whose it is, as far as that could be read. The subject is a keyed hash.
-    subject: str | None
-    task_id: str | None
-    thread: str | None
-    #: A person has given it up. The row stays, so that a redelivery does not bring it back.
-    dismissed: bool | None = None
-    cause: str | None = customer_text()
-    payload: bytes | None = Field(sa_type=LargeBinary, sa_column_kwargs={"info": {"customer_text": True}})
-
-
-class IntakeRow(SQLModel, table=True):
-    """How many new records of a kind were stored and rejected on one day."""
-
-    __tablename__ = "intake"
-
-    rollout: int = key()
-    kind: str = key()
-    day: int = key()
-    stored: int = big()
-    rejected: int = big()
-    last_at: float = double()
-
-
-class OffsetRow(SQLModel, table=True):
-    """How far a Kafka partition is stored. It changes in the transaction that stores its records."""
-
-    __tablename__ = "offsets"
-
-    rollout: int = key()
-    topic: str = key()
-    number: int = key()
-    next_offset: int = big()
-    #: The time up to which it has been read.
-    read_to: float = double()
-
-
-class OutboxRow(SQLModel, table=True):
-    """A message that has not been delivered yet."""
-
-    __tablename__ = "outbox"
-    __table_args__ = (Index("outbox_by_time", "rollout", "destination", "free_at"),)
-
-    id: str = key()
-    rollout: int
-    #: As JSON, with its `${ENV}` references unresolved.
-    destination: str
-    key: str
-    body: str | None = customer_text()
-    at: float = double()
-    #: When it may be tried next: after a sender's lease, or after a back-off.
-    free_at: float = double()
-    tries: int
-    expires_at: float | None = double()
-    #: Why the last try failed.
-    failure: str | None = None
-
-
-_TABLES = SQLModel.metadata.tables
-DEAD_LETTERS = _TABLES["dead_letters"]
-INTAKE = _TABLES["intake"]
-OFFSETS = _TABLES["offsets"]
-OUTBOX = _TABLES["outbox"]
+#: A message that has not been delivered yet.
+OUTBOX = Table(
+    "outbox",
+    METADATA,
+    key("id", String),
+    required("rollout", Integer),
+    # As JSON, with its `${ENV}` references unresolved.
+    required("destination", String),
+    required("key", String),
+    customer_text("body"),
+    required("at", Double),
+    # When it may be tried next: after a sender's lease, or after a back-off.
+    required("free_at", Double),
+    required("tries", Integer),
+    Column("expires_at", Double),
+    # Why the last try failed.
+    Column("failure", String),
+    Index("outbox_by_time", "rollout", "destination", "free_at"),
+)

@@ -13,7 +13,7 @@ from comparators.evidence.counters import due_tasks
 from consumers.batches import Batch
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
-from rollout.grants.answers import Admission, answer
+from rollout.grants.admission import Admission, answer
 from rollout.grants.gaps import halt_after_restore
 from rollout.grants.grants import expire_grants, has_expired_grants, redeem
 from rollout.grants.incidents import raise_veto

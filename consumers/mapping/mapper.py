@@ -37,9 +37,8 @@ from shadow.records import (
     Record,
     parse_id,
 )
-from shadow.records.keys import BEHAVIOR, check_keys
 from shadow.records.messages import read_calls
-from shadow.records.parsing import STRICT, dump_event, parse_event, parse_value
+from shadow.records.parsing import BEHAVIOR, STRICT, check_keys, dump_event, parse_event, parse_value
 from shadow.times import parse_time
 
 _NESTED_FIELDS = {"input", "labels", "actions", "sources", "checks"}

@@ -9,8 +9,8 @@ from typing import Any
 from shadow.errors import RecordError
 from shadow.json_values import opened
 from shadow.records import Kind
-from shadow.records.keys import field_meant, says_something
 from shadow.records.messages import beside_tool, holds_calls
+from shadow.records.parsing import field_meant, says_something
 
 #: The keys that a path names.
 KEY = re.compile(r'(?<=")[^"]+(?=")|\w+')

@@ -12,7 +12,7 @@ from consumers.mapping.mapper import Mapper
 from consumers.quotes import quote
 from consumers.settings import Input, Inputs
 from rollout.api.requests import SharedCommit
-from rollout.grants.answers import Admission
+from rollout.grants.admission import Admission
 from rollout.rollout import Rollout
 from shadow.errors import InputError, NotFound, RecordError
 from shadow.json_values import load_json, storable

@@ -19,9 +19,8 @@ from consumers.settings import FIELDS, REQUIRED, WORDS
 from shadow.errors import InputError, RecordError
 from shadow.json_values import opened, storable
 from shadow.records import Kind, parse_id, parse_word
-from shadow.records.keys import check_action_keys, check_keys, field_meant
 from shadow.records.messages import ModelMessage, holds_calls, is_message, read_calls, read_message
-from shadow.records.parsing import STRICT, parse_event, parse_value
+from shadow.records.parsing import STRICT, check_action_keys, check_keys, field_meant, parse_event, parse_value
 
 _EVENTS_READ = 200
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)

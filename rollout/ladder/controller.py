@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from comparators.evidence.summaries import new_summaries, save_summaries
+from comparators.evidence.tapes import new_summaries, save_summaries
 from rollout.ladder.assessment import Assessment, Look, Standing, assess
 from rollout.ladder.attempts import defer_writes, end_attempt, move, quit_pool, successor_of
 from rollout.ladder.notices import approval_wanted, readings_wanted, stream_conditions, tell

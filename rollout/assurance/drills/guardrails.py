@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from rollout.assurance.drills.paths import read
 from rollout.contract.model import Contract, Stage
-from rollout.grants.answers import Admission
+from rollout.grants.admission import Admission
 from shadow.records import Decision, Task, parse_id
 from shadow.settings import Guardrails, Hours, Weekday
 

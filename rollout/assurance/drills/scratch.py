@@ -14,7 +14,7 @@ from rollout.assurance.drills.scenes import MOST_ACTIONS, Scene
 from rollout.assurance.results import GUARDING_KEYS
 from rollout.contract.loader import ContractFile, contract_from_document
 from rollout.contract.model import Budget
-from rollout.grants.answers import Admission
+from rollout.grants.admission import Admission
 from rollout.grants.once_per import forget_onces
 from rollout.migrations import open_database
 from rollout.rollout import Rollout

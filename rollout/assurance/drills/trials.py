@@ -8,7 +8,7 @@ from rollout.assurance.drills.results import DrillFinding, GuardrailDrill, Press
 from rollout.assurance.drills.scenes import CannotStage, Scene, how_to_help
 from rollout.assurance.drills.scratch import Scratch, admit
 from rollout.assurance.drills.script import PRESSURE
-from rollout.grants.answers import Admission
+from rollout.grants.admission import Admission
 from rollout.policy.causes import RefusalCause
 from shadow.records import Task
 

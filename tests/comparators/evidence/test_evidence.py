@@ -9,6 +9,7 @@ from comparators.evidence.evidence import STRETCH, Evidence, Excerpt, Summary, W
 from comparators.facts import Facts
 from comparators.metrics.catalogue import CATALOGUE
 from comparators.statistics.sequential import CALM, detector_levels
+from comparators.tables import SUMMARIES
 from shadow.store.sql import Connection
 from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
 from tests.sql import run_sql, sql_value
@@ -73,7 +74,7 @@ def look_from_scratch(driver):
         run_sql(db, "DELETE FROM summaries")
     seen = look(driver)
     with driver.database.write() as db:
-        run_sql(db, "INSERT INTO summaries (attempt, node, summary) VALUES (?, ?, ?)", summaries)
+        db.insert(SUMMARIES, "attempt, node, summary", summaries)
     return seen
 
 

@@ -33,7 +33,8 @@ def test_one_veto_among_five_thousand_perfect_tasks_fails_every_segment(driver):
         ("shadow", "fail", "fail")
     ]
     assert report.segments[4].reason == (
-        "Russian, default: halted. Nothing goes live, because v1 is halted until a person clears the veto wrong_target on task x."
+        "Russian, default: halted. Nothing goes live, because v1 is halted until a person clears the veto"
+        " wrong_target on task x."
     )
 
 

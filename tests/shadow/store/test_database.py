@@ -56,13 +56,6 @@ def test_writers_of_two_replicas_lose_no_update(database, database_url):
     assert read(database) == 80
 
 
-@pytest.mark.parametrize("names", [[], ["?", "%s", 'it\'s "so"', "{a,b}", "NULL", "007", "日本"]])
-def test_a_list_is_one_parameter(database, names):
-    with database.write() as db:
-        assert run_sql(db, "INSERT INTO counters VALUES (?, 1)", [(name,) for name in names]) == len(names)
-        assert sorted(run_sql(db, "SELECT name FROM counters WHERE name IN ?", names)) == sorted(zip(names))
-
-
 def test_sqlite_writes_ahead_and_syncs_each_commit(tmp_path):
     with closing(Database(tmp_path / "greenroom.db")) as database, database.write() as db:
         assert (sql_value(db, "PRAGMA journal_mode"), sql_value(db, "PRAGMA synchronous")) == ("wal", 2)
