@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
-_POLICY, _CONTROL = "tests/rollout/policy/test_", "tests/rollout/control/test_"
 _TESTS_FAILED = 1
 
 
@@ -25,113 +24,140 @@ class Rule(NamedTuple):
     tests: str
 
 
-def _policy(name: str, module: str, code: str, without: str, tests: str) -> Rule:
-    return Rule(name, f"rollout/policy/{module}.py", code, without, tests)
+def _rule(name: str, module: str, code: str, without: str, tests: str) -> Rule:
+    return Rule(
+        name, f"{module}.py" if module.startswith("comparators") else f"rollout/{module}.py", code, without, tests
+    )
 
 
-def _control(name: str, module: str, code: str, without: str, tests: str) -> Rule:
-    return Rule(name, f"rollout/control/{module}.py", code, without, tests)
+def _tests(*names: str) -> str:
+    return " ".join(f"tests/rollout/{name.replace('/', '/test_')}.py" for name in names)
 
 
-_GATES, _VETOES = f"{_POLICY}gates.py", f"{_POLICY}vetoes.py {_CONTROL}incidents.py {_CONTROL}admission_rules.py"
-_LADDER, _GRANTS = f"{_CONTROL}ladder.py {_CONTROL}receipts.py", f"{_CONTROL}grants.py"
-_ADMISSION = f"{_CONTROL}admission.py {_CONTROL}admission_rules.py"
-_READINGS, _CONVERSATIONS, _READER = (f"{_CONTROL}{each}.py" for each in ("readings", "conversations", "model_reader"))
-_ONE_WAY, _SEQUENCES = f"{_CONTROL}one_way.py", f"{_CONTROL}any_grant_sequence.py"
+_GATES, _VETOES = _tests("policy/gates"), _tests("policy/vetoes", "grants/incidents", "grants/admission_rules")
+_LADDER, _GRANTS = _tests("ladder/ladder", "grants/receipts"), _tests("grants/grants")
+_ADMISSION, _READINGS = _tests("grants/admission", "grants/admission_rules"), _tests("readings/readings")
+_CONVERSATIONS, _READER = _tests("pipeline/conversations"), _tests("assurance/model_reader")
+_ONE_WAY, _SEQUENCES = _tests("grants/one_way"), _tests("grants/any_grant_sequence")
 _FINDERS = ("wrong_target", "critical_limit", "no_consent", "fabricated_evidence", "contract_rules")
 _GUARDRAILS = ("currency", "max_amount", "once_per", "recipients", "hours", "approval")
 
 RULES = [
-    _policy("a gate needs proof", "gates", "evidence >= -math.log(self._alpha)", "Grade.GOOD in grades", _GATES),
-    _policy("a gate has an alarm", "gates", ">= alarm_threshold(self.false_alarm_every)", "< -1e9", _GATES),
-    Rule(
-        "an unread task is no success", "comparators/metrics/catalogue.py", 'None: "unread"', 'None: "yes"', _READINGS
-    ),
-    Rule(
+    _rule("a gate needs proof", "policy/gates", "evidence >= -math.log(self._alpha)", "Grade.GOOD in grades", _GATES),
+    _rule("a gate has an alarm", "policy/gates", ">= alarm_threshold(self.false_alarm_every)", "< -1e9", _GATES),
+    _rule("an unread task is no success", "comparators/metrics/catalogue", 'None: "unread"', 'None: "yes"', _READINGS),
+    _rule(
         "a thread is one observation",
-        "comparators/evidence/tapes.py",
+        "comparators/evidence/tapes",
         "if each[1] != each[2]",
         "if False",
         _CONVERSATIONS,
     ),
-    Rule("writes have a gate", "rollout/contract/model.py", "with_writes_gated(stated)", "stated", _CONVERSATIONS),
-    Rule(
+    _rule("writes have a gate", "contract/model", "with_writes_gated(stated)", "stated", _CONVERSATIONS),
+    _rule(
         "an unseen draft is no proof",
-        "comparators/evidence/evidence.py",
+        "comparators/evidence/evidence",
         "self.only_seen and facts.unseen",
         "False",
         _CONVERSATIONS,
     ),
-    _policy(
-        "the sample has an alarm", "gates", "standard.is_alarmed(evidence, standard.sample(gate))", "False", _READINGS
+    _rule(
+        "the sample has an alarm",
+        "policy/gates",
+        "standard.is_alarmed(evidence, standard.sample(gate))",
+        "False",
+        _READINGS,
     ),
-    _policy("the sample must be read", "verdicts", "_unwatched(attempt, sample_since, now)", "None", _READINGS),
-    _policy("a reader needs a certificate", "reader", "min(certificate) >= certify_at", "True", _READER),
-    _policy("a reader that slips loses it", "reader", "each.at > slipped_at", "True", _READER),
-    _policy(
+    _rule("the sample must be read", "policy/verdicts", "_unwatched(attempt, sample_since, now)", "None", _READINGS),
+    _rule("a reader needs a certificate", "assurance/certificates", "min(bounds) >= certify_at", "True", _READER),
+    _rule("a reader that slips loses it", "assurance/certificates", "each.at > slipped_at", "True", _READER),
+    _rule(
         "an uncertified judge's gate holds",
-        "judged_gates",
+        "policy/gates",
         "if certificate is None:",
         "if not isinstance(certificate, Certificate):",
-        f"{_CONTROL}judged_gates.py",
+        _tests("assurance/judged_gates"),
     ),
-    _policy("a veto fails a segment", "verdicts", "if veto:", "if False:", _VETOES),
-    _policy("evidence goes stale", "verdicts", "> attempt.contract.stale_after", "> 1e18", _LADDER),
-    _policy("a stage lasts", "verdicts", "*_too_soon(attempt, now),", "", _LADDER),
-    _policy("a live stage needs receipts", "verdicts", "*_too_few_live(attempt.stage, evidence),", "", _LADDER),
-    _policy("one subject proves nothing", "verdicts", "or _one_subject(attempt.stage, evidence)", "", _LADDER),
-    _policy("an unchecked veto rule holds", "verdicts", "in sorted(rules.items())", "in []", _LADDER),
-    _policy("a stage needs its approval", "ladder", "stage.approval and stage.name not in approved", "False", _LADDER),
-    *(_policy(f"the veto {name}", "vetoes", f"    _{name},\n", "", _VETOES) for name in _FINDERS),
-    *(_policy(f"the guardrail {name}", "guardrails", f'"{name}": _{name},', "", _ADMISSION) for name in _GUARDRAILS),
-    _policy("a budget is a ceiling", "budgets", "spent > limit", "False", _ADMISSION),
-    _policy("budgets nest", "budgets", "rungs[rung:]", "rungs[rung : rung + 1]", _ADMISSION),
-    _policy("a backlog is not live", "admission", "> longest:", "> 1e18:", _ADMISSION),
-    _control(
+    _rule("a veto fails a segment", "policy/verdicts", "if veto:", "if False:", _VETOES),
+    _rule("evidence goes stale", "policy/verdicts", "now - evidence.heard_at > limit", "False", _LADDER),
+    _rule("a stage lasts", "policy/verdicts", "*_too_soon(attempt, now),", "", _LADDER),
+    _rule("a live stage needs receipts", "policy/verdicts", "*_too_few_live(attempt.stage, evidence),", "", _LADDER),
+    _rule("one subject proves nothing", "policy/verdicts", "or _one_subject(attempt.stage, evidence)", "", _LADDER),
+    _rule("an unchecked veto rule holds", "policy/verdicts", "in sorted(rules.items())", "in []", _LADDER),
+    _rule(
+        "a stage needs its approval", "policy/ladder", "stage.approval and stage.name not in approved", "False", _LADDER
+    ),
+    *(_rule(f"the veto {name}", "policy/vetoes", f"    _{name},\n", "", _VETOES) for name in _FINDERS),
+    *(
+        _rule(
+            f"the guardrail {name}",
+            "policy/guardrails",
+            f"def _{name}(calls: _Calls) -> RefusalCause | None:",
+            f"def _{name}(calls):\n    return None",
+            _ADMISSION,
+        )
+        for name in _GUARDRAILS
+    ),
+    _rule("a budget is a ceiling", "policy/budgets", "spent > limit", "False", _ADMISSION),
+    _rule("budgets nest", "policy/budgets", "rungs[rung:]", "rungs[rung : rung + 1]", _ADMISSION),
+    _rule("a backlog is not live", "policy/admission", "> longest:", "> 1e18:", _ADMISSION),
+    _rule(
         "a stale requirement stops live work",
-        "checks",
-        "return self._unmet(attempt)",
-        "return None",
-        f"{_CONTROL}requirements.py",
+        "grants/admission",
+        "self._unmet(attempt) if state.contract.required else None",
+        "None",
+        _tests("assurance/requirements"),
     ),
-    _control("a grant is redeemed only if open", "grants", 'if grant.state != "open":', "if False:", _GRANTS),
-    _control("a grant expires", "grants", "if turn.now >= grant.expires_at:", "if False:", _GRANTS),
-    _control("a sign of a person binds", "obstacles", "yield _WRITTEN_ON_THREAD", "pass", _ONE_WAY),
-    _control("a doubt binds", "obstacles", "if self._doubts:", "if False:", _ONE_WAY),
-    _control("unproven writes are held", "checks", "if unproven else ()", "if False else ()", _ONE_WAY),
-    _policy("an amount has one reading", "admission", "if is_ambiguous(action, tool.amount):", "if False:", _ADMISSION),
+    _rule("a grant is redeemed only if open", "grants/grants", 'if grant.state != "open":', "if False:", _GRANTS),
+    _rule("a grant expires", "grants/grants", "if tx.now >= grant.expires_at:", "if False:", _GRANTS),
+    _rule("a sign of a person binds", "grants/obstacles", "yield _WRITTEN_ON_THREAD", "pass", _ONE_WAY),
+    _rule("a doubt binds", "grants/obstacles", "if self._doubts:", "if False:", _ONE_WAY),
+    _rule("unproven writes are held", "grants/admission", "if unproven else ()", "if False else ()", _ONE_WAY),
+    _rule(
+        "an amount has one reading",
+        "policy/admission",
+        "if is_ambiguous(action, tool.amount):",
+        "if False:",
+        _ADMISSION,
+    ),
     # The state machine alone has to notice each of these.
-    _control("in any order: a veto binds", "obstacles", "self._veto_on(decision))", "None)", _SEQUENCES),
-    _policy("in any order: a budget binds", "budgets", "spent > limit", "False", _SEQUENCES),
-    _policy(
-        "in any order: a restore spends the budget", "admission", "situation.forgotten.spending", "None", _SEQUENCES
+    _rule(
+        "in any order: a veto binds", "grants/obstacles", "return self._veto_on(decision)", "return None", _SEQUENCES
     ),
-    _control(
-        "in any order: a halt revokes",
-        "commands",
-        'revoke(turn, "halted", "the rollout was halted", actor)',
-        "0",
-        _SEQUENCES,
-    ),
-    _control(
-        "in any order: a halt stops grants",
-        "checks",
-        "state.why_stopped(state.versions[stamp.version])",
+    _rule("in any order: a budget binds", "policy/budgets", "spent > limit", "False", _SEQUENCES),
+    _rule(
+        "in any order: a restore spends the budget",
+        "policy/admission",
+        "situation.forgotten.spending",
         "None",
         _SEQUENCES,
     ),
-    _control("in any order: a grant is used once", "grants", 'if grant.state != "open":', "if False:", _SEQUENCES),
-    _control(
+    _rule(
+        "in any order: a halt revokes",
+        "ladder/commands/__init__",
+        'revoke(tx, "halted", "the rollout was halted", actor)',
+        "0",
+        _SEQUENCES,
+    ),
+    _rule(
+        "in any order: a halt stops grants",
+        "grants/admission",
+        "state.why_stopped(state.versions[comparison.version])",
+        "None",
+        _SEQUENCES,
+    ),
+    _rule("in any order: a grant is used once", "grants/grants", 'if grant.state != "open":', "if False:", _SEQUENCES),
+    _rule(
         "in any order: a gap is not granted again",
-        "checks",
+        "grants/admission",
         "why_not_after_gap(self._view, pick.proposal.task)",
         "None",
         _SEQUENCES,
     ),
-    _control("in any order: a decline is final", "held", "if held.by:", "if False:", _SEQUENCES),
-    Rule(
+    _rule("in any order: a decline is final", "grants/held", "if held.by:", "if False:", _SEQUENCES),
+    _rule(
         "a route needs a role",
-        "rollout/api/access.py",
+        "api/access",
         "any(permission in _PERMISSIONS[role] for role in self.roles)",
         "True",
         "tests/rollout/api/test_access.py",

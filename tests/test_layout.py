@@ -8,6 +8,7 @@ import pytest
 from sqlmodel import SQLModel
 
 from rollout.migrations import declared_schema
+from scripts.mutate import RULES
 
 ROOT = Path(__file__).parent.parent
 SOURCE = {
@@ -94,3 +95,9 @@ def test_each_folder_of_tests_mirrors_a_package():
     folders = {path.parent.relative_to(ROOT / "tests") for mirror in mirrors for path in mirror.rglob("test_*.py")}
 
     assert [folder for folder in folders if not (ROOT / folder / "__init__.py").exists()] == []
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+def test_each_safety_rule_is_still_where_the_mutation_script_takes_it_out(rule):
+    assert (ROOT / rule.file).read_text().count(rule.code) == 1
+    assert all((ROOT / each).exists() for each in rule.tests.split())

@@ -23,7 +23,6 @@ from shadow.store.sql import (
     among,
     greater,
     in_pages,
-    overwrite,
     rows_of,
 )
 from shadow.store.tables import TASKS
@@ -78,6 +77,8 @@ class Comparison:
     pool: int | None = None
     pool_position: int | None = None
     drawn: bool | None = None
+    #: No column. One that is not stored yet is written once, with its first facts.
+    is_stored: bool = True
 
     @property
     def places(self) -> list[tuple[int, int]]:
@@ -109,8 +110,10 @@ class Audit(NamedTuple):
     is_right: bool
 
 
-_COLUMNS = ", ".join(field.name for field in fields(Comparison))
-_as_row = attrgetter(*_COLUMNS.split(", "))
+_COLUMNS = ", ".join(field.name for field in fields(Comparison)[:-1])
+#: What is fixed when a task is assigned.
+_PLACE = [name for name in _COLUMNS.split(", ") if name not in ("facts", "due")]
+_place_of = attrgetter(*_PLACE)
 
 
 def load_comparisons(db: Connection, rollout: int, ids: list[str]) -> list[Comparison]:
@@ -119,7 +122,10 @@ def load_comparisons(db: Connection, rollout: int, ids: list[str]) -> list[Compa
 
 
 def add_comparisons(db: Connection, rollout: int, new: list[Comparison]) -> None:
-    db.insert(COMPARISONS, f"rollout, {_COLUMNS}", [(rollout, *_as_row(each)) for each in new])
+    """Store these now, before they have any facts."""
+    db.insert(COMPARISONS, ", ".join(["rollout", *_PLACE]), [(rollout, *_place_of(each)) for each in new])
+    for each in new:
+        each.is_stored = True
 
 
 def add_comparisons_from(db: Connection, query: Select[Any]) -> None:
@@ -202,7 +208,7 @@ class CounterChanges:
     def __init__(self, rollout: int, now: float) -> None:
         self._rollout, self._now = rollout, now
         self._settled: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        self._waiting: list[Row] = []
+        self._rows: list[Row] = []
         self._unread: list[Row] = []
         self._audits: list[Row] = []
         self._read: list[dict[str, object]] = []
@@ -222,10 +228,10 @@ class CounterChanges:
             self.hear(old, heard_at if heard_at < self._now else self._now)
         if new == old.facts and due == old.due:
             return
-        if due is None:
+        if due is None and old.is_stored:
             self._settled[old.version, new].append(old.task_id)
         else:
-            self._waiting.append((self._rollout, old.task_id, old.version, old.mode, new, due))
+            self._rows.append((self._rollout, *_place_of(old), new, due))
         places = old.places
         was_judged = old.facts is not None and self._move(task, old.version, places, old.facts, -1)
         if self._move(task, old.version, places, new, +1) and not was_judged:
@@ -251,12 +257,12 @@ class CounterChanges:
         # Few distinct facts ever occur, so one statement settles many tasks.
         for (version, facts), ids in self._settled.items():
             db.run(_SETTLE, rollout=self._rollout, of_version=version, facts=facts, ids=ids)
-        db.insert(COMPARISONS, "rollout, task_id, version, mode, facts, due", self._waiting, overwrite)
+        db.insert(COMPARISONS, f"rollout, {', '.join(_PLACE)}, facts, due", self._rows, _take_facts)
         db.run_many(_MARK_READ, self._read)
         db.insert(UNREAD, "attempt, position, task_id, since", self._unread)
         db.run_many(_WITHDRAW, self._withdrawn)
         db.insert(READER_AUDITS, "rollout, task_id, version, segment, at, reader, is_same, is_right", self._audits)
-        for written in (self._settled, self._waiting, self._read, self._unread, self._withdrawn, self._audits):
+        for written in (self._settled, self._rows, self._read, self._unread, self._withdrawn, self._audits):
             written.clear()
 
     def write_counters(self, db: Connection) -> None:
@@ -312,6 +318,10 @@ def _audit(facts: Facts) -> tuple[str, bool, bool] | None:
 
 def _as_rows(amounts: Mapping[Any, int]) -> list[Row]:
     return [(*key, amount) for key, amount in amounts.items() if amount]
+
+
+def _take_facts(stored: Any, new: Any) -> dict[str, Any]:
+    return {"facts": new["facts"], "due": new["due"]}
 
 
 def _add_to_day(stored: Any, new: Any) -> dict[str, Any]:

@@ -107,7 +107,7 @@ class SharedCommit(Generic[Item, Result]):
         self._waiting.append((item, answer))
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        return await asyncio.shield(answer)
+        return await answer
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -118,10 +118,11 @@ class SharedCommit(Generic[Item, Result]):
             results = await asyncio.to_thread(self._commit, [item for item, _ in group])
         except Exception as error:
             for entry in group:
-                if len(group) == 1 or isinstance(error, Unavailable):
-                    entry[1].set_exception(error)
-                else:
+                if len(group) > 1 and not isinstance(error, Unavailable):
                     await self._answer([entry])  # One request's fault must not fail its neighbours.
+                elif not entry[1].cancelled():
+                    entry[1].set_exception(error)
         else:
             for (_, answer), result in zip(group, results, strict=True):
-                answer.set_result(result)
+                if not answer.cancelled():  # Its item is committed all the same.
+                    answer.set_result(result)

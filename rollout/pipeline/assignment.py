@@ -30,16 +30,18 @@ def assign(tx: Transaction, tasks: Sequence[tuple[Task, int]]) -> list[Compariso
         contenders = [me for me, _ in contest]
         for me, attempt in contest:
             mode, aside, audited = route(state.contract, task, me, contenders)
-            row = Comparison(task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in)
+            row = Comparison(
+                task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in, is_stored=False
+            )
             if mode == "live":
                 row.audited, row.revision = audited or None, state.ladder.revision
             if not aside and (sample := samples[attempt.id]):
                 row.drawn = sample.draws(task) or None
             rows.append(row)
     _number(tx, rows)
-    add_comparisons(tx.db, state.id, rows)
-    if threads := {task.thread for task, _ in tasks if task.thread}:
-        join_turns(tx.db, state.id, list(threads))
+    if threads := {task.id: task.thread for task, _ in tasks if task.thread}:
+        add_comparisons(tx.db, state.id, [row for row in rows if row.task_id in threads])
+        join_turns(tx.db, state.id, list(set(threads.values())))
     for version in filter(called_agent, state.versions.values()):
         owed = {each.task_id for each in rows if state.families.get(each.version, each.version) == version.label}
         if owed:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from comparators import comparison
 from comparators.comparison import NO_VETO, Live, Rules, note_shown
 from comparators.erased import compare_erased
-from comparators.evidence.counters import Comparison, CounterChanges, add_comparisons, load_comparisons
+from comparators.evidence.counters import Comparison, CounterChanges, load_comparisons
 from comparators.judges.model_readings import ModelReadings
 from comparators.judges.samples import JudgedSamples
 from comparators.readings import bind_readings
@@ -64,11 +64,11 @@ def load_cases(
     fresh = {id: at_hand[id] for id in ids if id in at_hand} if at_hand else {}
     tasks = load_task_records(db, rollout, others := [id for id in ids if id not in fresh] if fresh else ids)
     rows = load_comparisons(db, rollout, others if len(others) == len(tasks) else list(tasks))
-    rows += [row for row in assigned if row.task_id in fresh]
     tasks |= fresh
+    rows += [row for row in assigned if row.task_id in tasks and not row.is_stored]
     if rules.outcomes.on_silence == "did_nothing":
         mark_silent(db, rollout, tasks.values(), rules.window, tx.now)
-    cases = [(row, tasks[row.task_id]) for row in rows + _unasked(tx, rows, tasks)]
+    cases = [(row, tasks[row.task_id]) for row in rows + _unasked(rows, tasks)]
     note_shown(cases, rules)
     if reviewed := [task for task in tasks.values() if task.reviews and task.id not in erased]:
         bind_readings(tx.writer, rules, reviewed)
@@ -155,27 +155,27 @@ def compare(tx: Transaction, cases: Cases, changes: CounterChanges) -> None:
         add_to_traces(tx.db, tx.state.id, traced)
 
 
-def _unasked(tx: Transaction, rows: list[Comparison], tasks: dict[str, TaskRecords]) -> list[Comparison]:
+def _unasked(rows: list[Comparison], tasks: dict[str, TaskRecords]) -> list[Comparison]:
     """A decision that nobody waited for gets a comparison too, which is no evidence."""
     assigned = {(each.task_id, each.version) for each in rows}
-    unasked = [
-        Comparison(task.id, version)
+    return [
+        Comparison(task.id, version, is_stored=False)
         for task in tasks.values()
         for version in task.decisions
         if version and (task.id, version) not in assigned
     ]
-    add_comparisons(tx.db, tx.state.id, unasked)
-    return unasked
 
 
 def _proposals(tx: Transaction, cases: Cases, due: list[Case]) -> dict[Key, Proposal]:
     """A task's input is loaded only for these, and each proposal is made once."""
     state, made = tx.state, cases.proposals
     if missing := [(row, task) for row, task in due if (task.id, row.version) not in made]:
-        whole = {each.id: each for each in load_tasks(tx.db, state.id, list({task.id for _, task in missing}))}
+        for whole in load_tasks(tx.db, state.id, list({task.id for _, task in missing if not task.whole})):
+            cases.tasks[whole.id].whole = whole
         for row, task in missing:
+            assert task.whole
             decision = task.decisions[row.version]
-            made[task.id, row.version] = Proposal(state.contract, whole[task.id], decision, state.subject_key)
+            made[task.id, row.version] = Proposal(state.contract, task.whole, decision, state.subject_key)
     return {(task.id, row.version): made[task.id, row.version] for row, task in due}
 
 

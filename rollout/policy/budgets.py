@@ -20,8 +20,8 @@ _CODES: tuple[RefusalCode, ...] = ("budget_actions", "budget_amount", "budget_co
 
 def is_ambiguous(action: Action, path: str) -> bool:
     """Whether the amount rests on a text that the tool might read otherwise than `amount_of` does."""
-    clear = Action(action.tool, _without_unclear_texts(action.arguments))
-    return clear.arguments != action.arguments and amount_of(clear, path) != amount_of(action, path)
+    clear = _without_unclear_texts(action.arguments)
+    return clear != action.arguments and amount_of(Action(action.tool, clear), path) != amount_of(action, path)
 
 
 def amount_of(action: Action, path: str) -> Decimal | None:

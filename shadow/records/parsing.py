@@ -49,6 +49,7 @@ _REMARK = re.compile(
 #: These kinds lead to a grant or a veto, or say that a grant went well. They may have no key that is not understood.
 STRICT: frozenset[Kind] = frozenset(("decisions", "reviews", "receipts"))
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _BACKSLASH, _BRACKET = b"\\["
 
 
@@ -121,7 +122,7 @@ def parse_event(raw: bytes) -> Any:
 def dump_event(event: object) -> bytes:
     """Write plain values as the JSON that `parse_event` reads, with all that is wrong with them left in."""
     try:
-        return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
+        return _ENCODER.encode(event).encode(errors="surrogatepass")
     except RecursionError:
         raise RecordError(limits.RECORD_TOO_DEEP) from None
     except (TypeError, ValueError) as error:

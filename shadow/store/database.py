@@ -21,6 +21,8 @@ SQLITE_PRAGMAS: tuple[str, ...] = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "cache_size = -16000",
+    # Commits rewrite the same pages again and again, and a longer log copies each back only once.
+    "wal_autocheckpoint = 8000",
 )
 # Or erased text would stay in the file's free space.
 SQLITE_PRAGMAS += ("secure_delete = ON",)

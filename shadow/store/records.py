@@ -64,7 +64,7 @@ class IdRange(list[str]):
 
 @dataclass(slots=True)
 class TaskRecords:
-    """All that is known about one task, but for its input."""
+    """All that is known about one task. Its input is loaded only where a rule needs it."""
 
     id: str
     at: float
@@ -86,6 +86,8 @@ class TaskRecords:
     receipts: Sequence[Receipt] = ()
     #: The window closed with no outcome while other tasks were getting theirs.
     silent: bool = False
+    #: The task with its input, once that has been needed.
+    whole: Task | None = None
 
     @property
     def heard_at(self) -> float:
@@ -219,19 +221,17 @@ class Writer:
 
         It reads the rows as they were written. If it met any copy, it gives nothing, and the store has the last word.
         """
-        tasks = {
-            id: TaskRecords(id, at, segment, subject, replay, None, version)
-            for _, id, at, _, _, _, _, subject, _, segment, _, replay, version in self._rows.get(TASKS, ())
-            if id in ids
-        }
-        if DECISIONS not in self._rows:
+        if TASKS not in self._rows or DECISIONS not in self._rows:
             return {}
-        if rows := [row[1:] for row in self._rows[DECISIONS] if row[1] in tasks]:
-            columns: dict[str, Iterable[Any]] = dict(
-                zip(names := _DECISION.split(", "), zip(*rows, strict=True), strict=True)
+        rows = [row for row in self._rows[TASKS] if row[1] in ids]
+        tasks = {
+            task.id: TaskRecords(task.id, at, segment, task.subject, replay, None, version, whole=task)
+            for task, (_, _, at, *_, segment, _, replay, version) in zip(
+                _as_loaded(Task, _TASK, rows), rows, strict=True
             )
-            for decision in _made(Decision, names, columns):
-                tasks[decision.task_id].decisions[decision.version] = decision
+        }
+        for decision in _as_loaded(Decision, _DECISION, [row for row in self._rows[DECISIONS] if row[1] in tasks]):
+            tasks[decision.task_id].decisions[decision.version] = decision
         return tasks
 
     def _is_new_conflict(self, kind: Kind, task_id: str, standing: Task | Decision, copy: Task | Decision) -> bool:
@@ -432,6 +432,14 @@ _READERS: dict[str, Callable[[Any], object]] = {
 
 def _run_each(db: Connection, statement: Prepared, names: str, rows: Sequence[Row]) -> None:
     db.run_many(statement, [dict(zip(names.split(", "), row, strict=True)) for row in rows])
+
+
+def _as_loaded(make: Callable[..., R], columns: str, rows: list[Row]) -> list[R]:
+    """The records that these rows would be loaded as. A row begins with its rollout, and may end in more columns."""
+    if not rows:
+        return []
+    names, (_, *values) = columns.split(", "), zip(*rows, strict=True)
+    return _made(make, names, dict(zip(names, values, strict=False)))
 
 
 def _made(make: Callable[..., R], names: list[str], found: dict[str, Iterable[Any]]) -> list[R]:
