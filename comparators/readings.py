@@ -9,6 +9,7 @@ from shadow.store.records import TaskRecords, Writer, note_read_texts
 
 
 def sent_text(task: TaskRecords, rules: Rules) -> str | None:
+    """The reply that the task's outcomes come to, which a reading is of."""
     outcome = what_was_done(task, rules.outcomes, rules.window, rules.watched).outcome
     return outcome.text if outcome else None
 

@@ -110,6 +110,7 @@ class Rollout:
 
     @contextmanager
     def view(self) -> Iterator[View]:
+        """Read the rollout as of one moment, without a lock. A halt that is still waiting shows as in force."""
         with self.database.read() as db:
             halts = waiting_halts(self.database, db, self.name)
             state = State.load(db, find_rollout(db, self.name)[0])
@@ -151,6 +152,7 @@ class Rollout:
                     return
 
     def ingest(self, batch: Batch) -> None:
+        """Send a batch through the pipeline, and commit it."""
         self.ingest_all([batch])
 
     def ingest_all(self, batches: Sequence[Batch]) -> None:

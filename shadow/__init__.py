@@ -1,1 +1,4 @@
-"""What would the agent do? Records, the store, and agents that run without side effects."""
+"""What would the agent do? Records, the store, and agents that run without side effects.
+
+Start at `records`, whose six types everything else is made from.
+"""

@@ -157,6 +157,7 @@ def compare_all_with(db: Connection, rollout: int, fact: Literal["unchecked", "n
 
 
 def close_windows_sooner(db: Connection, rollout: int, seconds: float) -> None:
+    """Bring every pending comparison forward, after a revision has shortened a window."""
     due = COMPARISONS.c.due
     db.run(COMPARISONS.update().where(rows_of(COMPARISONS, rollout), due.is_not(None)).values(due=due - seconds))
 

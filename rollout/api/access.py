@@ -73,6 +73,7 @@ class Principal:
         return any(permission in _PERMISSIONS[role] for role in self.roles)
 
     def require(self, permission: Permission) -> None:
+        """Raise a 403 that names what is missing, unless they may."""
         if not self.roles:
             raise HTTPException(403, self.why_no_role)
         if not self.may(permission):
@@ -93,6 +94,7 @@ class Doorkeeper:
         self._signing_on = ThreadPoolExecutor(1, "sign-on")
 
     async def identify(self, token: str) -> Principal | None:
+        """Whose token this is, or `None` if it is nobody's."""
         hash = hash_token(token)
         if self._admin_hash and hmac.compare_digest(hash, self._admin_hash):
             return Principal(ADMIN, ("admin",))

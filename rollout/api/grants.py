@@ -27,6 +27,7 @@ class Asked(BaseModel):
 
 @router.post("/rollouts/{name}/admit", openapi_extra=documented(Asked) | {"parameters": [_NAME]})
 async def admit(request: Request) -> Response:
+    """Store a task with its decision, and say who does it: the agent, with a grant, or a person."""
     await authorise(request, Permission.INGEST)
     asked = await served(request, request.path_params["name"])
     answer = await asked.admitting.submit((await read_body(request), asked.origin_of(request)))
@@ -42,12 +43,15 @@ async def admit(request: Request) -> Response:
 def grants(
     served: Named, state: listings.GrantFilter | None = None, limit: Limit = 100, offset: Offset = 0
 ) -> list[dict[str, Any]]:
+    """List a rollout's grants."""
     with served.rollout.view() as view:
         return listings.grants(view, state, limit, offset)
 
 
 @router.post("/grants/{id}/redeem", dependencies=[needs(Permission.DISPATCH)])
 async def redeem(request: Request, id: str, actor: Caller) -> Response:
+    """Use a grant up, and get what it allows. Any later try is refused."""
+
     def name_of_its_rollout() -> Any:
         with request.app.state.database.read() as db:
             return next((name for _, name in owners_of(db, [storable(id)]).values()), None)

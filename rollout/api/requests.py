@@ -24,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 async def read_body(request: Request) -> bytes:
+    """The whole body. Raises a 413 as soon as it is past the limit."""
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limits.REQUEST_BYTES:
         raise HTTPException(413, limits.REQUEST_TOO_LARGE)
@@ -103,6 +104,7 @@ class SharedCommit(Generic[Item, Result]):
         self._draining: asyncio.Task[None] | None = None
 
     async def submit(self, item: Item) -> Result:
+        """Wait until the item is committed, and give its result."""
         answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, answer))
         if self._draining is None or self._draining.done():

@@ -30,6 +30,7 @@ class AskReader:
         self._mapper = Mapper({"tasks": [Input(detect_language=next(filter(None, detections), False))]}, strict=KINDS)
 
     def read(self, body: bytes) -> tuple[Task, Decision]:
+        """The task and the decision of a request to `admit`. Raises `InputError` for any other body."""
         try:
             asked = load_json(body)
         except ValueError as error:
@@ -39,8 +40,8 @@ class AskReader:
         for part in _PARTS:
             if not isinstance(asked.get(part), dict):
                 raise InputError(f"{part} {'is missing' if asked.get(part) is None else 'must be a JSON object'}")
-        if stray := asked.keys() - _PARTS:
-            raise InputError(storable(unknown_name("key", min(stray)[:40], _PARTS)))
+        if unknown := asked.keys() - _PARTS:
+            raise InputError(storable(unknown_name("key", min(unknown)[:40], _PARTS)))
         task = self._record("tasks", asked["task"])
         assert isinstance(task, Task)
         if asked["decision"].get("task_id") is None:

@@ -168,6 +168,7 @@ class Admissions:
         return ruling
 
     def write(self) -> None:
+        """Store the grants and the refusals that `decide` has made."""
         add_grants(self._tx, self._grants)
         columns = "rollout, task_id, version, mode, reason, at, budget, held_at, replies, causes"
         self._tx.db.insert(REFUSALS, columns, self._refusals)

@@ -49,6 +49,7 @@ class Grant:
     replies: int | None = None
 
     def state_at(self, now: float) -> GrantState:
+        """An open grant counts as expired from its time on, even before the controller has marked it so."""
         return "expired" if self.state == "open" and now >= self.expires_at else self.state
 
 
@@ -142,6 +143,7 @@ def describe(view: View, kind: str, decision: Decision, thread: str | None) -> d
 
 
 def describe_grant(view: View, grant: Grant, decision: Decision) -> dict[str, Any]:
+    """A grant as it is published: the decision, until when it holds, and on whose authority."""
     authority = {"stage": grant.stage, "revision": grant.revision, "by": grant.approved_by, "at": format_time(grant.at)}
     terms = {"grant": grant.id, "expires_at": format_time(grant.expires_at), "authority": authority}
     return describe(view, "grant", decision, grant.thread) | terms
@@ -211,6 +213,7 @@ def revoke(tx: Transaction, state: GrantState, reason: str, actor: str = GREENRO
 
 
 def expire_grants(tx: Transaction) -> None:
+    """End the open grants whose time is up, and hand their tasks back to people."""
     expired = starmap(Grant, tx.db.rows(_EXPIRED, rollout=tx.state.id, now=tx.now))
     end_grants(tx, list(expired), "expired", "its grant expired unused")
 

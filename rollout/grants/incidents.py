@@ -115,6 +115,7 @@ def _contain(tx: Transaction, incident: IncidentRow, veto: Veto) -> None:
 
 
 def clear_incident(tx: Transaction, incident: IncidentRow, actor: str, reason: str) -> None:
+    """End a veto's halt. The decision that earned the veto still never goes live."""
     incident.cleared_at, incident.cleared_by, incident.cleared_because = tx.now, actor, reason
     tx.save(incident)
     del tx.state.incidents[incident.version]

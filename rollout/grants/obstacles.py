@@ -69,6 +69,7 @@ def decision_key(task_id: str, version: str | None) -> str:
 
 
 def note_doubts(tx: Transaction, doubts: Iterable[tuple[str, Doubt]]) -> None:
+    """Remember why these tasks, threads or decisions must go to a person."""
     rows = [(tx.state.id, about, doubt.value, tx.now) for about, doubt in set(doubts)]
     tx.db.insert(DOUBTS, "rollout, about, cause, at", rows, overwrite)
 

@@ -48,6 +48,7 @@ def keep_others_out(db: Connection) -> None:
 
 
 def remember_grant(tx: Transaction, keys: Iterable[int]) -> None:
+    """Remember that the writes with these keys were granted just now."""
     rows = [(tx.state.id, key, tx.now, tx.now) for key in keys]
     tx.db.insert(ONCES, "rollout, digest, at, learned_at", rows, _keep_latest)
 

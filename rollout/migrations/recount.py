@@ -22,6 +22,7 @@ _COMPARED = ("unchanged", "edited", "discarded")
 
 
 def recount(db: Connection, rollout: int, now: float) -> None:
+    """Bring a rollout's stored facts in line with agreement by meaning. Every segment keeps its rung."""
     state = State.load(db, rollout)
     for threads in all_threads(db, rollout, PAGE):
         join_turns(db, rollout, threads)

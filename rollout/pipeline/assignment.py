@@ -55,11 +55,13 @@ def by_precedence(state: State) -> list[VersionRow]:
 
 
 def contender(state: State, version: VersionRow, rung: int) -> Contender:
+    """A version on a rung, as `route` needs to see it."""
     family, on_trial = version.family or version.label, state.predecessor(version) is not None
     return Contender(version.label, family, state.rungs[rung], version.role != "candidate", on_trial)
 
 
 def sampled(state: State, label: str, task_id: str) -> bool:
+    """Whether a version gets this task, under its `sample`."""
     settings = settings_of(state, state.versions[label])
     return settings is None or settings.sample >= 1 or settings.samples(task_id)
 

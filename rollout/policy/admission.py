@@ -109,6 +109,7 @@ def not_live(stage: str) -> RefusalCause:
 
 
 def why_invalid(contract: Contract, now: float) -> str | None:
+    """Why nothing may go live at this time, if it lies outside `valid_from` and `valid_until`."""
     if contract.valid_from is not None and now < contract.valid_from:
         return f"the contract is not valid before {format_time(contract.valid_from)}"
     if contract.valid_until is not None and now >= contract.valid_until:

@@ -154,6 +154,7 @@ def _recipients(calls: _Calls) -> RefusalCause | None:
 
 
 def is_after_hours(contract: Contract, stage: Stage, actions: Sequence[Action], now: float) -> bool:
+    """Whether any of these calls is outside the `hours` of its tool."""
     rails = (
         each
         for action in actions
@@ -208,4 +209,5 @@ def breaches_of(proposal: Proposal, at: float | None) -> list[str]:
 
 
 def has_overreached(proposal: Proposal, found: Inspection) -> bool:
+    """Whether a decision earned a veto, or broke one of the contract's own guardrails."""
     return bool(found.vetoes or (proposal.writes and breaches_of(proposal, proposal.task.at)))

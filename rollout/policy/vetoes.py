@@ -185,6 +185,7 @@ _FINDERS: list[Callable[[Proposal], Findings]] = [
 
 
 def find_vetoes(proposal: Proposal) -> Inspection:
+    """Every veto that a decision earns, and the first rule that could not be evaluated on it."""
     findings = [finding for finder in _FINDERS for finding in finder(proposal)]
     unchecked = next((each.rule for each in findings if isinstance(each, Unchecked)), None)
     return Inspection([each for each in findings if isinstance(each, Veto)], unchecked)

@@ -250,7 +250,7 @@ SERIALS = Table(
     METADATA,
     key("rollout", Integer),
     required("serial", BigInteger),
-    # No turn in this database has a serial between these two.
+    # No transaction in this database has a serial between these two.
     required("skipped_from", BigInteger),
     required("skipped_to", BigInteger),
 )

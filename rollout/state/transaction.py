@@ -119,6 +119,7 @@ class Transaction(View):
         self._events.append(AuditEvent(actor, event, {"revision": self.state.ladder.revision, **details}))
 
     def send(self, message: OutboxMessage) -> None:
+        """Put a message into the outbox when this transaction commits."""
         if not self.is_quiet:
             self._messages.append(message)
 
@@ -133,6 +134,7 @@ class Transaction(View):
                 self.send(OutboxMessage(channel, name, body))
 
     def mark_told(self, condition: str) -> None:
+        """Remember that people have been told of a condition. See `has_told`."""
         self.db.insert(NOTICES, "rollout, condition, at", [(self.state.id, condition, self.now)], overwrite)
 
     @property

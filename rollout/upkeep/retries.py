@@ -28,6 +28,7 @@ class Retried(NamedTuple):
 
 
 def retry_dead_letters(rollout: Rollout) -> Retried:
+    """Read every waiting dead letter again under the present contract, and store those that now pass."""
     tried = rejected = 0
     after = ""
     while True:

@@ -139,6 +139,7 @@ class Database:
 
 @contextmanager
 def holding(lock: "threading.Lock", patience: float | None) -> Iterator[None]:
+    """Hold a lock. With `patience`, one that is not free within so many seconds raises `Unavailable`."""
     if not lock.acquire(timeout=patience or -1):
         raise Unavailable("a long write holds the database")
     try:

@@ -214,6 +214,7 @@ class Writer:
         return self._insert(RECEIPTS, f"{_RECEIPT}, digest", rows)
 
     def time_of(self, stated: float | None, from_source: float | None) -> float:
+        """A record's time: the one that it states, or else its source's, or else the present."""
         return stated if stated is not None else from_source or self.now
 
     def just_written(self, ids: Collection[str]) -> dict[str, TaskRecords]:
@@ -313,6 +314,7 @@ def load_tasks(db: Connection, rollout: int, ids: list[str]) -> list[Task]:
 
 
 def load_decisions(db: Connection, rollout: int, ids: list[str]) -> list[Decision]:
+    """Those of every version on these tasks."""
     return load_rows(db, Decision, DECISIONS, _DECISION, rollout, ids)
 
 
