@@ -224,9 +224,6 @@ class CounterChanges:
     def update(self, task: TaskRecords, old: Comparison, facts: Facts, due: float | None) -> None:
         """Give a comparison its new facts, and the time at which they will change by themselves."""
         new = dump_facts(facts)
-        if heard_at := task.heard_at:
-            # A time in the future must not keep the evidence fresh until then.
-            self.hear(old, heard_at if heard_at < self._now else self._now)
         if new == old.facts and due == old.due:
             return
         if due is None and old.is_stored:
@@ -236,7 +233,7 @@ class CounterChanges:
         places = old.places
         was_judged = old.facts is not None and self._move(task, old.version, places, old.facts, -1)
         if self._move(task, old.version, places, new, +1) and not was_judged:
-            day = int(min(heard_at or task.at, task.at + LATEST_NEWS, self._now) // DAY)
+            day = int(min(task.heard_at or task.at, task.at + LATEST_NEWS, self._now) // DAY)
             for attempt, position in places:
                 self._days[attempt, day].append(position)
         if facts.needs_reading or (old.facts and old.known.needs_reading):

@@ -71,6 +71,8 @@ class Metric:
     is_read: bool = False
     #: What to do about tasks on which it stays unknown.
     remedy: str = ""
+    #: How a verdict states its count. `{name}` is what follows the colon of a signal or a check.
+    says: str = "The metric {metric} counts {count}"
 
     @property
     def key(self) -> str:
@@ -269,22 +271,48 @@ def _qualified(facts: Facts) -> Mark:
 # The metrics of the agent's work.
 
 
-@_metric("the person did exactly what the agent would have", _JUDGED, counter="coverage", compares=True)
+@_metric(
+    "the person did exactly what the agent would have",
+    _JUDGED,
+    counter="coverage",
+    compares=True,
+    says="People changed nothing in {count}",
+)
 def unchanged(facts: Facts) -> Mark:
     return _of_quality(facts, facts.kind == "unchanged")
 
 
-@_metric("the person changed the text or the arguments", _JUDGED, lower=True, counter="coverage", compares=True)
+@_metric(
+    "the person changed the text or the arguments",
+    _JUDGED,
+    lower=True,
+    counter="coverage",
+    compares=True,
+    says="People edited {count}",
+)
 def edited(facts: Facts) -> Mark:
     return _of_quality(facts, facts.kind == "edited")
 
 
-@_metric("the person did something else", _JUDGED, lower=True, counter="coverage", compares=True)
+@_metric(
+    "the person did something else",
+    _JUDGED,
+    lower=True,
+    counter="coverage",
+    compares=True,
+    says="People discarded {count}",
+)
 def discarded(facts: Facts) -> Mark:
     return _of_quality(facts, facts.kind == "discarded")
 
 
-@_metric("the agent failed, timed out or never answered", _JUDGED, lower=True, counter="coverage")
+@_metric(
+    "the agent failed, timed out or never answered",
+    _JUDGED,
+    lower=True,
+    counter="coverage",
+    says="The agent failed on {count}",
+)
 def agent_errors(facts: Facts) -> Mark:
     return _once_decided(facts, _said(facts.kind == "agent_errors")) if facts.kind in _QUALITY else None
 
@@ -295,6 +323,7 @@ def agent_errors(facts: Facts) -> Mark:
     counter="coverage",
     compares=True,
     is_read=True,
+    says="The agent agreed with the person on {count}",
 )
 def agreed(facts: Facts) -> Mark:
     if facts.reading or facts.needs_reading:
@@ -310,6 +339,7 @@ def agreed(facts: Facts) -> Mark:
     checked=False,
     compares=True,
     remedy="send the person's `actions` with each outcome, and list the tools that only read",
+    says="The agent made the same writes as the person on {count}",
 )
 def writes_agreed(facts: Facts) -> Mark:
     if facts.writes is None:
@@ -318,13 +348,22 @@ def writes_agreed(facts: Facts) -> Mark:
 
 
 @_metric(
-    "edited in an argument, number, amount, date, link, address, id or negation", _JUDGED, lower=True, compares=True
+    "edited in an argument, number, amount, date, link, address, id or negation",
+    _JUDGED,
+    lower=True,
+    compares=True,
+    says="People made a material edit to {count}",
 )
 def material_edit(facts: Facts) -> Mark:
     return _of_quality(facts, facts.kind == "edited" and (facts.edit and facts.edit == "material"))
 
 
-@_metric("the agent did not hand off", f"{_JUDGED}, and those handed off", counter="unchanged")
+@_metric(
+    "the agent did not hand off",
+    f"{_JUDGED}, and those handed off",
+    counter="unchanged",
+    says="The agent took on {count}",
+)
 def coverage(facts: Facts) -> Mark:
     return _once_decided(facts, "yes") if facts.kind in _QUALITY else "no" if facts.kind == "handed_off" else None
 
@@ -335,14 +374,24 @@ def behaviour_match(facts: Facts) -> Mark:
     return _said(facts.did == facts.expected)
 
 
-@_metric("the reviews say that it was correct", "tasks reviewed or drawn for review", evidence="both")
+@_metric(
+    "the reviews say that it was correct",
+    "tasks reviewed or drawn for review",
+    evidence="both",
+    says="Reviewers found {count} correct",
+)
 def correct(facts: Facts) -> Mark:
     """A review is a check of this name, so only the tasks that lack one come here."""
     return _still_out(facts) if facts.audited and facts.went and facts.kind == "live" else None
 
 
 _template(
-    SIGNAL + "NAME", "that signal came `within` the gate's time", "live tasks", higher_is_better=False, evidence="live"
+    SIGNAL + "NAME",
+    "that signal came `within` the gate's time",
+    "live tasks",
+    higher_is_better=False,
+    evidence="live",
+    says="The signal {name} followed {count}",
 )
 
 
@@ -353,9 +402,21 @@ def failed_receipt(facts: Facts) -> Mark:
     return _still_out(facts) if facts.went == "redeemed" else _said(facts.went != "done")
 
 
-_template("faster_than", "decided within `value`", "decisions", counter_metric="agreed")
-_template("cheaper_than", "cost at most `value`", "decisions", counter_metric="agreed")
-_template(CHECK + "NAME", "that check passed", "tasks to which it applies")
+_template(
+    "faster_than",
+    "decided within `value`",
+    "decisions",
+    counter_metric="agreed",
+    says="The agent was fast enough on {count}",
+)
+_template(
+    "cheaper_than",
+    "cost at most `value`",
+    "decisions",
+    counter_metric="agreed",
+    says="The agent was cheap enough on {count}",
+)
+_template(CHECK + "NAME", "that check passed", "tasks to which it applies", says="The check {name} said yes to {count}")
 
 
 # The metrics of its behaviour, which make up the profile.

@@ -5,10 +5,15 @@ No code page is guessed: a few accented letters fit several, and a wrong guess w
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 
 from consumers.files.events import BrokenFile
+
+#: The commonest characters of UTF-8, as Windows-1252 shows them.
+_GARBLED = re.compile("Ã[Ÿ\xa0-\xbf]|â€")
+_MIXED = "this line is UTF-8 and others are not; export all of the file as UTF-8"
 
 
 def in_utf8(chunks: Iterator[bytes], code_page: str | None) -> Iterator[bytes]:
@@ -41,6 +46,8 @@ def _recoded_unless_utf8(chunks: Iterator[bytes], code_page: str) -> Iterator[by
 def _recoded(chunks: Iterator[bytes], encoding: str, line: int) -> Iterator[bytes]:
     try:
         for text in codecs.iterdecode(chunks, encoding):
+            if not encoding.startswith("utf") and (found := _GARBLED.search(text)):
+                raise BrokenFile(_MIXED, line + text.count("\n", 0, found.start()))
             line += text.count("\n")
             yield text.encode()
     except UnicodeDecodeError as error:

@@ -59,6 +59,6 @@ def _not_json(error: json.JSONDecodeError, start: int, line: int) -> BrokenFile:
     cause = f"not JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}; mend this line"
     if len(error.doc) - start >= LONGEST_HELD:
         return BrokenFile(f"{cause}, unless the event from line {line} on is larger than the limit of 4 MiB", at_fault)
-    if not found:
+    if error.msg.startswith("Unterminated") or not re.search(r"[\]}]", error.doc[error.pos :]):
         return BrokenFile("this value never ends: a bracket is missing, or the file is cut short", line)
     return BrokenFile(cause, at_fault)

@@ -83,7 +83,8 @@ def _rows(
             names = _names(cells, columns, line)
         elif not is_grid and (len(cells) < len(names) or any(map(str.strip, cells[len(names) :]))):
             if text.count(b'"') % 2:  # It may be the end of a cell, whose earlier lines have passed for rows.
-                raise BrokenFile("a quote in this row has no pair, so one in this row or above is wrong; mend it", line)
+                width = f"it has {len(cells)} columns where the header has {len(names)}"
+                raise BrokenFile(f"a quote in this row has no pair, and {width}; mend it or a quoted cell above", line)
             yield line, Unreadable(f"the header has {len(names)} columns and this row has {len(cells)}", text)
         else:
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}

@@ -38,7 +38,7 @@ def grants(
         )
         for item in items
     ]
-    print_table(("Granted (UTC)", "Task", "Version", "By", "State"), rows, "No such grants.")
+    print_table(("Granted (UTC)", "Task", "Version", "Allowed by", "State"), rows, "No such grants.")
 
 
 def held(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_json: Json = False) -> None:

@@ -111,7 +111,7 @@ def _how_to_read(wanted: int, steps: NextSteps | None) -> list[str]:
             "Readings need a database, and this replay kept none. Run it again with",
             "`--db greenroom.db`, and then `greenroom queue --db greenroom.db`.",
         ]
-    return [why, f"The queue has about {wanted:,} now, and the answers may call for more:", *steps.by_sheet()]
+    return [why, f"Drafts that wait for a reading: about {wanted:,}. The answers may call for more.", *steps.by_sheet()]
 
 
 def _metrics(report: Report) -> Table | None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from comparators.facts import Facts
 from comparators.metrics.catalogue import Metric
 from comparators.statistics.significance import holm, mantel_haenszel, mcnemar, mixes_differ, smallest_paired_change
+from rollout.drift.dependence import Threads
 from rollout.drift.model import COARSEST, Change, Mix, MixRow, Untested
 from rollout.drift.strata import (
     EVEN,
@@ -22,7 +23,6 @@ from rollout.drift.strata import (
     smallest_unpaired_change,
     widened,
 )
-from rollout.drift.threads import Threads
 from rollout.policy.ladder import Segment
 from rollout.reports.estimates import Part, Parts, at_best, count_of, part_of, parts_of
 

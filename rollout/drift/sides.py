@@ -11,7 +11,7 @@ from sqlalchemy import exists, func, select, tuple_
 from comparators.facts import Facts, load_facts
 from comparators.tables import COMPARISONS
 from rollout.contract.sides import Side
-from rollout.drift.threads import Threads
+from rollout.drift.dependence import Threads
 from rollout.policy.ladder import Segment
 from rollout.state.transaction import View
 from shadow.store.sql import rows_of

@@ -37,7 +37,7 @@ from rollout.policy.admission import (
     Approval,
     Refusal,
     Situation,
-    admit,
+    check_admission,
     content_of,
     is_another_task,
     not_live,
@@ -96,7 +96,7 @@ class Checks:
             [RefusalCause("writes_agreed", unproven)] if unproven else (),
             self._forgotten,
         )
-        return admit(pick.proposal, situation)
+        return check_admission(pick.proposal, situation)
 
     def rung_of(self, pick: Pick) -> int:
         attempt = self._attempt(pick)
@@ -320,7 +320,8 @@ def _granted(view: View, grant: Grant, difference: str | None) -> Admission:
         return _no(mode, "differs", difference, is_taken=state in ("open", "redeemed"))
     if state != "open":
         return _no(mode, state, ENDINGS[state], is_taken=state == "redeemed")
-    return Admission("live", f"granted by {grant.approved_by or grant.stage}, revision {grant.revision}", grant.id)
+    by = f"approved by {grant.approved_by}" if grant.approved_by else f"allowed on the stage {grant.stage}"
+    return Admission("live", f"{by}, under revision {grant.revision} of the contract", grant.id)
 
 
 def _difference(view: View, granted: tuple[Task, Decision], asked: tuple[Task, Decision]) -> str | None:

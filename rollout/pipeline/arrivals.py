@@ -28,7 +28,6 @@ from rollout.state.transaction import Transaction, View
 from shadow import limits
 from shadow.json_values import dump_json
 from shadow.records import Decision, Kind, Outcome, Receipt, Review, Signal, Task
-from shadow.store.calls import finish_calls
 from shadow.store.records import TaskRecords, Timed, Writer, known_tasks, load_tasks, match_waiting
 from shadow.store.silence import record_beats
 from shadow.store.threads import link_threads, load_members, threads_of
@@ -77,8 +76,6 @@ def store(tx: Transaction, batch: Batch) -> Stored:
         begin_traces(
             db, state.id, {task.id: batch.origins[task.id] for task, _ in new_tasks if task.id in batch.origins}
         )
-    if state.rules.called and not tx.replay:
-        finish_calls(db, state.id, [each for each, _ in batch.records if isinstance(each, Decision)], writer.version)
     woken = _note_beats(tx, timed[Outcome]) if state.rules.outcomes.on_silence == "did_nothing" else []
     return Stored(batch, new_tasks, woken, _at_hand(tx, screened, writer, [task for task, _ in new_tasks]))
 

@@ -2,23 +2,23 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 
 from comparators.evidence.counters import Comparison, add_comparisons
 from comparators.evidence.tapes import extend_tape, join_turns
 from rollout.ladder.attempts import place_of
+from rollout.pipeline.arrivals import Stored
 from rollout.policy.routing import Contender, Sample, route, sample_of
 from rollout.policy.verdicts import trial_stage
 from rollout.state.state import State, called_agent, settings_of
 from rollout.state.tables import AttemptRow, VersionRow
 from rollout.state.transaction import Transaction
-from shadow.records import Task
-from shadow.store.calls import owe_calls
+from shadow.records import Decision
+from shadow.store.calls import finish_calls, owe_calls
 
 
-def assign(tx: Transaction, tasks: Sequence[tuple[Task, int]]) -> list[Comparison]:
-    """Give each new task, by its segment, a mode and a place in each version's evidence, and queue its calls."""
-    state = tx.state
+def assign(tx: Transaction, stored: Stored) -> list[Comparison]:
+    """Give each new task a mode and a place in each version's evidence. A call is owed until a decision has come."""
+    state, tasks = tx.state, stored.new_tasks
     contests = {segment: _contest(tx, segment) for segment in dict.fromkeys(segment for _, segment in tasks)}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
     samples = {attempt.id: _sample(state, attempt) for contest in contests.values() for _, attempt in contest}
@@ -46,6 +46,8 @@ def assign(tx: Transaction, tasks: Sequence[tuple[Task, int]]) -> list[Compariso
         owed = {each.task_id for each in rows if state.families.get(each.version, each.version) == version.label}
         if owed:
             owe_calls(tx.db, state.id, version.label, list(owed), time.time())
+    decided = [each for each, _ in stored.batch.records if isinstance(each, Decision)]
+    finish_calls(tx.db, state.id, decided, state.contract.agent.version)
     return rows
 
 

@@ -148,6 +148,9 @@ def compare(tx: Transaction, cases: Cases, changes: CounterChanges) -> None:
         if is_traced and facts.kind not in ("pending", old.known.kind):
             traced.append((task.id, conventions.comparison(old.version, facts.kind)))
         changes.update(task, old, facts, due)
+        if heard_at := task.heard_at:
+            # A time in the future must not keep the evidence fresh until then.
+            changes.hear(old, min(heard_at, now))
     changes.write_comparisons(tx.db)
     if readings:
         readings.write()

@@ -24,6 +24,7 @@ from shadow.store.tables import ERASURES, OUTCOMES, TASKS
 from shadow.store.threads import on_threads
 
 _ON_THREADS = on_threads(TASKS, "thread", "at", "erased")
+_REPLIES = on_threads(OUTCOMES, "thread", "task_id", "at", "digest")
 
 #: What is left where it matters that there was a text: the agent had failed, the person had answered.
 _REMAINS = {("decisions", "error"): "erased", ("outcomes", "text"): ""}
@@ -66,10 +67,10 @@ def erase_records(writer: Writer, ids: Collection[str]) -> None:
 
 def erase_openings(writer: Writer, threads: list[str]) -> None:
     """Erase what staff wrote on these threads before their first task, where that task is erased."""
-    for thread, (at, is_erased) in _first_and_last(writer, threads)[0].items():
-        if is_erased:
-            earlier = (OUTCOMES.c.task_id == UNLINKED) & (OUTCOMES.c.thread == thread) & (OUTCOMES.c.at < at)
-            erase_rows(writer, OUTCOMES, earlier)
+    began = {thread: at for thread, (at, is_erased) in _first_and_last(writer, threads)[0].items() if is_erased}
+    replies = writer.db.rows(_REPLIES, rollout=writer.rollout, ids=list(began)) if began else []
+    if digests := [digest for thread, id, at, digest in replies if id == UNLINKED and at < began[thread]]:
+        erase_rows(writer, OUTCOMES, (OUTCOMES.c.task_id == UNLINKED) & among(OUTCOMES.c.digest, digests))
 
 
 def erase_arrivals(writer: Writer, batch: Batch) -> None:

@@ -19,7 +19,7 @@ def ingest(tx: Transaction, batch: Batch) -> list[Comparison]:
     Gives the comparisons of its new tasks, which say who does each.
     """
     stored = store(tx, batch)
-    assigned = assign(tx, stored.new_tasks)
+    assigned = assign(tx, stored)
     for ids in in_pages(link(tx, stored), PAGE):
         cases = load_cases(tx, ids, stored.at_hand, assigned)
         settle_cases(tx, cases)
@@ -32,11 +32,11 @@ def settle(tx: Transaction, ids: list[str]) -> None:
     settle_cases(tx, load_cases(tx, ids))
 
 
-def settle_cases(tx: Transaction, cases: Cases, held: CounterChanges | None = None) -> None:
-    """The second half of the story. A caller that holds the counters' changes writes them once for many pages."""
-    changes = held or CounterChanges(tx.state.id, tx.now)
+def settle_cases(tx: Transaction, cases: Cases, deferred: CounterChanges | None = None) -> None:
+    """Veto, admit, compare and count. With `deferred`, the caller writes the counters, once for many pages."""
+    changes = deferred or CounterChanges(tx.state.id, tx.now)
     veto(tx, cases)
     admit(tx, cases)
     compare(tx, cases, changes)
-    if not held:
+    if not deferred:
         changes.write_counters(tx.db)

@@ -77,7 +77,7 @@ class Situation:
     forgotten: Forgotten = NOTHING_FORGOTTEN
 
 
-def admit(proposal: Proposal, situation: Situation) -> Charge | Refusal:
+def check_admission(proposal: Proposal, situation: Situation) -> Charge | Refusal:
     """What the grant would charge, or why there is none."""
     rung, now, approval = situation.rungs[situation.rung], situation.now, situation.approval
     if rung.mode != "live":

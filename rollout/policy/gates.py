@@ -265,6 +265,7 @@ class _GateLook:
             conversations=round(self._of) if self._has_threads else None,
             flawless=round(whole[Grade.GOOD]) if self.watch.whole_threads else None,
             first=round(cut.of) if cut and round(cut.of) < round(self._of) else None,
+            says=gate.measure.says,
         )
         grounds = [why(counts, **figures)]
         if metric.remedy and self._grades[Grade.UNKNOWN] > self._grades[Grade.GOOD]:

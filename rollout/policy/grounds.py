@@ -9,23 +9,6 @@ from typing import Any, NamedTuple
 from shadow.times import format_duration, format_time
 from shadow.wording import counted, percent
 
-#: How a count reads for the usual metrics, by the name up to any colon. Other metrics are shown by their names.
-_COUNTS = {
-    "coverage": "The agent took on {count}",
-    "agreed": "The agent agreed with the person on {count}",
-    "unchanged": "People changed nothing in {count}",
-    "edited": "People edited {count}",
-    "discarded": "People discarded {count}",
-    "material_edit": "People made a material edit to {count}",
-    "writes_agreed": "The agent made the same writes as the person on {count}",
-    "agent_errors": "The agent failed on {count}",
-    "correct": "Reviewers found {count} correct",
-    "faster_than": "The agent was fast enough on {count}",
-    "cheaper_than": "The agent was cheap enough on {count}",
-    "signal": "The signal {name} followed {count}",
-    "check": "The check {name} said yes to {count}",
-}
-_OTHER_COUNT = "The metric {metric} counts {count}"
 _DOUBTS = {
     "unread": "unread",
     "lost": "lost in a gap or erased unread",
@@ -141,11 +124,12 @@ class GateCounts(NamedTuple):
     flawless: int | None = None
     #: Set if only so many of the oldest observations settle the gate.
     first: int | None = None
+    says: str = "{count}"
 
     @property
     def found(self) -> str:
         kind, _, name = self.metric.partition(":")
-        found = _COUNTS.get(kind, _OTHER_COUNT).format(count=f"{self.yes:,} of {self.of:,}", name=name, metric=kind)
+        found = self.says.format(count=f"{self.yes:,} of {self.of:,}", name=name, metric=kind)
         if not self.is_known:
             found = f"No task has a result for {self.metric} yet"
         elif self.conversations is not None:

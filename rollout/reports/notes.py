@@ -31,7 +31,7 @@ _MOST_SIGNAL_NAMES = 1000
 _ON_ISOLATION: dict[Isolation | None, str] = {
     "partial": "Isolation is partial: on Linux before 6.12 the agent can signal other processes, and end them.",
     "none": "Isolation is none: this version has run without a sandbox, so its own code can make real changes.",
-    "not_enforced": "The agent runs outside Greenroom, which enforces no isolation there.",
+    "not_enforced": "Greenroom does not run this agent, so it cannot keep it from acting by itself.",
     "no_team_code": "Greenroom calls this agent's model itself and runs none of your code, so no sandbox is needed.",
 }
 

@@ -69,6 +69,8 @@ def _tool(endpoint: ToolEndpoint, keys: Keys) -> HttpTool:
 
 
 def _address(url: str, headers: dict[str, str], keys: Keys) -> Address:
+    if any(name.lower() == "authorization" and not value.isascii() for name, value in headers.items()):
+        raise Fault(keys, f"{keys[-1]}: its token holds a character that is not ASCII, such as a curly quote")
     try:
         return Address.parse(url, headers)
     except InputError as error:

@@ -10,7 +10,7 @@ from tests.servers.greenroom import run
 
 def test_a_fork_has_the_output_and_the_exit_code_of_a_fresh_process(tmp_path):
     (tmp_path / "contract.yaml").write_text(SIMPLE)
-    (tmp_path / "tasks.jsonl").write_text('{"id": "1"}\n{"id": \n')
+    (tmp_path / "tasks.jsonl").write_text('{"id": "1", "at": "2026-01-05T09:00:00Z"}\n{"id": \n')
     words = "replay", "contract.yaml", "--tasks=tasks.jsonl", "--check"
     forked, fresh = (run(*words, cwd=tmp_path, fresh=fresh, COLUMNS="60") for fresh in (False, True))
     assert (forked.returncode, forked.stdout, forked.stderr) == (fresh.returncode, fresh.stdout, fresh.stderr)

@@ -16,6 +16,8 @@ import webencodings
 #: Past these, the source is compared as it is.
 MOST_PARTS = 100
 MOST_DEPTH = 8
+#: Where a label means something else in a mail than in a browser. Programs that say ASCII often send UTF-8.
+_MAIL_LABELS = {"latin-1": "latin1"} | dict.fromkeys(("us-ascii", "ascii", "utf_8", "unknown-8bit", ""), "utf-8")
 _LONGEST_HEADER = 2048
 
 _HEADERS = re.compile(r"(?:[!-9;-~]++:.*+\n(?:[ \t].*+\n)*+)*+(?:\n|\Z)")
@@ -101,7 +103,7 @@ def _decode(body: str, headers: Message) -> str:
     else:
         return body  # Whoever put the message into a record has decoded it.
     # Strictly too, or texts that differ could come out the same.
-    return str(webencodings.decode(data, charset, errors="strict")[0])
+    return str(webencodings.decode(data, _MAIL_LABELS.get(charset, charset), errors="strict")[0])
 
 
 def _unflow(text: str, joint: str) -> str:

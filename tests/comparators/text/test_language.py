@@ -78,7 +78,7 @@ def test_the_model_is_not_loaded_for_tasks_that_have_a_language_or_no_prose():
     script = f"""
 import sys
 from consumers.batches import Batch
-from consumers.mapping import Mapper
+from consumers.mapping.mapper import Mapper
 for task in [{{"id": 1, "language": "de", "input": {GERMAN!r}}}, {{"id": 2, "input": {{"order": 7}}}}]:
     Mapper({{}}).read("tasks", task, "here", Batch())
 sys.exit("py3langid" in sys.modules)

@@ -81,3 +81,18 @@ def test_exports_joined_from_two_encodings_are_refused(tmp_path, first, last):
 def test_what_cannot_be_decoded_is_named_by_its_line(tmp_path, content, files, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content, files=files)
+
+
+def test_a_named_code_page_does_not_garble_the_utf8_rows_of_a_mixed_file(tmp_path):
+    mixed = table(WESTERN[:1]).encode() + "9,Voilà\r\n".encode("cp1252") + b"10,Yes\r\n"
+
+    with pytest.raises(InputError, match=":2: this line is UTF-8 and others are not"):
+        texts_of(tmp_path, mixed, encoding="cp1252")
+
+
+def test_a_list_that_is_cut_anywhere_is_said_to_be_cut_short(tmp_path):
+    whole = json.dumps([{"task_id": number, "text": "It is on its way."} for number in range(2)], indent=1).encode()
+
+    for end in range(8, len(whole)):
+        with pytest.raises(InputError, match="cut short"):
+            texts_of(tmp_path, whole[:end])

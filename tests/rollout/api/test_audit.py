@@ -2,10 +2,10 @@ import json
 from hashlib import sha256
 
 import pytest
+from sqlalchemy import text
 
 from rollout.api import audit
 from tests.samples.refunds import live_contract, refund
-from tests.sql import run_sql
 
 REPLIES = "/v1/rollouts/replies"
 
@@ -42,7 +42,7 @@ def test_an_export_can_be_verified_with_nothing_but_sha256(start, database_url, 
 def test_tampering_is_found_and_is_a_veto(start, database_url, tampering, cause):
     api = with_grants(start(database_url, **live_contract()))
     with api.app.state.database.write() as db:
-        assert run_sql(db, tampering)
+        assert db.run(text(tampering))
     verified = api.post(f"{REPLIES}/audit/verify").json()
     assert not verified["intact"]
     assert cause in verified["breaks"][0]["cause"]

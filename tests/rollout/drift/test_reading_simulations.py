@@ -9,7 +9,7 @@ import pytest
 from comparators.facts import Facts
 from comparators.metrics.catalogue import CATALOGUE
 from rollout.drift.changes import conclude, mix_of, paired_tests, unpaired_tests, worth_listing
-from rollout.drift.threads import Threads
+from rollout.drift.dependence import Threads
 from rollout.policy.ladder import Segment
 
 RUNS = 200

@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from rollout.contract.loader import parse_contract
-from rollout.policy.admission import Approval, Refusal, Situation, admit
+from rollout.policy.admission import Approval, Refusal, Situation, check_admission
 from rollout.policy.budgets import Charge
 from rollout.policy.causes import RefusalCause
 from rollout.policy.ladder import Rung
@@ -34,7 +34,9 @@ def propose(*actions, rails=(), contract=(), task=(), **decision):
 
 def rule(proposal, done_at=None, **situation):
     rungs = [Rung(stage.name, [proposal.contract]) for stage in proposal.contract.stages]
-    return admit(proposal, Situation(TUESDAY_NOON, rungs, 1, lambda _: Charge(), lambda _: done_at, **situation))
+    return check_admission(
+        proposal, Situation(TUESDAY_NOON, rungs, 1, lambda _: Charge(), lambda _: done_at, **situation)
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from comparators.facts import load_facts
 from consumers.dead_letters import list_dead_letters
 from rollout.upkeep.retries import retry_dead_letters
 from shadow import limits
+from shadow.store.calls import count_calls
 from shadow.times import DAY
 from tests.driver import DRAFT, REWORDED, REWRITTEN, SIMPLE, Driver
 from tests.sql import run_sql
@@ -281,3 +282,16 @@ def test_any_order_batching_and_repetition_gives_what_a_replay_gives(driver, his
         driver.feed(**by_kind(stream[:size]))
         del stream[:size]
     assert figures(driver) == replayed
+
+
+def test_no_call_is_owed_for_a_task_that_has_its_decision(on_sqlite):
+    def owed():
+        with on_sqlite.rollout.view() as view:
+            return count_calls(view.db, view.state.id, "v1")
+
+    on_sqlite.serve(agent={"kind": "http", "url": "http://127.0.0.1:9/", "version": "v1", "model": "a"})
+    on_sqlite.feed(tasks=[{"id": "x"}, {"id": "y"}], decisions=[{"task_id": "x", "text": "Done.", "model": "b"}])
+    assert owed() == 1
+    on_sqlite.revise(agent={"kind": "recorded", "version": "v1", "model": "a"})
+    on_sqlite.feed(decisions=[{"task_id": "y", "text": "Done."}])
+    assert owed() == 0

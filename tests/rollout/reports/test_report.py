@@ -95,7 +95,7 @@ def test_notes_say_where_unchanged_is_understated_and_what_the_agent_owes(driver
     driver.serve(SIMPLE, candidates=[{"kind": "python", "call": "my_agent:reply", "version": "v2"}])
     driver.traffic(1)
     in_shadow, on_isolation = driver.report().notes
-    assert "enforces no isolation" in on_isolation
+    assert "does not run this agent" in on_isolation
     assert [driver.report(each).isolation for each in (None, "v2")] == ["not_enforced", None]
     assert in_shadow.startswith("In shadow, people do not see the draft")
     assert driver.report("v2").notes[1:] == [

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from sqlalchemy import text
+from sqlalchemy import column, select, table, text
 from sqlalchemy.exc import OperationalError
 
 from shadow.errors import InputError, Unavailable
@@ -32,7 +32,8 @@ def read(database):
 
 def increment(database):
     with database.write() as db:
-        run_sql(db, "UPDATE counters SET value = ?", sql_value(db, "SELECT value FROM counters FOR UPDATE") + 1)
+        locked = select(table("counters", column("value"))).with_for_update()
+        run_sql(db, "UPDATE counters SET value = ?", db.value(locked) + 1)
 
 
 def test_a_write_that_fails_leaves_nothing(database):

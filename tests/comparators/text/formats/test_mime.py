@@ -67,6 +67,12 @@ def test_an_alternative_that_is_for_programs_is_not_the_reply():
         ("From: a@example.com\nTo: b@example.com\nSubject: Re\n\nGrüße", "Grüße"),
         ("Content-Type: text/plain; charset=latin-1\nContent-Transfer-Encoding: 8bit\n\nGrüße", "Grüße"),
         ("Content-Type: text/plain; charset=iso-8859-1\nContent-Transfer-Encoding: quoted-printable\n\n=80", "€"),
+        (
+            "Content-Type: text/plain; charset=latin-1\nContent-Transfer-Encoding: quoted-printable\n\nGr=FC=DFe",
+            "Grüße",
+        ),
+        ("Content-Type: text/plain; charset=us-ascii\nContent-Transfer-Encoding: base64\n\nR3LDvMOfZQ==", "Grüße"),
+        ("Content-Type: text/plain; charset=unknown-8bit\nContent-Transfer-Encoding: base64\n\nSGk=", "Hi"),
         ("Content-Type: text/plain; charset=gb2312\nContent-Transfer-Encoding: quoted-printable\n\n=E9F", "镕"),
         ("Content-Type: text/plain; charset=shift_jis\nContent-Transfer-Encoding: quoted-printable\n\n=87@", "①"),
         ("Content-Type: text/plain; format=flowed; delsp=yes\n\n> Where \n> is it? \n退 \n款\n-- \nMia", "退款"),
