@@ -248,8 +248,7 @@ class Rollout:
 
     def _finish(self, tx: Transaction) -> None:
         while tx.unsettled:
-            ids = [tx.unsettled.pop() for _ in range(min(len(tx.unsettled), PAGE))]
-            settle(tx, ids)
+            settle(tx, [tx.unsettled.pop() for _ in range(len(tx.unsettled))])
         tx.finish()
         # A large batch may have begun long before the halt was asked for.
         if tx.lets_the_agent_act and waiting_halts(self.database, tx.db, self.name):

@@ -263,7 +263,7 @@ class CounterChanges:
         for written in (self._settled, self._rows, self._read, self._unread, self._withdrawn, self._audits):
             written.clear()
 
-    def write_counters(self, db: Connection) -> None:
+    def count(self, db: Connection) -> None:
         """Move the counters by all that `update` was told since the last time."""
         totals: Counter[Row] = Counter()
         for (version, day, segment, facts), tasks in self._totals.items():

@@ -35,8 +35,8 @@ def recount(db: Connection, rollout: int, now: float) -> None:
             changes.update(task, row, _recounted(row, task, state.rules, task.id in erased), row.due)
         changes.write_comparisons(db)
         if changes.is_full:
-            changes.write_counters(db)
-    changes.write_counters(db)
+            changes.count(db)
+    changes.count(db)
     # A segment keeps its rung, so what the new rule finds in its past raises no alarm.
     attempts = [*state.attempts.values(), *state.pools.values()]
     climbed = [each.id for each in attempts if state.rung(each.stage)]

@@ -67,7 +67,7 @@ def store(tx: Transaction, batch: Batch) -> Stored:
         "receipts": writer.receipts(timed[Receipt]),
     }
     record_intake(writer, new, screened.rejections)
-    if state.has_erased:
+    if state.has_erased and screened:
         erase_arrivals(writer, screened)
     _heed(tx, screened, writer)
     if state.rules.signal_windows:
@@ -80,7 +80,7 @@ def store(tx: Transaction, batch: Batch) -> Stored:
     return Stored(batch, new_tasks, woken, _at_hand(tx, screened, writer, [task for task, _ in new_tasks]))
 
 
-def link(tx: Transaction, stored: Stored) -> list[str]:
+def link(tx: Transaction, stored: Stored) -> set[str]:
     """Match the replies on the batch's threads with their tasks. Gives all tasks that the batch may have changed."""
     records = [record for record, _ in stored.batch.records]
     answered = [each.task_id for each in records if isinstance(each, (Outcome, Receipt)) and each.task_id]
@@ -90,7 +90,7 @@ def link(tx: Transaction, stored: Stored) -> list[str]:
     relinked = link_threads(tx.db, tx.state.id, list(threads)) if threads else set()
     _revoke_outdated(tx, answered, list(threads))
     named = {record.task_id for record in records if not isinstance(record, Task) and record.task_id}
-    return sorted(named.union((task.id for task, _ in stored.new_tasks), stored.woken, relinked))
+    return named.union((task.id for task, _ in stored.new_tasks), stored.woken, relinked)
 
 
 def screen(tx: Transaction, batch: Batch) -> Batch:

@@ -1,4 +1,4 @@
-"""A page of cases, and the steps that `settle` takes on it. A case is one version's comparison on one task."""
+"""A page of cases, and the steps that `ingest` takes on it. A case is one version's comparison on one task."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from rollout.policy.guardrails import has_overreached
 from rollout.policy.vetoes import Proposal, could_be_vetoed
 from rollout.state.signal_stream import with_heard
 from rollout.state.transaction import Transaction
-from shadow.store.records import TaskRecords, erased_among, erased_in, load_task_records, load_tasks
+from shadow.store.records import TaskRecords, erased_among, erased_in, load_task_records, load_tasks, note_unmatched
 from shadow.store.silence import mark_silent
 from shadow.telemetry import conventions
 from shadow.telemetry.spans import is_tracing
@@ -54,7 +54,7 @@ class Cases:
 def load_cases(
     tx: Transaction, ids: list[str], at_hand: Mapping[str, TaskRecords] = {}, assigned: Sequence[Comparison] = ()
 ) -> Cases:
-    """All that is stored about those of these tasks that have come. What is `at_hand` is not loaded back."""
+    """Load all that is stored about these tasks, but for what is `at_hand`. Notes those that have not come."""
     db, rollout, rules = tx.db, tx.state.id, tx.state.rules
     if rules.signal_windows:
         rules = with_heard(db, rollout, rules)
@@ -65,6 +65,8 @@ def load_cases(
     tasks = load_task_records(db, rollout, others := [id for id in ids if id not in fresh] if fresh else ids)
     rows = load_comparisons(db, rollout, others if len(others) == len(tasks) else list(tasks))
     tasks |= fresh
+    if len(tasks) < len(ids):
+        note_unmatched(db, rollout, [id for id in ids if id not in tasks])
     rows += [row for row in assigned if row.task_id in tasks and not row.is_stored]
     if rules.outcomes.on_silence == "did_nothing":
         mark_silent(db, rollout, tasks.values(), rules.window, tx.now)
@@ -98,9 +100,9 @@ def veto(tx: Transaction, cases: Cases) -> None:
 
 
 def admit(tx: Transaction, cases: Cases) -> None:
-    """Grant the new decisions that were picked to go live, and publish the drafts. History does neither."""
+    """Grant the new decisions that were picked to go live, and publish the drafts."""
     state = tx.state
-    modes = () if tx.replay else ("live", "draft") if state.contract.outputs.drafts else ("live",)
+    modes = ("live", "draft") if state.contract.outputs.drafts else ("live",)
     due = [
         (row, task)
         for row, task in cases.decided

@@ -18,8 +18,8 @@ from rollout.ladder.attempts import begin_attempt
 from rollout.ladder.controller import summarise
 from rollout.ladder.revisions import is_revised, revise
 from rollout.pipeline.arrivals import store
-from rollout.pipeline.cases import load_cases
-from rollout.pipeline.ingest import PAGE, settle_cases
+from rollout.pipeline.cases import compare, load_cases, veto
+from rollout.pipeline.ingest import PAGE
 from rollout.pipeline.replay_dates import Dates, Misdated
 from rollout.policy.routing import LOTS
 from rollout.state.ladders import count_replay
@@ -73,14 +73,17 @@ def replay_history(
     called = [agent for version in versions if version.label in listed and (agent := called_agent(version))]
     changes = CounterChanges(state.id, as_of)
     for ids in all_tasks(tx.db, state.id, PAGE):
-        settle_cases(tx, cases := load_cases(tx, ids), changes)
+        # As in `ingest`, but history admits nothing, and its counters are written once for many pages.
+        cases = load_cases(tx, ids)
+        veto(tx, cases)
+        compare(tx, cases, changes)
         if changes.is_full:
-            changes.write_counters(tx.db)
+            changes.count(tx.db)
         for agent in called:
             owed = [id for id, each in cases.tasks.items() if each.replay == tx.replay and agent.samples(id)]
             owe_calls(tx.db, state.id, agent.version, owed, 0)
         on_compared(len(ids))
-    changes.write_counters(tx.db)
+    changes.count(tx.db)
     for version in versions:
         summarise(tx, assess(tx, version))
     return replayed
