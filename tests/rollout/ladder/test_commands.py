@@ -175,10 +175,11 @@ def test_a_halt_wins_against_a_promotion_that_comes_at_the_same_time(driver, dat
         for _ in range(8):
             before = len(driver.events())
             list(pool.map(command, [driver, other], ["halt", "promote"], [{}, FORCE]))
+            # A halt that found the lock held is in force at once, and logged by the next write: here, an admission.
+            assert other.report().halted and not grants(other)
             events = [each["event"] for each in driver.events()[before:]]
             assert "promoted" not in events[events.index("halted") :]
             assert ("promoted" in events) != ("command_refused" in events)
-            assert other.report().halted and not grants(other)
             driver.command("resume")
             with suppress(Refused):
                 driver.command("rollback", stage="canary")
