@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from fastapi import Depends, HTTPException, Request
 
 from rollout.access.tokens import ADMIN, PREFIX, Role, hash_token, holders
-from rollout.api.requests import SharedCommit
+from rollout.api.commits import SharedCommit
 from shadow.store.database import Database
 
 if TYPE_CHECKING:

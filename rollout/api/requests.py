@@ -1,16 +1,13 @@
 """Reading a request's body, within the limit."""
 
-import asyncio
-from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException, Query, Request
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
 from shadow import limits
-from shadow.errors import InputError, Unavailable
+from shadow.errors import InputError
 from shadow.json_values import Pairs, load_json, storable
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -87,44 +84,3 @@ def parse_body(body: bytes) -> Any:
         return load_json(body, _Repeating)
     except ValueError as error:
         raise InputError(f"the body cannot be read: {error}") from None
-
-
-Item = TypeVar("Item")
-
-
-Result = TypeVar("Result")
-
-
-class SharedCommit(Generic[Item, Result]):
-    """Runs `commit` in a thread on whatever has queued up since the last one. It gives one result for each item."""
-
-    def __init__(self, commit: Callable[[list[Item]], Sequence[Result]], most: int) -> None:
-        self._commit, self._most = commit, most
-        self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
-        self._draining: asyncio.Task[None] | None = None
-
-    async def submit(self, item: Item) -> Result:
-        """Wait until the item is committed, and give its result."""
-        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, answer))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        return await answer
-
-    async def _drain(self) -> None:
-        while self._waiting:
-            await self._answer([self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))])
-
-    async def _answer(self, group: list[tuple[Item, asyncio.Future[Result]]]) -> None:
-        try:
-            results = await asyncio.to_thread(self._commit, [item for item, _ in group])
-        except Exception as error:
-            for entry in group:
-                if len(group) > 1 and not isinstance(error, Unavailable):
-                    await self._answer([entry])  # One request's fault must not fail its neighbours.
-                elif not entry[1].cancelled():
-                    entry[1].set_exception(error)
-        else:
-            for (_, answer), result in zip(group, results, strict=True):
-                if not answer.cancelled():  # Its item is committed all the same.
-                    answer.set_result(result)

@@ -11,7 +11,7 @@ from consumers.batches import Batch
 from consumers.mapping.mapper import Mapper
 from consumers.quotes import quote
 from consumers.settings import Input, Inputs
-from rollout.api.requests import SharedCommit
+from rollout.api.commits import SharedCommit
 from rollout.grants.admission import Admission
 from rollout.rollout import Rollout
 from shadow.errors import InputError, NotFound, RecordError
