@@ -100,7 +100,7 @@ def _widening(view: View, version: VersionRow, stage: str, reason: str) -> Comma
 
 
 def _loosening(version: VersionRow, loosening: Loosening, reason: str) -> CommandPlan:
-    stage, done = loosening.stage, f"The looser terms apply: {', '.join(loosening.keys)}."
+    stage, done = loosening.stage, f"The changed contract is in force. It loosens {', '.join(loosening.keys)}."
 
     def carry_out(tx: Transaction, actor: str) -> str:
         tx.record("approved", actor, version=version.label, stage=stage, reason=reason, loosens=loosening.keys)
@@ -112,7 +112,7 @@ def _loosening(version: VersionRow, loosening: Loosening, reason: str) -> Comman
         take_step(tx)
         return done
 
-    return CommandPlan([done, f"So do any wider limits of {stage}."], loosening, carry_out)
+    return CommandPlan([done, f"If it widens the limits of {stage}, those apply too."], loosening, carry_out)
 
 
 def _of_held(held: Held, fate: str) -> str:

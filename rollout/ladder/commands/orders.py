@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from rollout.assurance.requirements import Requirements
+from rollout.ladder.revisions import waiting_loosening
 from rollout.policy.ladder import Scope
 from rollout.state.actors import LONGEST_WORDS
 from rollout.state.state import State
@@ -144,8 +145,11 @@ def attempts_in(state: State, version: VersionRow, scope: Scope) -> list[Attempt
 
 def check_stage(state: State, stage: str | None) -> None:
     names = [each.name for each in state.contract.stages]
-    if stage is not None and stage not in names:
-        raise NotFound(unknown_name("stage", stage, names))
+    if stage is None or stage in names:
+        return
+    if any(each.name == stage for each in state.stated.stages) and (loosening := waiting_loosening(state)):
+        raise NotFound(f"{stage} is new, and the changed contract is not yet in force; approve {loosening.stage} first")
+    raise NotFound(unknown_name("stage", stage, names))
 
 
 def check_requirements(view: View, version: VersionRow, places: Iterable[tuple[str, str | None]]) -> None:

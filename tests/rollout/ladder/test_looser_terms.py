@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from rollout.contract.loader import parse_contract
 from rollout.policy.terms import RULES, differences, held
-from shadow.errors import Refused
+from shadow.errors import NotFound, Refused
 from tests.driver import LIVE, SIMPLE, refund
 
 STRICT = """
@@ -172,9 +172,18 @@ def test_evidence_does_not_stand_in_for_the_person_and_what_is_stricter_applies_
     driver.wait("1m")
     terms = driver.rollout.in_force()[1]
     assert (terms.grant_ttl, terms.live_within, terms.owner) == (60, 600, "billing")
-    assert driver.command("approve", by="lead") == "The looser terms apply: grant_ttl."
+    assert driver.command("approve", by="lead") == "The changed contract is in force. It loosens grant_ttl."
     assert driver.rollout.in_force()[1].grant_ttl == 86400
     assert [(each["actor"], each["loosens"]) for each in driver.events("approved")] == [("lead", ["grant_ttl"])]
+
+
+def test_naming_a_new_stage_that_still_waits_says_what_to_approve(on_sqlite):
+    on_sqlite.serve(SIMPLE, stages=[SHADOW, DRAFTS])
+    on_sqlite.propose(stages=[SHADOW, DRAFTS, ALL])
+    with pytest.raises(NotFound, match=r"all is new, and the changed contract .*; approve shadow first"):
+        on_sqlite.command("approve", stage="all")
+    on_sqlite.command("approve", stage="shadow")
+    assert [each.name for each in on_sqlite.report().stages] == ["shadow", "drafts", "all"]
 
 
 def test_a_looser_gate_promotes_nothing_until_it_is_approved_and_then_on_new_evidence(on_sqlite):
