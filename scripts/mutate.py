@@ -160,7 +160,7 @@ RULES = [
     _rule(
         "a route needs a role",
         "api/access",
-        "any(permission in _PERMISSIONS[role] for role in self.roles)",
+        "any(permission in _PERMISSIONS[each.role] for each in self.remits)",
         "True",
         "tests/rollout/api/test_access.py",
     ),

@@ -18,6 +18,8 @@ SECRET_NAME = re.compile(
     r"(^|[-_])(authorization|auth|cookie|key|apikey|token|secret|password|passwd|signature|sig)$",
     re.IGNORECASE,
 )
+#: Of a rollout, a stage or a test.
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 #: A shorter value is no credential, and would match by chance.
 SHORTEST_SECRET = 8
 
@@ -38,7 +40,7 @@ _AS_WRITTEN = WithJsonSchema({"type": "string", "pattern": f"^{DURATION.pattern}
 Duration = Annotated[float, PlainValidator(parse_duration), _AS_WRITTEN]
 Expression = Annotated[str, AfterValidator(_compiles)]
 Money = Annotated[Decimal, Field(ge=0, lt=10**12, decimal_places=6)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 

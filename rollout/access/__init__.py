@@ -1,1 +1,1 @@
-"""Who may use the API and the console: named `tokens`, and the `sessions` that a login to the console opens."""
+"""Who may use the API and the console: named `tokens`, the `sessions` that a login opens, and their `remits`."""

@@ -4,10 +4,11 @@ import hmac
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import select
 
+from rollout.access.remits import Remit
 from rollout.access.tokens import ADMIN, hash_token, holders
 from rollout.state.tables import SESSIONS
 from shadow.errors import Unavailable
@@ -55,29 +56,29 @@ def open_session(db: Connection | None, name: str, token: str, now: float) -> st
     return secret
 
 
-def open_vouched_session(db: Connection | None, name: str, roles: Sequence[str], until: float, now: float) -> str:
+def open_vouched_session(db: Connection | None, name: str, remits: Sequence[Remit], until: float, now: float) -> str:
     """Log in someone whom the OIDC issuer has vouched for. The session ends when their token does."""
     secret = secrets.token_urlsafe(32)
-    _store(db, now, secret, _Login(name, "", " ".join(roles), min(until, now + LIFETIME)))
+    _store(db, now, secret, _Login(name, "", " ".join(map(str, remits)), min(until, now + LIFETIME)))
     return secret
 
 
 def session_holder(
     db: Connection, secret: str, admin_token: str | None, now: float
-) -> tuple[str, tuple[Any, ...]] | None:
-    """The name and the roles behind a cookie, for as long as the token that logged in is valid."""
+) -> tuple[str, tuple[Remit, ...]] | None:
+    """The name and the remits behind a cookie, for as long as the token that logged in is valid."""
     stored = db.rows(select(*SESSIONS.c[_Login._fields]).where(SESSIONS.c.hash == hash_token(secret)))
     login = _Login(*stored[0]) if stored else _unsaved.get(hash_token(secret))
     if login is None or login.expires_at <= now:
         return None
     if login.roles:
-        return login.name, tuple(login.roles.split())
-    roles: dict[str, str] = {hash: each.role for hash, each in holders(db).items() if each.name == login.name}
+        return login.name, tuple(map(Remit.parse, login.roles.split()))
+    remits = {hash: it.remit for hash, it in holders(db).items() if it.name == login.name and not it.has_expired(now)}
     if login.name == ADMIN and admin_token:
-        roles = {hash_token(admin_token): "admin"}
-    for token_hash, role in roles.items():
+        remits = {hash_token(admin_token): Remit("admin")}
+    for token_hash, remit in remits.items():
         if hmac.compare_digest(login.proof, _proof(secret, token_hash)):
-            return login.name, (role,)
+            return login.name, (remit,)
     return None
 
 

@@ -1,6 +1,6 @@
 """The HTTP API. Every route needs a token, but for `/healthz` and `/readyz`.
 
-Each module has the routes of one subject. `access` says who may call what, and `served` is a rollout as they see it.
+Each module has the routes of one subject. `access` says who may call what, and `roster` on which rollouts.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 from rollout.api import flags, grants, orders, records, traces
 from rollout.api.access import Doorkeeper, Permission, needs
 from rollout.api.requests import write_schemas
-from rollout.api.served import Served
+from rollout.api.roster import Roster
 from rollout.rollout import Rollout
 from rollout.state.transaction import rollout_names
 from shadow.errors import InputError, NotFound, Refused, Unavailable
@@ -39,12 +39,12 @@ _STATUS: dict[type[Exception], int] = {NotFound: 404, Refused: 409}
 
 def create_app(
     database: Database,
-    served: Sequence[Rollout],
+    served: Sequence[Rollout] | None,
     admin_token: str | None,
     why_not_ready: Callable[[], str | None] = lambda: None,
     issuer: "Issuer | None" = None,
 ) -> FastAPI:
-    """The API for these rollouts. With none, it has only the two routes for probes."""
+    """The API for these rollouts, and all that are applied. With `None`, it has only the two routes for probes."""
     app = _Api(
         title="Greenroom",
         version=version("greenroom"),
@@ -52,13 +52,13 @@ def create_app(
         lifespan=_with_short_collections,
         telemetry=NO_HTTP_TELEMETRY,
     )
-    app.state.served = {rollout.name: Served(rollout) for rollout in served}
+    app.state.served = Roster(database, served or ())
     app.state.database = database
     app.state.trace_intake = traces.TraceIntake()
     app.state.doorkeeper = Doorkeeper(database, admin_token, issuer)
     app.add_exception_handler(InputError, _explain)
     app.add_exception_handler(Unavailable, _put_off)
-    if served:
+    if served is not None:
         # A team's own service waits for `admit`, so it is tried first, and without FastAPI's work on its parameters.
         app.add_route("/v1/rollouts/{name}/admit", grants.admit, ["POST"])
 
@@ -76,7 +76,7 @@ def create_app(
             return JSONResponse({"status": "the database cannot be reached"}, 503)
         return JSONResponse({"status": cause}, 503) if (cause := why_not_ready()) else JSONResponse({"status": "ok"})
 
-    if served:
+    if served is not None:
         app.add_routes()
     return app
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from rollout.api.access import Permission, needs
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.assurance.standings import Assurance, Document, build_assurance, load_run
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour, Cut

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from rollout.api.access import Permission, needs
 from rollout.api.requests import Limit, Offset
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.reports import listings
 
 router = APIRouter()

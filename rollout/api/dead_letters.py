@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from consumers.dead_letters import list_dead_letters
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import Limit, Offset, documented, read_model
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.ladder.commands import Words
 from rollout.upkeep.retries import dismiss_dead_letters, retry_dead_letters
 from shadow.times import format_time

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rollout.api.access import Permission, authorise
 from rollout.api.requests import documented, read_model
-from rollout.api.served import served
+from rollout.api.roster import served
 from rollout.policy.gates import Verdict
 from rollout.reports.sign_off import SignOff, SignOffQuestion, sign_off
 from shadow.errors import NotFound, Unavailable

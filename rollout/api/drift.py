@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from rollout.api.access import Permission, needs
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.drift.model import DriftReport
 from rollout.drift.store import DriftSummary, list_reports, load_report
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from rollout.api.access import Permission, needs
 from rollout.api.requests import documented, read_body
-from rollout.api.served import Served, served
+from rollout.api.roster import WithinReach, served
+from rollout.api.served import Served
 from rollout.pipeline.outlook import outlook_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json, storable
@@ -42,12 +43,12 @@ async def one_flag(request: Request, key: str) -> Response:
 
 
 @router.post("/evaluate/flags", openapi_extra=documented(Evaluation))
-async def all_flags(request: Request) -> Response:
+async def all_flags(request: Request, reached: WithinReach) -> Response:
     try:
         task = await _task(request)
     except ValidationError as error:
         return _json(_fault(error), 400)
-    flags = [await asyncio.to_thread(_evaluate, each, task) for each in request.app.state.served.values()]
+    flags = [await asyncio.to_thread(_evaluate, each, task) for each in reached]
     answer = _json({"flags": flags})
     tag = answer.headers["ETag"] = f'"{sha256(answer.body).hexdigest()[:32]}"'
     return Response(None, 304, {"ETag": tag}) if tag in request.headers.get("if-none-match", "") else answer

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rollout.api.access import Caller, Permission, authorise, needs
 from rollout.api.requests import Limit, Offset, documented, read_body
-from rollout.api.served import Named, served
+from rollout.api.roster import Named, served
 from rollout.grants.grants import find_grant, withhold
 from rollout.reports import listings
 from shadow.errors import InputError, NotFound, Refused
@@ -64,8 +64,10 @@ async def redeem(request: Request, id: str, actor: Caller, references: bool = Fa
             return withhold(tx, id, actor)
 
     name, has_references = await asyncio.to_thread(find)
-    if (owner := request.app.state.served.get(name)) is None:
-        raise NotFound("there is no such grant in the rollouts that are served here")
+    try:
+        owner = await served(request, name or "")
+    except NotFound:
+        raise NotFound("there is no such grant in the rollouts that are served here") from None
     if has_references and not references:
         raise Refused(await asyncio.to_thread(hand_back))
     return Response(dump_json(await owner.redeem(id, actor)), media_type="application/json")

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request
 
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, read_model
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.ladder.commands import COMMANDS, Order
 
 router = APIRouter(prefix="/rollouts/{name}", dependencies=[needs(Permission.STEER)])

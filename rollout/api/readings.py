@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import Limit
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.readings.queue import claim_readings, wanted_readings
 from rollout.readings.texts import QueueReport, report_queue
 

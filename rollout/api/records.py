@@ -10,7 +10,8 @@ from consumers.batches import Batch, sign
 from consumers.quotes import quote
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, parse_body, read_body
-from rollout.api.served import Named, Served
+from rollout.api.roster import Named
+from rollout.api.served import Served
 from shadow import limits
 from shadow.errors import InputError
 from shadow.records import KINDS, RECORD_TYPES, Kind

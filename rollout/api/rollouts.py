@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import Limit, Offset, documented, read_model
-from rollout.api.served import Named
+from rollout.api.roster import Named, WithinReach
 from rollout.ladder.commands import Words
 from rollout.reports import listings
 from rollout.reports.model import IncidentReport, Report
@@ -22,8 +22,8 @@ _VIEW, _STEER = [needs(Permission.VIEW)], [needs(Permission.STEER)]
 
 
 @router.get("/rollouts", dependencies=_VIEW)
-def reports(request: Request) -> list[Report]:
-    return [report(served) for served in request.app.state.served.values()]
+def reports(reached: WithinReach) -> list[Report]:
+    return [report(served) for served in reached]
 
 
 @router.get("/rollouts/{name}", dependencies=_VIEW)

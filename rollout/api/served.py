@@ -3,9 +3,9 @@
 import asyncio
 import math
 import time
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from fastapi import Depends, Request
+from fastapi import Request
 
 from consumers.batches import Batch
 from consumers.mapping.mapper import Mapper
@@ -15,7 +15,7 @@ from consumers.traces.settings import TraceSettings
 from rollout.api.commits import SharedCommit
 from rollout.grants.admission import Admission
 from rollout.rollout import Rollout
-from shadow.errors import InputError, NotFound, RecordError
+from shadow.errors import InputError, RecordError
 from shadow.json_values import load_json, storable
 from shadow.records import KINDS, Decision, Kind, Record, Task
 from shadow.telemetry.conventions import TRACEPARENT, Origin, from_request
@@ -130,13 +130,3 @@ class Served:
     def _ingest(self, batches: list[Batch]) -> list[None]:
         self.rollout.ingest_all(batches)
         return [None] * len(batches)
-
-
-async def served(request: Request, name: str) -> Served:
-    everything: dict[str, Served] = request.app.state.served
-    if name not in everything:
-        raise NotFound(unknown_name("rollout", name, everything))
-    return everything[name]
-
-
-Named = Annotated[Served, Depends(served)]

@@ -4,21 +4,20 @@ import json
 import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import jwt
 
-from rollout.access.tokens import Role
+from rollout.access.remits import Remit
 from shadow import limits
 from shadow.errors import InputError
 from shadow.json_values import storable
 from shadow.network.address import Address
 from shadow.network.client import call
 from shadow.network.faults import NoAnswer
-from shadow.wording import unknown_name
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ class IssuerSettings:
     issuer: str
     audience: str
     #: By group.
-    roles: Mapping[str, Role]
+    roles: Mapping[str, Sequence[Remit]]
     #: A claim's name, or a dotted path into one.
     groups_claim: str = "groups"
 
@@ -45,22 +44,26 @@ class Person(NamedTuple):
 
     #: With a prefix that no named token can have.
     name: str
-    roles: tuple[Role, ...]
+    remits: tuple[Remit, ...]
     expires_at: float
     #: The token lists no groups, because the person is in too many.
     has_overage: bool
 
 
-def parse_roles(text: str) -> dict[str, Role]:
-    """Roles by group, from `support-leads=operator,staff=viewer`, or from a JSON object if a name has a comma."""
+def parse_roles(text: str) -> dict[str, list[Remit]]:
+    """Remits by group, from `billing-leads=operator@billing,staff=viewer`, or from a JSON object of the same."""
     try:
         pairs = json.loads(text).items() if text.lstrip().startswith("{") else [_pair(each) for each in text.split(",")]
     except ValueError:
         raise InputError("--oidc-roles cannot be read; write GROUP=ROLE,GROUP=ROLE or a JSON object") from None
-    for _, role in pairs:
-        if role not in get_args(Role):
-            raise InputError(f"--oidc-roles: {unknown_name('role', str(role), get_args(Role))}")
-    return dict(pairs)
+    remits: dict[str, list[Remit]] = {}
+    try:
+        for group, written in pairs:
+            listed = written if isinstance(written, list) else [written]
+            remits.setdefault(group, []).extend(Remit.parse(str(each)) for each in listed)
+    except ValueError as error:
+        raise InputError(f"--oidc-roles: {error}") from None
+    return remits
 
 
 class _Keys(jwt.PyJWKClient):
@@ -97,10 +100,10 @@ class Issuer:
             return None
         groups = _claim(claims, self._settings.groups_claim)
         listed = groups if isinstance(groups, list) else [groups]
-        roles = tuple(dict.fromkeys(role for group, role in self._settings.roles.items() if group in listed))
+        held = (remit for group, remits in self._settings.roles.items() if group in listed for remit in remits)
         # In place of the groups, Entra says where they can be fetched, or only that there are some.
         has_overage = groups is None and bool(_claim(claims, "_claim_names.groups") or claims.get("hasgroups"))
-        return Person(f"sso:{storable(_name(claims))}", roles, float(claims["exp"]), has_overage)
+        return Person(f"sso:{storable(_name(claims))}", tuple(dict.fromkeys(held)), float(claims["exp"]), has_overage)
 
     def _verified(self, token: str) -> dict[str, Any] | None:
         try:

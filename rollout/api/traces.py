@@ -12,7 +12,8 @@ from consumers.batches import Batch
 from consumers.traces.settings import TraceSettings
 from rollout.api.access import Permission, needs
 from rollout.api.requests import read_body
-from rollout.api.served import Named, Served
+from rollout.api.roster import Named, WithinReach
+from rollout.api.served import Served
 from shadow import limits
 from shadow.errors import InputError
 
@@ -58,9 +59,9 @@ class TraceIntake:
 
 
 @router.post("/traces", **_DOCUMENTED)
-async def store_traces(request: Request) -> Response:
+async def store_traces(request: Request, reached: WithinReach) -> Response:
     """The address that an exporter makes of the server's. With several rollouts, each takes its `traces.service`."""
-    return await _export(request, list(request.app.state.served.values()))
+    return await _export(request, reached)
 
 
 @router.post("/rollouts/{name}/traces", **_DOCUMENTED)
@@ -72,6 +73,7 @@ async def _export(request: Request, served: list[Served]) -> Response:
     from consumers.traces import otlp  # Few services get traces, and the others start sooner without Protobuf.
 
     intake: TraceIntake = request.app.state.trace_intake
+    applied = request.app.state.served.applied if len(served) > 1 else frozenset()
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_json, status = media_type == _JSON, 200
     try:
@@ -81,7 +83,7 @@ async def _export(request: Request, served: list[Served]) -> Response:
             body = await read_body(request, take_room)
             encoding = request.headers.get("content-encoding", "").strip().lower()
             async with intake.decoding:
-                batches, invalid = await asyncio.to_thread(_read, served, body, encoding, is_json)
+                batches, invalid = await asyncio.to_thread(_read, served, applied, body, encoding, is_json)
             await asyncio.gather(*(each.ingesting.submit(batch) for each, batch in batches if batch))
         content, headers = otlp.response(invalid, as_json=is_json), None
     except InputError as error:
@@ -91,23 +93,33 @@ async def _export(request: Request, served: list[Served]) -> Response:
     return Response(content, status, headers, _JSON if is_json else _PROTOBUF)
 
 
-def _read(served: list[Served], body: bytes, encoding: str, is_json: bool) -> tuple[list[tuple[Served, Batch]], int]:
+def _read(
+    served: list[Served], applied: frozenset[str], body: bytes, encoding: str, is_json: bool
+) -> tuple[list[tuple[Served, Batch]], int]:
     """Each rollout's share of a request, and how many of its spans are invalid."""
     from consumers.traces.otlp import read_json, read_protobuf
     from consumers.traces.reader import SpanReader
 
-    takers, body = _takers(served), _unpacked(body, encoding)
+    takers, body = _takers(served, applied), _unpacked(body, encoding)
     found = [SpanReader(settings).sort(read_json(body) if is_json else read_protobuf(body)) for _, settings in takers]
     return [(taker, Batch(spans=each.kept)) for (taker, _), each in zip(takers, found, strict=True)], found[0].invalid
 
 
-def _takers(served: Sequence[Served]) -> list[Taker]:
-    """Where several rollouts could be meant, none gets spans that it has not asked for by their service's name."""
+def _takers(served: Sequence[Served], applied: frozenset[str]) -> list[Taker]:
+    """Where several rollouts could be meant, none gets spans that it has not asked for by their service's name.
+
+    A team writes its `applied` contract itself, and of its `traces` only the service has to be allowed. So nothing
+    else in there may decide who gets spans.
+    """
     able = [(each, settings) for each in served if (settings := each.readers().traces)]
     if not able:
         raise InputError("traces are for a `recorded` agent, and Greenroom calls this one itself")
-    takers = [(each, settings) for each, settings in able if settings != TraceSettings()] or able
-    if len(takers) > 1 and not (takers := [(each, settings) for each, settings in takers if settings.service]):
+    own = [(each, settings) for each, settings in able if each.rollout.name not in applied]
+    takers = [(each, settings) for each, settings in own if settings != TraceSettings()] or own
+    if len(takers) > 1:
+        takers = [(each, settings) for each, settings in takers if settings.service]
+    takers += [(each, settings) for each, settings in able if each.rollout.name in applied and settings.service]
+    if not takers:
         raise InputError(
             "several rollouts take traces; set traces.service in their contracts, or send to /v1/rollouts/NAME/traces"
         )

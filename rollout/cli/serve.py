@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from rollout.cli.kafka import with_intake
-from rollout.cli.options import DEFAULT_DB, Contracts, Db, LogFormat, Logs, options_for, seconds, setting, with_gateway
-from shadow.errors import InputError
+from rollout.cli.options import DEFAULT_DB, Contracts, Db, LogFormat, Logs, seconds, setting, with_gateway
+from rollout.cli.sign_on import with_sign_on
 
 if TYPE_CHECKING:
     from consumers.kafka.settings import KafkaSettings
@@ -23,24 +23,9 @@ class ReplicaRole(StrEnum):
     controller = "controller"
 
 
-def _single_sign_on(
-    issuer: Annotated[str | None, setting("--oidc-issuer", "Accept this OIDC issuer's tokens.", metavar="URL")] = None,
-    audience: Annotated[str | None, setting("--oidc-audience", "The audience that its tokens must name.")] = None,
-    roles: Annotated[str | None, setting("--oidc-roles", "The role of each group.", metavar="GROUP=ROLE,...")] = None,
-    claim: Annotated[str, setting("--oidc-groups-claim", "The claim that lists a person's groups.")] = "groups",
-) -> "IssuerSettings | None":
-    if not (issuer or audience or roles):
-        return None
-    if not (issuer and audience and roles):
-        raise InputError("single sign-on needs all of --oidc-issuer, --oidc-audience and --oidc-roles")
-    from rollout.api.single_sign_on import IssuerSettings, parse_roles
-
-    return IssuerSettings(issuer, audience, parse_roles(roles), claim)
-
-
 @with_intake
 @with_gateway
-@options_for("sign_on", _single_sign_on)
+@with_sign_on
 def serve(
     *,
     contracts: Contracts,

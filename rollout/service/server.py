@@ -85,7 +85,7 @@ async def running(database: Database, files: Sequence[ContractFile], deployment:
 
             measure = Gauges(deployment.kafka, supervisors, controller, is_ready).refresh
         stack.enter_context(controller.running(measure))
-        app = create_app(database, served, deployment.admin_token, why_not_ready, issuer)
+        app = create_app(database, served or None, deployment.admin_token, why_not_ready, issuer)
         if served:
             add_console(app, deployment.admin_token)
         yield app

@@ -5,6 +5,7 @@ import json
 from sqlalchemy import (
     DDL,
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -56,6 +57,8 @@ class RevisionRow(SQLModel, table=True):
     at: float = Field(sa_type=Double)
     #: The contract as JSON, with its `${ENV}` references unresolved.
     document: str
+    #: Who applied it, unless it came of a replica's file.
+    applied_by: str | None = None
 
 
 class VersionRow(SQLModel, table=True):
@@ -415,6 +418,9 @@ TOKENS = Table(
     required("added_by", String),
     Column("revoked_at", Double),
     Column("revoked_by", String),
+    # The names of those that it is limited to, with spaces between them. NULL is every rollout.
+    Column("rollouts", String),
+    Column("expires_at", Double),
     partial_index("tokens_by_name", "name", where="revoked_at IS NULL", unique=True),
 )
 
@@ -429,6 +435,28 @@ SESSIONS = Table(
     # In its place, the roles that single sign-on gave.
     Column("roles", String),
     required("expires_at", Double),
+)
+
+#: What a team's contract may name. It goes by the rollout's name, since it comes before the rollout does.
+ALLOWANCES = Table(
+    "allowances",
+    METADATA,
+    key("name", String),
+    required("document", String),
+    required("set_at", Double),
+    required("set_by", String),
+)
+
+#: A contract that waits to be tried out by a worker, while whoever applied it waits for the answer.
+PROPOSALS = Table(
+    "proposals",
+    METADATA,
+    key("id", String),
+    required("name", String),
+    required("asked", String),
+    required("until", Double),
+    required("is_taken", Boolean),
+    Column("answer", String),
 )
 
 

@@ -4,7 +4,7 @@ from datetime import date
 
 from fastapi import APIRouter, Response
 
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.assurance.cases import case_from_incident, case_from_task
 from rollout.assurance.runs.scenarios import as_yaml
 from rollout.assurance.standings import build_assurance, earlier_runs, load_run, newest_failures, standing_of, standings

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
 from rollout.api.access import Permission
-from rollout.api.served import Named, Served
+from rollout.api.roster import Named
+from rollout.api.served import Served
 from rollout.ladder.commands import COMMANDS, Order
 from rollout.ladder.commands.orders import AlreadyDone
 from rollout.web.pages import Form, Visit, Visitor

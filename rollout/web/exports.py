@@ -11,7 +11,8 @@ from fastapi.responses import StreamingResponse
 
 from comparators.comparison import what_was_done
 from consumers.dead_letters import list_dead_letters
-from rollout.api.served import Named, Served
+from rollout.api.roster import Named
+from rollout.api.served import Served
 from rollout.reports.model import IncidentReport
 from rollout.reports.report import list_incidents
 from rollout.reports.search import NEWEST, Cursor, Hit, find_tasks

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from comparators.actions import writes
 from rollout.api.access import Permission
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.grants.grants import AWAITS_RECEIPT, decisions_of, grants_of, load_grants
 from rollout.grants.held import lately_held, list_handed_back, list_held, why_blocked
 from rollout.reports.fates import fate_of_grant, fate_of_held, steps_of, what_came_of

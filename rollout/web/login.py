@@ -21,7 +21,7 @@ _UNSENT = "Nothing was done: your login had ended when you sent that."
 async def login_page(request: Request, next: str = "") -> Response:
     """A proxy that does the single sign-on passes the person's token on, and there is nothing left to ask."""
     principal = await request.app.state.doorkeeper.identify(token := bearer_token(request))
-    is_vouched_for = principal and (principal.expires_at or 0) > time.time()
+    is_vouched_for = principal and (principal.vouched_until or 0) > time.time()
     return await _let_in(request, principal, token, next) if is_vouched_for else _form(request, next)
 
 
@@ -35,7 +35,7 @@ async def log_in(request: Request) -> Response:
 
 
 async def _let_in(request: Request, principal: Principal, token: str, wanted: str) -> Response:
-    if not principal.roles:
+    if not principal.remits:
         return _form(request, wanted, 403, f"{principal.why_no_role}.")
     if not principal.may(Permission.VIEW):
         return _form(
@@ -44,8 +44,8 @@ async def _let_in(request: Request, principal: Principal, token: str, wanted: st
 
     def begin() -> str:
         with for_a_login(request.app.state.database) as db:
-            if principal.expires_at:
-                return open_vouched_session(db, principal.name, principal.roles, principal.expires_at, time.time())
+            if until := principal.vouched_until:
+                return open_vouched_session(db, principal.name, principal.remits, until, time.time())
             return open_session(db, principal.name, token, time.time())
 
     notice = f"{_UNSENT} Send it again, if it still applies." if "unsent" in request.query_params else ""

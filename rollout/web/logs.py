@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from consumers.dead_letters import count_rejected, list_dead_letters
 from rollout.api.access import Permission
 from rollout.api.drift import drift_file
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.drift.store import list_reports, load_report
 from rollout.reports.report import list_incidents
 from rollout.reports.timeline import STEPS, timeline

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from rollout.api.served import Named
+from rollout.api.roster import Named, WithinReach
 from rollout.contract.model import ImpliedGate
 from rollout.ladder.outlines import PAGE
 from rollout.policy.ladder import Segment
@@ -18,9 +18,9 @@ router = APIRouter()
 
 
 @router.get("/")
-def rollouts(visit: Visitor) -> Response:
+def rollouts(visit: Visitor, reached: WithinReach) -> Response:
     listed = []
-    for served in visit.request.app.state.served.values():
+    for served in reached:
         stopped = stops(served.rollout.database, served.rollout.name)
         with served.rollout.view() as view:
             report, lines, _ = build_overview(view, None, lambda lines: [each.segment for each in lines[:PAGE]])

@@ -12,11 +12,13 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import URL
 
 from rollout.access.sessions import session_holder
 from rollout.api.access import Permission, Principal
 from rollout.api.requests import read_body
+from rollout.api.roster import served
 from rollout.reports.attention import AttentionItem, stops
 from rollout.reports.jinja import environment
 from rollout.state.transaction import View
@@ -50,6 +52,9 @@ class Visit:
     """One request of someone who is logged in."""
 
     request: Request
+    #: The rollout of this address, if it is one that they may see.
+    rollout: str | None
+    #: With the roles that they hold on that rollout.
     principal: Principal
     #: Every form carries it, and another site cannot know it.
     csrf: str
@@ -63,9 +68,8 @@ class Visit:
         """Render a page with what every page shows: the visitor, the stops, and the notice that a redirect left."""
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
         may = {each.name.lower(): self.principal.may(each) for each in Permission}
-        name = self.request.path_params.get("name")
         values |= {"notice": notice.removeprefix(_WARNING), "is_warning": notice.startswith(_WARNING)}
-        values |= {"user": self.principal, "may": may, "csrf": self.csrf, "name": name, "stops": self.stops}
+        values |= {"user": self.principal, "may": may, "csrf": self.csrf, "name": self.rollout, "stops": self.stops}
         response = render(template, status, **values)
         if notice:
             response.delete_cookie(_NOTICE)
@@ -83,21 +87,28 @@ def redirect(request: Request, to: str, notice: str = "", *, is_warning: bool = 
     return response
 
 
-def _visit(request: Request) -> Visit:
+async def _visit(request: Request) -> Visit:
     if not (secret := request.cookies.get(SESSION)):
         raise LoginNeeded
-    with request.app.state.database.read() as db:
-        holder = session_holder(db, secret, request.app.state.admin_token, time.time())
-    if holder is None:
-        raise LoginNeeded
-    name = request.path_params.get("name", "")
-    stopped = stops(request.app.state.database, name) if name in request.app.state.served else []
-    visit = Visit(request, Principal(*holder), hmac.new(secret.encode(), b"csrf", "sha256").hexdigest(), stopped)
-    request.state.visit = visit
+    principal = await run_in_threadpool(_logged_in, request, secret)
+    csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
+    request.state.principal, request.state.permission = principal, Permission.VIEW
+    visit = request.state.visit = Visit(request, None, principal, csrf, [])
     visit.require(Permission.VIEW)
+    if (name := request.path_params.get("name")) is not None:
+        await served(request, name)
+        stopped = await run_in_threadpool(stops, request.app.state.database, name)
+        visit = request.state.visit = Visit(request, name, principal.on(name), csrf, stopped)
     if any("\x00" in value for _, value in request.query_params.multi_items()):
         raise HTTPException(400, "the address holds a NUL character")
     return visit
+
+
+def _logged_in(request: Request, secret: str) -> Principal:
+    with request.app.state.database.read() as db:
+        if holder := session_holder(db, secret, request.app.state.admin_token, time.time()):
+            return Principal(*holder)
+    raise LoginNeeded
 
 
 Visitor = Annotated[Visit, Depends(_visit)]
@@ -173,9 +184,7 @@ async def show_error(request: Request, error: Exception) -> Response:
     is_refused_form = request.method == "POST" and status < 500
     values = {"status_code": status, "message": storable(message), "is_refused_form": is_refused_form}
     visit: Visit | None = getattr(request.state, "visit", None)
-    if visit and request.path_params.get("name") in (None, *request.app.state.served):
-        return visit.page("error.html", status, **values)
-    return render("error.html", status, **values)
+    return visit.page("error.html", status, **values) if visit else render("error.html", status, **values)
 
 
 @dataclass(frozen=True, slots=True)

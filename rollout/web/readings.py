@@ -5,7 +5,7 @@ import hmac
 from fastapi import APIRouter, HTTPException, Response
 
 from rollout.api.access import Permission
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.readings.queue import CLAIM_LASTS, ReadingQueue, claim, claim_readings, claimed_by_others, wanted_readings
 from rollout.readings.texts import what_to_ask
 from rollout.reports.task import TaskReport, report_task

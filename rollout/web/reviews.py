@@ -8,7 +8,8 @@ from comparators.comparison import NO_VETO, REVIEW_WITHDRAWN, Found
 from comparators.facts import DECISION_CHANGED
 from consumers.batches import Batch
 from rollout.api.access import Permission
-from rollout.api.served import Named, Served
+from rollout.api.roster import Named
+from rollout.api.served import Served
 from rollout.reports.review_queue import OBJECTION_STEPS, OVERRIDE_REASONS, most_urgent_queue, review_queue
 from rollout.reports.task import TaskReport, report_task
 from rollout.web.pages import Form, Visit, Visitor, roles_of_versions

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Depends, Query, Response
 
 from comparators.facts import CLASSES, Reading
-from rollout.api.served import Named
+from rollout.api.roster import Named
 from rollout.readings.texts import what_to_ask
 from rollout.reports.search import NEWEST, Search, find_tasks
 from rollout.reports.task import report_task

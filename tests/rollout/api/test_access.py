@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from sqlalchemy import event
 
@@ -136,7 +138,7 @@ def test_a_token_is_shown_once_and_stored_as_a_hash(start, database_url):
 
 
 def test_another_replica_knows_a_new_token_at_once_and_a_revoked_one_within_a_second(start, clock, monkeypatch):
-    monkeypatch.setattr(access, "time", type("Time", (), {"monotonic": staticmethod(clock)}))
+    monkeypatch.setattr(access, "time", SimpleNamespace(monotonic=clock, time=clock))
     here, there = start(), start()
     assert there.get(REPLIES, headers=add(here, "bo", "viewer")).status_code == 200
     ada = add(here, "ada", "viewer")

@@ -13,6 +13,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from rollout.access.remits import Remit
 from rollout.api import single_sign_on
 from rollout.api.access import Doorkeeper
 from rollout.api.single_sign_on import Issuer, IssuerSettings, parse_roles
@@ -24,7 +25,7 @@ from tests.servers.help_desk import Reply
 from tests.servers.server import HOST, free_port
 
 KEY, STRANGERS_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
-ROLES = {"leads": "operator", "staff": "viewer", "services": "ingest"}
+ROLES = parse_roles("leads=operator,staff=viewer,services=ingest")
 REPLIES = "/v1/rollouts/replies"
 
 
@@ -87,7 +88,7 @@ def test_a_mail_address_names_a_person_only_if_the_issuer_vouches_for_it(issuer)
         ({"email_verified": False, "xms_edov": True}, "u-1"),
     ):
         person = known.holder_of(token(issuer, **{"email_verified": None} | claims))
-        assert (person.name, person.roles) == (f"sso:{name}", ("operator",))
+        assert (person.name, person.remits) == (f"sso:{name}", (Remit("operator"),))
 
 
 @pytest.mark.parametrize("sign", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
@@ -135,7 +136,9 @@ def test_a_new_key_is_fetched_and_unknown_ones_do_not_flood_the_issuer(start, is
     monkeypatch.setattr(single_sign_on, "_COOL_DOWN", 0)
     prompt = Issuer(settings)
     issuer.published = [jwt.algorithms.RSAAlgorithm.to_jwk(STRANGERS_KEY.public_key(), as_dict=True) | {"kid": "two"}]
-    assert prompt.holder_of(token(issuer, STRANGERS_KEY, kid="two", realm={"groups": ["staff"]})).roles == ("viewer",)
+    assert prompt.holder_of(token(issuer, STRANGERS_KEY, kid="two", realm={"groups": ["staff"]})).remits == (
+        Remit("viewer"),
+    )
     assert prompt.holder_of(token(issuer)) is None
 
 
@@ -153,7 +156,7 @@ def test_an_issuer_at_fault_is_asked_once_and_its_known_keys_go_on_working(issue
         monkeypatch.setattr(OpenerDirector, "open", reset)
 
     assert [known.holder_of(token(issuer, kid=f"k{n}")) for n in range(3)] == [None] * 3
-    assert (len(issuer.requests), known.holder_of(token(issuer)).roles) == (1, ("operator",))
+    assert (len(issuer.requests), known.holder_of(token(issuer)).remits) == (1, (Remit("operator"),))
 
 
 def test_tokens_that_wait_for_the_issuer_hold_up_nothing_else():
@@ -202,7 +205,7 @@ def test_a_wrong_issuer_or_role_is_named_at_the_start(issuer, tmp_path):
         parse_roles("leads=operater")
     assert (
         parse_roles("cn=a=viewer, b=operator")
-        == {"cn=a": "viewer", "b": "operator"}
+        == {"cn=a": [Remit("viewer")], "b": [Remit("operator")]}
         == parse_roles('{"cn=a": "viewer", "b": "operator"}')
     )
     ended = run("serve", write_contract(tmp_path), "--oidc-issuer", issuer.url, cwd=tmp_path)
