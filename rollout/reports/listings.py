@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, true
 from comparators.actions import writes
 from rollout.grants.grants import AWAITS_RECEIPT, IS_OPEN, Grant, decisions_of, describe, load_grants
 from rollout.grants.held import list_handed_back, list_held
+from rollout.grants.order import predecessors
 from rollout.reports.task import redacted
 from rollout.reports.timeline import newest_entries
 from rollout.state.audit import AuditEntry, Verification, read_entries
@@ -40,12 +41,14 @@ def grants(view: View, state: GrantFilter | None = None, limit: int = 100, offse
         condition = conditions.get(state, GRANTS.c.state == state)
         found = load_grants(view, condition, order=order, limit=limit, offset=offset)
     decisions, tools = decisions_of(view, found), view.state.contract.tools
+    ahead = predecessors(view) if any(grant.state == "open" for grant in found) else {}
     return [
         _grant(grant, view.now)
         # Enough for a dispatcher to know that it cannot carry one out, and none of the customer's text.
         | {
             "tools": [action.tool for action in writes(decisions[grant.task_id].actions or [], tools)],
             "has_text": bool(decisions[grant.task_id].text),
+            "waits_for": ahead.get(grant.id),
         }
         for grant in found
     ]

@@ -72,6 +72,7 @@ def test_grants_are_listed_by_state_without_the_customers_text(start, database_u
         "authority": {"stage": "canary", "revision": 1, "by": None, "at": "2026-12-01T00:15:00Z"},
         "tools": ["refund"],
         "has_text": True,
+        "waits_for": None,
     }
     assert api.get(f"{REPLIES}/grants?state=opne").status_code == 422
 
