@@ -7,12 +7,14 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict
 
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.requests import Limit, Offset, documented, read_model
+from rollout.api.offers import offer
+from rollout.api.requests import Limit, documented, read_model
 from rollout.api.roster import Named, WithinReach
 from rollout.ladder.commands import Words
+from rollout.operations import status
 from rollout.reports import listings
-from rollout.reports.model import IncidentReport, Report
-from rollout.reports.report import build_report, list_incidents
+from rollout.reports.model import Report
+from rollout.reports.report import build_report
 from rollout.upkeep.erasure import erase_subject
 from shadow.records import Id
 
@@ -23,25 +25,22 @@ _VIEW, _STEER = [needs(Permission.VIEW)], [needs(Permission.STEER)]
 
 @router.get("/rollouts", dependencies=_VIEW)
 def reports(reached: WithinReach) -> list[Report]:
-    return [report(served) for served in reached]
+    """Give the report of each rollout that the caller sees."""
+    found = []
+    for served in reached:
+        with served.rollout.view() as view:
+            found.append(build_report(view))
+    return found
 
 
-@router.get("/rollouts/{name}", dependencies=_VIEW)
-def report(served: Named, version: str | None = None) -> Report:
-    with served.rollout.view() as view:
-        return build_report(view, version)
+offer(router, status.report, Permission.VIEW)
+offer(router, status.incidents, Permission.VIEW)
 
 
 @router.get("/rollouts/{name}/held", dependencies=_VIEW)
 def held(served: Named, limit: Limit = 100) -> list[dict[str, Any]]:
     with served.rollout.view() as view:
         return listings.held(view, limit)
-
-
-@router.get("/rollouts/{name}/incidents", dependencies=_VIEW)
-def incidents(served: Named, limit: Limit = 100, offset: Offset = 0) -> list[IncidentReport]:
-    with served.rollout.view() as view:
-        return list_incidents(view, limit, offset)
 
 
 class Erasure(BaseModel):

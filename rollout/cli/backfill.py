@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, print_answer, stored_rollout, with_gateway
+from rollout.cli.options import DEFAULT_DB, Json, OwnDb, print_answer, stored_rollout, with_gateway
 from shadow.errors import InputError, NotFound
 from shadow.times import parse_duration
 from shadow.wording import unknown_name
@@ -22,7 +22,7 @@ def backfill(
     version: Annotated[
         str | None, typer.Option("--version", help="The version to run. By default, the only candidate.")
     ] = None,
-    db: Db = DEFAULT_DB,
+    db: OwnDb = DEFAULT_DB,
     since: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Only tasks that are at most this old, such as 7d.")
     ] = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, with_gateway
+from rollout.cli.options import DEFAULT_DB, Json, OwnDb, with_gateway
 from rollout.cli.runs import Afresh, ContractPath, RunBy, conclude, run_tests
 from rollout.cli.terminal import WIDTH, print_list, say
 from shadow.wording import counted
@@ -25,7 +25,7 @@ _HEADINGS = ("Measure", "Pair", "Difference", "90% interval", "Finding")
 def run(
     contract: ContractPath,
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all bias tests.")] = None,
-    db: Db = DEFAULT_DB,
+    db: OwnDb = DEFAULT_DB,
     afresh: Afresh = False,
     by: RunBy = None,
     *,

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from rollout.cli.options import DEFAULT_DB, Db
+from rollout.cli.options import DEFAULT_DB, OwnDb
 
 
-def migrate(db: Db = DEFAULT_DB) -> None:
+def migrate(db: OwnDb = DEFAULT_DB) -> None:
     """Create the database's tables, or bring them up to this release."""
     from rollout.migrations import HEAD, open_database
 

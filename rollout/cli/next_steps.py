@@ -1,15 +1,13 @@
 """The commands that follow on this one, spelt so that they can be pasted."""
 
-import os
 import shlex
 from dataclasses import dataclass
 from itertools import count
 from os.path import isfile, lexists  # Unlike pathlib's, they never raise.
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-if TYPE_CHECKING:
-    from rollout.rollout import Rollout
+from rollout.cli.stores import Store
 
 #: Stands for the contract's file, which a database does not know.
 SOME_CONTRACT = "CONTRACT"
@@ -19,35 +17,30 @@ SOME_CONTRACT = "CONTRACT"
 class NextSteps:
     """What the next commands need to name the same rollout. Each part is quoted for a shell."""
 
-    db: str
+    #: The option that leads to its database or its server.
+    store: str
     contract: str
-    #: Only where the database holds several.
+    #: Only where there are several.
     rollout: str | None
     version: str | None
 
     @classmethod
-    def after(cls, rollout: "Rollout", db: str, which: str | None, version: str | None) -> Self:
-        """The steps after a command to which the person gave this `db`, `which` and `version`."""
-        from rollout.state.transaction import rollout_names
-
-        with rollout.database.read() as connection:
-            is_alone = len(rollout_names(connection)) == 1
-        # A URL may hold a password, which the database's own spelling leaves out.
-        is_hidden = not rollout.database.is_sqlite and db == os.environ.get("GREENROOM_DB")
+    def after(cls, store: Store, rollout: str, which: str | None, version: str | None) -> Self:
+        """The steps after a command on this rollout, to which the person gave this `which` and `version`."""
         return cls(
-            db='"$GREENROOM_DB"' if is_hidden else shlex.quote(str(rollout.database)),
+            store=store.flag,
             contract=shlex.quote(which) if which and isfile(which) else SOME_CONTRACT,  # noqa: PTH113
-            rollout=None if is_alone else shlex.quote(rollout.name),
+            rollout=None if len(store.names) == 1 else shlex.quote(rollout),
             version=version and shlex.quote(version),
         )
 
     def write_sheet(self, sheet: Path) -> str:
-        words = ["greenroom queue", self.rollout, "--db", self.db, self.version and f"--version {self.version}"]
+        words = ["greenroom queue", self.rollout, self.store, self.version and f"--version {self.version}"]
         return " ".join([*filter(None, words), "--out", shlex.quote(str(sheet))])
 
     def take_answers(self, file: Path) -> str:
         version = f" --version {self.version}" if self.version else ""
-        return f"greenroom replay {self.contract} --reviews {shlex.quote(str(file))} --db {self.db}{version}"
+        return f"greenroom replay {self.contract} --reviews {shlex.quote(str(file))} {self.store}{version}"
 
     def by_sheet(self) -> list[str]:
         """How to do the readings in a spreadsheet, with a line for each step."""

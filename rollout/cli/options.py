@@ -2,13 +2,14 @@
 
 import inspect
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from functools import wraps
 from os.path import isfile  # Unlike pathlib's, it never raises.
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -31,12 +32,30 @@ def setting(flag: str, help: str, **more: Any) -> Any:
     return typer.Option(flag, envvar=f"GREENROOM_{flag[2:].upper().replace('-', '_')}", help=help, **more)
 
 
+def source_of(context: typer.Context, parameter: str) -> Literal["flag", "variable", "default"]:
+    """What gave a parameter its value."""
+    source = getattr(context.get_parameter_source(parameter), "name", None)
+    return "flag" if source == "COMMANDLINE" else "variable" if source == "ENVIRONMENT" else "default"
+
+
+def _not_for_the_server(context: typer.Context, db: str) -> str:
+    if source_of(context, "db") == "default" and os.environ.get("GREENROOM_URL"):
+        raise InputError(
+            f"`{context.command_path}` opens a database itself, and cannot go by way of GREENROOM_URL;"
+            f" name the server's database with --db, or give --db {DEFAULT_DB} for the one in this folder"
+        )
+    return db
+
+
 class LogFormat(StrEnum):
     text = "text"
     json = "json"
 
 
-Db = Annotated[str, setting("--db", "The database: a SQLite file, or a postgresql:// URL.", metavar="DB")]
+_DATABASE = "The database: a SQLite file, or a postgresql:// URL."
+Db = Annotated[str, setting("--db", _DATABASE, metavar="DB")]
+#: For a command that no server can carry out.
+OwnDb = Annotated[str, setting("--db", _DATABASE, metavar="DB", callback=_not_for_the_server)]
 By = Annotated[str, setting("--by", "Your name, for the audit log.", metavar="NAME")]
 Logs = Annotated[LogFormat, setting("--log-format", "Write the log as text, or as JSON Lines.")]
 Reason = Annotated[str, typer.Option("--reason", help="Why you do this, for the audit log.")]
@@ -61,7 +80,7 @@ def options_for(parameter: str, build: Command) -> Callable[[Command], Command]:
     options = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
-        @wraps(command)
+        @wraps(command, updated=())
         def run(**given: Any) -> Any:
             built = build(**{name: given.pop(name) for name in options})
             return command(**given, **{parameter: built})

@@ -9,61 +9,56 @@ from rollout.cli.options import (
     DEFAULT_DB,
     By,
     Contracts,
-    Db,
     Json,
+    OwnDb,
     Reason,
     Version,
     Which,
     options_for,
     print_answer,
     stored_database,
-    stored_rollout,
 )
+from rollout.cli.stores import Actor, Store, request_of, with_store
 from rollout.cli.terminal import printable
 from rollout.state.actors import valid_name, valid_words
-from shadow.errors import InputError
 
 _Language = Annotated[str | None, typer.Option("--language", help="Only the segments of this language, such as de.")]
 _Cohort = Annotated[str | None, typer.Option("--cohort", help="Only the segments of this cohort.")]
 _Shown = Annotated[str | None, typer.Option("--shown", help="From a preview: act once, and only on what that showed.")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Steering:
     """The options that every one of these commands has."""
 
-    by: By
     reason: Reason
     which: Which = None
+    by: Actor = None
     preview: Annotated[bool, typer.Option("--preview", help="Say what it would change, and change nothing.")] = False
     shown: _Shown = None
-    db: Db = DEFAULT_DB
+    store: Store
     as_json: Json = False
+
+    def __post_init__(self) -> None:
+        self.store.act_as(self.by)
+        valid_words("--reason", self.reason)
 
     def give(self, name: str, **scope: object) -> None:
         """Carry out the command of that name, or preview it, and print the answer."""
-        actor, reason = valid_name(self.by), valid_words("--reason", self.reason)
-        from pydantic import ValidationError
+        from rollout.operations.steering import STEERING, Previewed, Steering
 
-        from rollout.ladder.commands import COMMANDS, Order
-
-        try:
-            order = Order.model_validate({"reason": reason, "shown": self.shown, **scope})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(f"--{str(fault['loc'][0]).removesuffix('_id')}: {fault['msg']}") from None
-        with stored_rollout(self.db, self.which) as rollout:
-            if self.preview:
-                with rollout.view() as view:
-                    plan = COMMANDS[name].preview(view, order)
-                confirm = f"Nothing was changed. To do just this, give --shown {plan.shown} in place of --preview."
-                print_answer(self.as_json, plan._asdict(), *plan.changes, *plan.stays, confirm)
-            else:
-                result = rollout.command(name, actor, order)
-                print_answer(self.as_json, {"result": result}, result)
+        order = request_of(
+            Steering, {"task_id": "--task"}, reason=self.reason, shown=self.shown, preview=self.preview, **scope
+        )
+        answer = self.store.ask(STEERING[name], order, self.store.rollout(self.which))
+        if isinstance(answer, Previewed):
+            confirm = f"Nothing was changed. To do just this, give --shown {answer.shown} in place of --preview."
+            print_answer(self.as_json, answer, *answer.changes, *answer.stays, confirm)
+        else:
+            print_answer(self.as_json, answer, answer.result)
 
 
-_steers = options_for("steering", _Steering)
+_steers = options_for("steering", with_store(_Steering))
 
 
 @_steers
@@ -86,13 +81,11 @@ def resume(
 @_steers
 def halt(steering: _Steering) -> None:
     """Stop everything at once, and revoke every unused grant."""
-    from rollout.cli.early_halt import halt_early
-
-    actor, reason = valid_name(steering.by), valid_words("--reason", steering.reason)
-    if not steering.preview and (result := halt_early(steering.db, steering.which, actor, reason)):
-        print_answer(steering.as_json, {"result": result}, result)
-    else:
+    if steering.preview:
         steering.give("halt")
+    else:
+        result = steering.store.halt(steering.which, steering.reason.strip())
+        print_answer(steering.as_json, {"result": result}, result)
 
 
 @_steers
@@ -160,7 +153,7 @@ def retire(
     steering.give("retire", version=version)
 
 
-def revert(contracts: Contracts, by: By, reason: Reason, db: Db = DEFAULT_DB) -> None:
+def revert(contracts: Contracts, by: By, reason: Reason, db: OwnDb = DEFAULT_DB) -> None:
     """Put an earlier contract back in force, however old its file is."""
     from rollout.contract.loader import load_contract
     from rollout.ladder import revisions

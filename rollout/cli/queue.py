@@ -22,6 +22,7 @@ def queue(
     as_json: Json = False,
 ) -> None:
     """List the drafts that a person has to read, or write them to a sheet."""
+    from rollout.cli.local import LocalStore
     from rollout.cli.queue_text import print_queue, print_written
     from rollout.readings.queue import wanted_readings
     from rollout.readings.sheet import check_name, write_sheet
@@ -29,8 +30,8 @@ def queue(
 
     if out:
         check_name(out)
-    with stored_rollout(db, which) as rollout:
-        steps = NextSteps.after(rollout, db, which, version)
+    with stored_rollout(db, which) as rollout, LocalStore(db) as store:
+        steps = NextSteps.after(store, rollout.name, which, version)
         with rollout.view() as view:
             report = report_queue(view, wanted_readings(view, version, limit))
     if out and report.tasks:

@@ -38,6 +38,7 @@ def replay(
 ) -> None:
     """Judge the agent on past tasks, from files. No segment moves, and nothing is sent."""
     from rollout.cli.history import take_history
+    from rollout.cli.local import LocalStore
     from rollout.cli.status import show_report
     from rollout.contract.loader import load_contract
     from rollout.migrations import open_database
@@ -72,7 +73,8 @@ def replay(
         if not has_tasks:
             _check_stored(database, file.contract.name)
         rollout = take_history(database, file, files, traces or [], scratch)
-        steps = None if db is None else NextSteps.after(rollout, db, str(contract), version)
+        store = None if db is None else stack.enter_context(LocalStore(db))
+        steps = store and NextSteps.after(store, rollout.name, str(contract), version)
         with rollout.view() as view:
             report = build_report(view, version)
     show_report(report, as_json, steps)

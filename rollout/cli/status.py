@@ -3,21 +3,21 @@
 from typing import TYPE_CHECKING
 
 from rollout.cli.next_steps import NextSteps
-from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Version, Which, print_json, stored_rollout, stored_view
+from rollout.cli.options import Json, Limit, Version, Which, print_json
+from rollout.cli.stores import Store, request_of, with_store
 
 if TYPE_CHECKING:
     from rollout.reports.model import Report
 
 
-def status(which: Which = None, db: Db = DEFAULT_DB, version: Version = None, as_json: Json = False) -> None:
+@with_store
+def status(which: Which = None, *, store: Store, version: Version = None, as_json: Json = False) -> None:
     """Show where each segment stands, and why."""
-    from rollout.reports.report import build_report
+    from rollout.operations.status import OfVersion, report
 
-    with stored_rollout(db, which) as rollout:
-        steps = NextSteps.after(rollout, db, which, version)
-        with rollout.view() as view:
-            report = build_report(view, version)
-    show_report(report, as_json, steps)
+    name = store.rollout(which)
+    found = store.ask(report, request_of(OfVersion, version=version), name)
+    show_report(found, as_json, NextSteps.after(store, name, which, version))
 
 
 def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> None:
@@ -30,13 +30,14 @@ def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> Non
         print_report(report, steps)
 
 
-def incidents(which: Which = None, limit: Limit = 100, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
+@with_store
+def incidents(which: Which = None, limit: Limit = 100, *, store: Store, as_json: Json = False) -> None:
     """List the incidents that vetoes opened, the open ones first."""
     from rollout.cli.report import print_incidents
-    from rollout.reports.report import list_incidents
+    from rollout.operations.operation import Paging
+    from rollout.operations.status import incidents
 
-    with stored_view(db, which) as view:
-        found = list_incidents(view, limit)
+    found = store.listing(incidents, Paging(), store.rollout(which), limit, key=lambda each: each.id)
     if as_json:
         print_json(found)
     else:

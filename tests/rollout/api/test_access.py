@@ -15,6 +15,7 @@ OPEN = {"GET /healthz", "GET /readyz"}
 #: Who may use each route, beside the admin.
 ROUTES = {
     "GET /v1/rollouts": "viewer reviewer operator",
+    "GET /v1/rollout-names": "viewer reviewer operator dispatcher",
     "GET /v1/rollouts/{name}": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/queue": "viewer reviewer operator",
     "POST /v1/rollouts/{name}/queue/claim": "reviewer operator",

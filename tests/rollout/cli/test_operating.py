@@ -64,11 +64,12 @@ def test_each_verb_has_the_options_that_it_takes(verb):
         "which",
         "preview",
         "db",
+        "url",
         "as_json",
         "shown",
         *COMMANDS[verb].scope,
     }
-    assert {each.name for each in CLI[verb].params if each.required} - {"task_id"} == {"by", "reason"}
+    assert {each.name for each in CLI[verb].params if each.required} - {"task_id"} == {"reason"}
 
 
 def test_a_preview_says_how_to_do_just_what_it_showed(live):
