@@ -17,5 +17,9 @@ class Refused(InputError):
     """The request is well formed, and the rollout's state does not allow it."""
 
 
+class Forbidden(InputError):
+    """The request is well formed, and goes beyond what its sender has been allowed."""
+
+
 class Unavailable(Exception):
     """A database or broker cannot be reached just now. The same call may work later."""

@@ -6,7 +6,7 @@ A sender takes the write lock only when something is due.
 import json
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -115,7 +115,7 @@ def drop_drafts(db: Connection, rollout: int, ids: list[str], threads: list[str]
     db.rows(_DELETE, ids=[id for id, body in waiting if "actions" in (it := json.loads(body)) and it["task_id"] in ids])
 
 
-def due_lanes(database: Database, rollouts: Sequence[str], now: float) -> list[Lane]:
+def due_lanes(database: Database, rollouts: Collection[str], now: float) -> list[Lane]:
     """The lanes of these rollouts in which a message may be tried now."""
     with database.read() as db:
         return list(map(Lane._make, db.rows(_DUE_LANES, ids=list(rollouts), now=now)))
@@ -145,7 +145,7 @@ def release(database: Database, lease: Lease, deliveries: Deliveries, now: float
                 db.run(_FAIL, ids=[message.id], leased_until=lease.until, until=now + wait, cause=failure.cause)
 
 
-def drop_expired(database: Database, rollouts: Sequence[str], now: float) -> list[str]:
+def drop_expired(database: Database, rollouts: Collection[str], now: float) -> list[str]:
     """Drop the messages that have expired or whose text was erased, and give the destination of each."""
     with database.read() as db:
         ids = db.column(_EXPIRED, ids=list(rollouts), now=now)

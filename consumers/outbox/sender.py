@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -26,7 +26,9 @@ REST_SECONDS = 1.0
 class Sender:
     """Sends these rollouts' messages. Each lane with work has its own thread, so one that hangs holds up no other."""
 
-    def __init__(self, database: Database, rollouts: Sequence[str], kafka: KafkaSettings | None, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, rollouts: Collection[str], kafka: KafkaSettings | None, clock: Clock
+    ) -> None:
         self._database, self._rollouts, self._kafka, self._clock = database, rollouts, kafka, clock
         self._carriers: dict[Lane, Carrier] = {}
         self._threads: dict[Lane, threading.Thread] = {}

@@ -22,7 +22,7 @@ from rollout.api.requests import write_schemas
 from rollout.api.roster import Roster
 from rollout.rollout import Rollout
 from rollout.state.transaction import rollout_names
-from shadow.errors import InputError, NotFound, Refused, Unavailable
+from shadow.errors import Forbidden, InputError, NotFound, Refused, Unavailable
 from shadow.json_values import storable
 from shadow.store.database import Database
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
@@ -34,12 +34,12 @@ log = logging.getLogger(__name__)
 
 _V1, _OFREP = "/v1", "/ofrep/v1"
 _TRIED_AGAIN = "greenroom.tried_again"
-_STATUS: dict[type[Exception], int] = {NotFound: 404, Refused: 409}
+_STATUS: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Refused: 409}
 
 
 def create_app(
     database: Database,
-    served: Sequence[Rollout] | None,
+    served: Roster | Sequence[Rollout] | None,
     admin_token: str | None,
     why_not_ready: Callable[[], str | None] = lambda: None,
     issuer: "Issuer | None" = None,
@@ -52,7 +52,7 @@ def create_app(
         lifespan=_with_short_collections,
         telemetry=NO_HTTP_TELEMETRY,
     )
-    app.state.served = Roster(database, served or ())
+    app.state.served = served if isinstance(served, Roster) else Roster(database, served or ())
     app.state.database = database
     app.state.trace_intake = traces.TraceIntake()
     app.state.doorkeeper = Doorkeeper(database, admin_token, issuer)

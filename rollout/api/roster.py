@@ -28,7 +28,7 @@ class Roster(Mapping[str, Served]):
     """The rollouts that this replica was started with, and all that have been applied."""
 
     def __init__(self, database: Database, rollouts: Iterable[Rollout]) -> None:
-        self._database, self._adding = database, threading.Lock()
+        self.database, self._adding = database, threading.Lock()
         # Replaced and never changed, so that it can be gone through without a lock.
         self._served = {each.name: Served(each) for each in rollouts}
         self._read_at = -math.inf
@@ -50,12 +50,12 @@ class Roster(Mapping[str, Served]):
     def refresh(self) -> None:
         """Add what has been applied since. Waits on the database."""
         began = time.monotonic()
-        with self._database.read() as db:
+        with self.database.read() as db:
             names = applied_names(db)
         with self._adding:
             self.applied, self._read_at = self.applied.union(names), began
             self._served = self._served | {
-                name: Served(Rollout(self._database, name)) for name in names if name not in self._served
+                name: Served(Rollout(self.database, name)) for name in names if name not in self._served
             }
 
 

@@ -4,16 +4,25 @@ import gc
 import os
 from contextlib import closing
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from rollout.cli.kafka import with_intake
-from rollout.cli.options import DEFAULT_DB, Contracts, Db, LogFormat, Logs, seconds, setting, with_gateway
+from rollout.cli.options import DEFAULT_DB, Db, LogFormat, Logs, seconds, setting, with_gateway
 from rollout.cli.sign_on import with_sign_on
 
 if TYPE_CHECKING:
     from consumers.kafka.settings import KafkaSettings
     from rollout.api.single_sign_on import IssuerSettings
     from shadow.gateway.server import GatewayAddress
+
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[CONTRACT]...", help="A contract file for each rollout, besides those that are applied."),
+]
 
 
 class ReplicaRole(StrEnum):
@@ -28,7 +37,7 @@ class ReplicaRole(StrEnum):
 @with_sign_on
 def serve(
     *,
-    contracts: Contracts,
+    contracts: Files = None,
     db: Db = DEFAULT_DB,
     kafka: "KafkaSettings | None",
     host: Annotated[str, setting("--host", "The address to listen on.")] = "127.0.0.1",
@@ -36,6 +45,9 @@ def serve(
     role: Annotated[ReplicaRole, setting("--role", "The part of the work that this replica does.")] = ReplicaRole.all,
     step_every: Annotated[float, setting("--step-every", "Seconds between steps of the ladder.", callback=seconds)] = 2,
     gateway: "GatewayAddress",
+    rollouts_folder: Annotated[
+        Path, setting("--rollouts-folder", "FOLDER/NAME has the code of the applied rollout NAME.", metavar="FOLDER")
+    ] = Path("rollouts"),
     metrics_port: Annotated[
         int | None, setting("--metrics-port", "Serve metrics for Prometheus on this port.", min=1, max=65535)
     ] = None,
@@ -52,7 +64,7 @@ def serve(
 
     gc.freeze()
     gc.enable()
-    files = [load_contract(path) for path in contracts]
+    files = [load_contract(path) for path in contracts or ()]
     start_logging(log_format is LogFormat.json, [each for file in files for each in file.contract.privacy.patterns])
     deployment = Deployment(
         host=host,
@@ -64,6 +76,7 @@ def serve(
         gateway=gateway,
         metrics_port=metrics_port,
         issuer=sign_on,
+        rollouts_folder=rollouts_folder,
     )
     with closing(open_database(db, upgrade=True)) as database:
         run_service(database, files, deployment)

@@ -36,6 +36,12 @@ class ContractFile:
 
 def load_contract(path: Path) -> ContractFile:
     """Read and check a contract file. An `InputError` names the first fault, with its line."""
+    text, written_at = read_contract(path)
+    return replace(parse_contract(text, str(path), path.absolute().parent), path=path, written_at=written_at)
+
+
+def read_contract(path: Path) -> tuple[str, float]:
+    """A contract file's text, and its time of modification."""
     try:
         with path.open("rb") as file:
             raw, written_at = file.read(CONTRACT_BYTES + 1), os.fstat(file.fileno()).st_mtime
@@ -43,9 +49,7 @@ def load_contract(path: Path) -> ContractFile:
         raise InputError(f"{path}: there is no such file; `greenroom init` writes a contract") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    return replace(
-        parse_contract(_text(raw, path), str(path), path.absolute().parent), path=path, written_at=written_at
-    )
+    return _text(raw, path), written_at
 
 
 def _text(raw: bytes, path: Path) -> str:

@@ -3,6 +3,7 @@
 import json
 import logging
 import secrets
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import select
@@ -19,6 +20,7 @@ from rollout.ladder.widenings import bind_widened_stages
 from rollout.policy.revisions import why_anew
 from rollout.policy.terms import differences, held
 from rollout.state.actors import GREENROOM
+from rollout.state.applied import applied_document
 from rollout.state.audit import start_log
 from rollout.state.ladders import add_ladder, set_revision
 from rollout.state.state import State, load_revisions, stored_contract
@@ -56,7 +58,7 @@ class Outdated(NamedTuple):
 
 def create_rollout(db: Connection, file: ContractFile, now: float) -> None:
     """Store a rollout with its first revision, unless there is one of that name."""
-    _check_name(file.contract.name, rollout_names(db))
+    check_name(file.contract.name, rollout_names(db))
     if (rollout := add_rollout(db, file.contract.name, secrets.token_hex(16))) is None:
         return
     add_ladder(db, rollout)
@@ -104,9 +106,17 @@ def revise(tx: Transaction, file: ContractFile, actor: str = GREENROOM, reason: 
     drop_approvals(tx)
     _bring_in_line(tx, old, file.document, old.stages[: highest + 1])
     if loosening := waiting_loosening(state):
-        log.warning("%s: %s", old.name, loosening.notice)
+        tx.db.after_commit.append(partial(log.warning, "%s: %s", old.name, loosening.notice))
         tx.record("approval_wanted", stage=loosening.stage, loosens=loosening.keys)
         tx.notify("approval_wanted", loosening.notice, stage=loosening.stage, loosens=loosening.keys)
+
+
+def mark_applied(tx: Transaction, actor: str, reason: str) -> None:
+    """From now on every replica runs the present revision as it is stored, whatever its own file says."""
+    tx.db.flush()
+    present = rows_of(REVISIONS, tx.state.id, number=tx.state.ladder.revision)
+    if tx.db.run(REVISIONS.update().where(present, REVISIONS.c.applied_by.is_(None)).values(applied_by=actor)):
+        tx.record("applied", actor, **{"reason": reason} if reason else {})
 
 
 def loosen(tx: Transaction) -> None:
@@ -168,8 +178,10 @@ def revert(tx: Transaction, file: ContractFile, actor: str, reason: str) -> str:
     if not is_revised(tx, file):
         return f"{name} is under this contract already, as revision {tx.state.ladder.revision}."
     if not (alike := _revisions_like(tx, file)):
-        raise Refused(f"{file.path} is no earlier revision of {name}; `greenroom serve` puts a new contract in force")
+        raise Refused(f"this is no earlier revision of {name}; `greenroom apply` puts a new contract in force")
     revise(tx, file, actor, reason)
+    if any(applied_document(tx.db, name, number) for number in alike):
+        mark_applied(tx, actor, reason)
     done = f"Revision {tx.state.ladder.revision} of {name} brings back revision {alike[-1]}."
     return f"{done} {loosening.notice}" if (loosening := waiting_loosening(tx.state)) else done
 
@@ -180,7 +192,7 @@ def _revisions_like(view: View, file: ContractFile, after: int = 0) -> list[int]
     return [n for n, document in documents.items() if n > after and stored_contract(document).model_dump() == wanted]
 
 
-def _check_name(name: str, known: list[str]) -> None:
+def check_name(name: str, known: list[str]) -> None:
     """A new rollout knows nothing of another's halt, vetoes, budget or grants, so a slip must not make one."""
     if name not in known and (twin := next((each for each in known if _look_alike(name, each)), None)):
         raise InputError(

@@ -1,7 +1,7 @@
 """What a change to the contract means for a stage: whether its evidence starts anew, and whether it is wider."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from consumers.traces.settings import LABELS
@@ -9,6 +9,7 @@ from rollout.contract.model import Budget, Contract, Gate, ImpliedGate, Stage
 from rollout.policy.ladder import budgets_over, guardrails_of
 from shadow.records import Kind
 from shadow.settings import Guardrails
+from shadow.wording import language_name
 
 _VETOING_KEYS = ("never_above", "target", "consent")
 
@@ -49,20 +50,33 @@ def as_strict(gate: Gate, was: Gate) -> bool:
 
 
 def widens(old: Contract, new: Contract, name: str) -> bool:
-    """Whether the stage allows something that it did not. What cannot be told to be narrower counts as wider."""
+    return any(wider(old, new, name))
+
+
+def wider(old: Contract, new: Contract, name: str) -> Iterator[str]:
+    """Each way in which the stage allows what it did not. What cannot be told to be narrower counts as wider."""
     was, now = old.stage(name), new.stage(name)
-    if not all(map(was.lists_language, now.languages)) or not all(map(was.lists_cohort, now.cohorts)):
-        return True
-    return now.mode == "live" and (
-        now.percent > was.percent
-        or now.review_percent < was.review_percent
-        or now.audit_percent < was.audit_percent
-        or (now.pick_by != was.pick_by and was.percent < 100)
-        or any(_raises_budget(budget, budgets_over(new, name)) for budget in budgets_over(old, name))
-        or any(rule not in new.vetoes for rule in old.vetoes)
-        or bool(old.sources and not new.sources)
-        or any(_loosens_tool(old, new, name, tool) for tool in new.tools)
-    )
+    if languages := [each for each in now.languages if not was.lists_language(each)]:
+        yield "it takes every language" if "*" in languages else f"it adds {', '.join(map(language_name, languages))}"
+    if cohorts := [each for each in now.cohorts if not was.lists_cohort(each)]:
+        yield "it takes every cohort" if "*" in cohorts else f"it adds the cohorts {', '.join(cohorts)}"
+    if now.mode != "live":
+        return
+    if now.percent > was.percent:
+        yield f"{now.percent:g}% of its tasks go live, up from {was.percent:g}%"
+    if now.review_percent < was.review_percent:
+        yield f"{now.review_percent:g}% are kept for people, down from {was.review_percent:g}%"
+    if now.audit_percent < was.audit_percent:
+        yield f"{now.audit_percent:g}% are audited, down from {was.audit_percent:g}%"
+    if now.pick_by != was.pick_by and was.percent < 100:
+        yield f"it picks by {now.pick_by}, so other tasks go live"
+    if any(_raises_budget(budget, budgets_over(new, name)) for budget in budgets_over(old, name)):
+        yield "its budget lets more be spent"
+    if any(rule not in new.vetoes for rule in old.vetoes):
+        yield "a veto rule is changed or gone"
+    if old.sources and not new.sources:
+        yield "a decision may cite any source"
+    yield from (f"the tool {tool} may do more" for tool in new.tools if _loosens_tool(old, new, name, tool))
 
 
 def _raises_budget(was: Budget, present: Sequence[Budget]) -> bool:

@@ -1,6 +1,7 @@
 """Where things are and what this replica does. None of it belongs in a contract."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from consumers.kafka.settings import KafkaSettings
@@ -21,6 +22,8 @@ class Deployment:
     gateway: GatewayAddress = field(default_factory=GatewayAddress)
     metrics_port: int | None = None
     issuer: "IssuerSettings | None" = None
+    #: Holds a folder for each applied rollout that has code or files.
+    rollouts_folder: Path = Path("rollouts")
 
     def has_role(self, role: str) -> bool:
         return self.role in ("all", role)

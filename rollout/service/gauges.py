@@ -53,7 +53,7 @@ class Gauges:
     def _own(self) -> Iterator[Level]:
         yield Level("ready", self._is_ready())
         for each in self._supervisors:
-            yield Level("contract.refused", bool(each.refusal)).of(rollout=each.rollout.name)
+            yield Level("contract.refused", each.is_amiss).of(rollout=each.rollout.name)
         for name, age in self._controller.since_last_step().items():
             yield Level("step.age", age).of(rollout=name)
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from opentelemetry import trace
@@ -20,6 +20,10 @@ class Redacting(logging.Filter):
     def __init__(self, patterns: Iterable[str]) -> None:
         super().__init__()
         self._privacy = PrivacySettings(patterns=list(patterns))
+
+    def add(self, patterns: Iterable[str]) -> None:
+        if new := [each for each in patterns if each not in self._privacy.patterns]:
+            self._privacy = PrivacySettings(patterns=[*self._privacy.patterns, *new])
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self._redacted(record.getMessage()), None
@@ -45,6 +49,14 @@ class JsonLines(logging.Formatter):
         if record.exc_info:
             line["exception"] = record.exc_text or self.formatException(record.exc_info)
         return json.dumps(line)
+
+
+def redact_also(patterns: Collection[str]) -> None:
+    """For the patterns of a contract that has come since the start."""
+    for handler in logging.getLogger().handlers:
+        for each in handler.filters:
+            if isinstance(each, Redacting):
+                each.add(patterns)
 
 
 def start_logging(as_json: bool = False, patterns: Iterable[str] = ()) -> None:

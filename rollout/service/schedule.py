@@ -26,39 +26,47 @@ class Controller:
         self._rollouts, self._every = rollouts, every
         self._stepped_at = {each.name: time.monotonic() for each in rollouts}
         self._has_failed = dict.fromkeys(self._stepped_at, False)
+        # By default a job that is a second late is dropped.
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
+        self._stopping = threading.Event()
+        self._measure: Callable[[Rollout], object] | None = None
 
     def why_not_ready(self) -> str | None:
-        return next((f"the last step of {name} failed" for name, failed in self._has_failed.items() if failed), None)
+        """A rollout that was added later is a team's, and must not take the replica from the others."""
+        return next((f"the last step of {it.name} failed" for it in self._rollouts if self._has_failed[it.name]), None)
 
     def since_last_step(self) -> dict[str, float]:
-        return {name: time.monotonic() - at for name, at in self._stepped_at.items()}
+        return {name: time.monotonic() - at for name, at in self._stepped_at.copy().items()}
 
     @contextmanager
     def running(self, measure: Callable[[Rollout], object] | None = None) -> Iterator[None]:
         """Run every job at once, and then on its schedule. `measure` refreshes a rollout's gauges."""
-        # By default a job that is a second late is dropped.
-        scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
+        self._measure = measure
         for slow in ("audit", "reports", "retention", "gauges"):  # None may hold up the steps.
-            scheduler.add_executor("threadpool", slow, max_workers=1)
-        stopping = threading.Event()
+            self._scheduler.add_executor("threadpool", slow, max_workers=1)
         for rollout in self._rollouts:
-            now = datetime.now(UTC)
-            repeat = partial(scheduler.add_job, _patiently, "interval", name=rollout.name, next_run_time=now)
-            repeat([partial(self._step, rollout)], seconds=self._every)
-            scheduler.add_executor("threadpool", traces := f"traces of {rollout.name}", max_workers=1)
-            reading = partial(_read_traces, rollout, rollout.clock(), stopping)
-            repeat([reading], seconds=self._every, executor=traces)
-            repeat([partial(_verify_audit, rollout)], seconds=HOUR, executor="audit")
-            repeat([partial(make_due_reports, rollout, {})], seconds=10 * self._every, executor="reports")
-            repeat([partial(apply_retention, rollout)], seconds=HOUR, executor="retention")
-            if measure:
-                repeat([partial(measure, rollout)], seconds=5 * self._every, executor="gauges")
-        scheduler.start()
+            self.add(rollout)
+        self._scheduler.start()
         try:
             yield
         finally:
-            stopping.set()
-            scheduler.shutdown()
+            self._stopping.set()
+            self._scheduler.shutdown()
+
+    def add(self, rollout: Rollout) -> None:
+        """Schedule a rollout's jobs, while `running`."""
+        self._stepped_at[rollout.name] = time.monotonic()
+        now = datetime.now(UTC)
+        repeat = partial(self._scheduler.add_job, _patiently, "interval", name=rollout.name, next_run_time=now)
+        repeat([partial(self._step, rollout)], seconds=self._every)
+        self._scheduler.add_executor("threadpool", traces := f"traces of {rollout.name}", max_workers=1)
+        reading = partial(_read_traces, rollout, rollout.clock(), self._stopping)
+        repeat([reading], seconds=self._every, executor=traces)
+        repeat([partial(_verify_audit, rollout)], seconds=HOUR, executor="audit")
+        repeat([partial(make_due_reports, rollout, {})], seconds=10 * self._every, executor="reports")
+        repeat([partial(apply_retention, rollout)], seconds=HOUR, executor="retention")
+        if self._measure:
+            repeat([partial(self._measure, rollout)], seconds=5 * self._every, executor="gauges")
 
     def _step(self, rollout: Rollout) -> None:
         try:

@@ -17,13 +17,13 @@ from fastapi import FastAPI
 from consumers.outbox.sender import Sender
 from rollout.access.tokens import log_tokens
 from rollout.api import create_app
+from rollout.api.roster import Roster
 from rollout.contract.loader import ContractFile
 from rollout.rollout import Rollout
 from rollout.service.console import add_console
 from rollout.service.deployment import Deployment
 from rollout.service.exporters import exporting, is_measured
-from rollout.service.schedule import Controller
-from rollout.service.supervisor import Supervisor
+from rollout.service.fleet import Fleet
 from shadow.errors import InputError
 from shadow.gateway.server import GatewayServer
 from shadow.network.ports import listen
@@ -47,46 +47,41 @@ def run_service(database: Database, files: Sequence[ContractFile], deployment: D
 @asynccontextmanager
 async def running(database: Database, files: Sequence[ContractFile], deployment: Deployment) -> AsyncIterator[FastAPI]:
     """Run everything but the HTTP server, and give the app for that to serve."""
-    name, uses = Counter(file.contract.name for file in files).most_common(1)[0]
-    if uses > 1:
-        raise InputError(f'{uses} contracts are named "{name}"; each rollout needs a name of its own')
-    gateway = GatewayServer(deployment.gateway)
-    supervisors = [Supervisor(Rollout(database, file.contract.name), file, deployment, gateway) for file in files]
-    rollouts = [each.rollout for each in supervisors]
-    served, stepped = (rollouts if deployment.has_role(role) else [] for role in ("api", "controller"))
-    issuer = measure = None
-    if served and deployment.issuer:
+    for name, uses in Counter(file.contract.name for file in files).items():
+        if uses > 1:
+            raise InputError(f'{uses} contracts are named "{name}"; each rollout needs a name of its own')
+    gateway, issuer, measure = GatewayServer(deployment.gateway), None, None
+    if deployment.has_role("api") and deployment.issuer:
         from rollout.api.single_sign_on import Issuer
 
         issuer = await asyncio.to_thread(Issuer, deployment.issuer)
-    controller = Controller(stepped, deployment.step_every)
-
-    def why_not_ready() -> str | None:
-        return next(filter(None, (each.why_not_ready() for each in supervisors)), None) or controller.why_not_ready()
+    roster = Roster(database, [Rollout(database, file.contract.name) for file in files])
+    fleet = Fleet(roster, files, deployment, gateway)
 
     def is_ready() -> bool:
-        return database.is_reachable and why_not_ready() is None
+        return database.is_reachable and fleet.why_not_ready() is None
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(gateway.close)
         # A contract with a wrong topic or a broken agent must not become a revision.
-        for supervisor in supervisors:
+        for supervisor in fleet.supervisors:
             await stack.enter_async_context(supervisor.prepared())
-        for supervisor in supervisors:
+        for supervisor in fleet.supervisors:
             await asyncio.to_thread(supervisor.put_in_force)
         await asyncio.to_thread(log_tokens, database)
         if deployment.sends:
-            sender = Sender(database, [each.name for each in rollouts], deployment.kafka, time.time)
-            stack.enter_context(sender.running())
-        for supervisor in supervisors:
+            stack.enter_context(Sender(database, roster.keys(), deployment.kafka, time.time).running())
+        for supervisor in fleet.supervisors:
             await stack.enter_async_context(supervisor.running())
         if is_measured(deployment.metrics_port):
             from rollout.service.gauges import Gauges
 
-            measure = Gauges(deployment.kafka, supervisors, controller, is_ready).refresh
-        stack.enter_context(controller.running(measure))
-        app = create_app(database, served or None, deployment.admin_token, why_not_ready, issuer)
-        if served:
+            measure = Gauges(deployment.kafka, fleet.supervisors, fleet.controller, is_ready).refresh
+        stack.enter_context(fleet.controller.running(measure))
+        await stack.enter_async_context(fleet.growing())
+        served = roster if deployment.has_role("api") else None
+        app = create_app(database, served, deployment.admin_token, fleet.why_not_ready, issuer)
+        if served is not None:
             add_console(app, deployment.admin_token)
         yield app
 
@@ -111,7 +106,7 @@ async def _serve(
         # Uvicorn raises the signal again once it has stopped, which must not cut the drain short.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        names = ", ".join(file.contract.name for file in files)
+        names = ", ".join(file.contract.name for file in files) or "what is applied"
         log.info("serving %s on http://%s:%s, from %s", names, *listener.getsockname()[:2], database)
         if deployment.has_role("api") and not deployment.admin_token:
             log.warning("GREENROOM_ADMIN_TOKEN is not set, so the API takes no admin token")

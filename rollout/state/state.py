@@ -268,7 +268,7 @@ def load_revisions(db: Connection, rollout: int) -> dict[int, str]:
     return dict(sorted(db.rows(_REVISIONS, rollout=rollout, since=1, ids=[])))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def stored_contract(document: str) -> Contract:
     """The contract of a stored revision. Equal documents give the same object."""
     return contract_from_document(json.loads(document))
@@ -295,6 +295,6 @@ def label_for(state: State, decision: Decision) -> str:
     return state.label_under(version, decision.model)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _settings(document: str) -> AgentSettings:
     return AgentSettings.model_validate_json(document)

@@ -451,8 +451,8 @@ ALLOWANCES = Table(
 PROPOSALS = Table(
     "proposals",
     METADATA,
-    key("id", String),
-    required("name", String),
+    key("name", String),
+    required("id", String),
     required("asked", String),
     required("until", Double),
     required("is_taken", Boolean),

@@ -138,6 +138,11 @@ class Transaction(View):
         self.db.insert(NOTICES, "rollout, condition, at", [(self.state.id, condition, self.now)], overwrite)
 
     @property
+    def events(self) -> list[AuditEvent]:
+        """What it has recorded so far."""
+        return list(self._events)
+
+    @property
     def lets_the_agent_act(self) -> bool:
         return any(each.event in ("granted", "redeemed") for each in self._events)
 

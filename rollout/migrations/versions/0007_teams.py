@@ -20,8 +20,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "proposals",
-        sa.Column("id", sa.String(), primary_key=True),
-        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), primary_key=True),
+        sa.Column("id", sa.String(), nullable=False),
         sa.Column("asked", sa.String(), nullable=False),
         sa.Column("until", sa.Double(), nullable=False),
         sa.Column("is_taken", sa.Boolean(), nullable=False),

@@ -9,8 +9,9 @@ from rollout.ladder.commands import Order
 from rollout.migrations import open_database
 from rollout.rollout import Rollout
 from rollout.service.deployment import Deployment
+from rollout.service.file_watch import FileWatch
 from rollout.service.server import running
-from rollout.service.supervisor import FileWatch, Supervisor
+from rollout.service.supervisor import Supervisor
 from rollout.service.workers import Workers
 from shadow.gateway.server import GatewayAddress, GatewayServer
 from tests.samples.traffic import write_contract
