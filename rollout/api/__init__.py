@@ -106,11 +106,11 @@ class _Api(FastAPI):
             await self.router.app({**scope, _TRIED_AGAIN: True}, receive, send)
 
     def _add_other_routes(self) -> None:
-        from rollout.api import assurance, audit, dead_letters, delivery, drift, readings, rollouts, tokens
+        from rollout.api import assurance, audit, contracts, dead_letters, delivery, drift, readings, rollouts, tokens
 
         with self._loading:
             if self._lacks_routes:
-                for routes in (readings, rollouts, assurance, audit, dead_letters, drift, delivery, tokens):
+                for routes in (readings, rollouts, assurance, audit, dead_letters, drift, delivery, tokens, contracts):
                     self.include_router(routes.router, prefix=_V1)
                 self.add_api_route(f"{_V1}/openapi.json", self.openapi, dependencies=[needs(Permission.VIEW)])
                 self._lacks_routes = False

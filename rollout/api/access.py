@@ -80,6 +80,10 @@ class Principal:
         """The same caller, with only the roles that they hold on this rollout."""
         return replace(self, remits=tuple(each for each in self.remits if each.reaches(rollout)))
 
+    def by_name(self) -> Self:
+        """The same caller, with only the roles that name their rollouts."""
+        return replace(self, remits=tuple(each for each in self.remits if each.rollouts))
+
     def may(self, permission: Permission) -> bool:
         """Whether they may on any rollout. To ask about one, go through `on`."""
         return any(permission in _PERMISSIONS[each.role] for each in self.remits)

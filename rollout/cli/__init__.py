@@ -14,6 +14,8 @@ from typing import Annotated
 import typer
 
 from rollout.cli import (
+    allowances,
+    applying,
     audit,
     backfill,
     bias,
@@ -72,6 +74,9 @@ for command in (
     plan.plan,
     replay.replay,
     serve.serve,
+    applying.diff,
+    applying.apply,
+    applying.revert,
     migrate.migrate,
     dispatch.dispatch,
     drill.drill,
@@ -86,7 +91,6 @@ for command in (
     grants.grants,
     grants.held,
     *orders.VERBS,
-    orders.revert,
 ):
     # Left to itself, the list of commands would cut each sentence off at the end of its line.
     sentence = (command.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
@@ -96,6 +100,7 @@ app.add_typer(judge.app, name="judge")
 app.add_typer(bias.app, name="bias")
 app.add_typer(audit.app, name="audit")
 app.add_typer(tokens.app, name="token")
+app.add_typer(allowances.app, name="allowance")
 
 
 def main() -> None:

@@ -6,21 +6,15 @@ from typing import Annotated
 import typer
 
 from rollout.cli.options import (
-    DEFAULT_DB,
-    By,
-    Contracts,
     Json,
-    OwnDb,
     Reason,
     Version,
     Which,
     options_for,
     print_answer,
-    stored_database,
 )
 from rollout.cli.stores import Actor, Store, request_of, with_store
-from rollout.cli.terminal import printable
-from rollout.state.actors import valid_name, valid_words
+from rollout.state.actors import valid_words
 
 _Language = Annotated[str | None, typer.Option("--language", help="Only the segments of this language, such as de.")]
 _Cohort = Annotated[str | None, typer.Option("--cohort", help="Only the segments of this cohort.")]
@@ -151,21 +145,6 @@ def retire(
 ) -> None:
     """Stop a former version from serving."""
     steering.give("retire", version=version)
-
-
-def revert(contracts: Contracts, by: By, reason: Reason, db: OwnDb = DEFAULT_DB) -> None:
-    """Put an earlier contract back in force, however old its file is."""
-    from rollout.contract.loader import load_contract
-    from rollout.ladder import revisions
-    from rollout.rollout import Rollout
-
-    actor, reason = valid_name(by), valid_words("--reason", reason)
-    files = [load_contract(path) for path in contracts]
-    with stored_database(db) as database:
-        for file in files:
-            with Rollout(database, file.contract.name).transaction() as tx:
-                done = revisions.revert(tx, file, actor, reason)
-            print(printable(done))
 
 
 VERBS = (pause, resume, halt, approve, decline, rollback, retry, promote, clear, retire)

@@ -52,6 +52,8 @@ _SENTENCES = STEPS | {
     "receipt": "The receipt for task {task_id} says {status}",
     "command_refused": "The command {command} is refused: {cause}",
     "rolled_back": "A rollback is ordered",
+    "applied": "Revision {revision} of the contract is applied",
+    "allowance_set": "The allowance for the contract is set",
     "token_added": "{name} has a token with the role {role}",
     "token_revoked": "The token of {name} is revoked",
     "calibrated": "The check {check} is calibrated",

@@ -60,6 +60,11 @@ ROUTES = {
     "POST /v1/rollouts/{name}/dead-letters/retry": "operator",
     "POST /v1/rollouts/{name}/dead-letters/dismiss": "operator",
     "POST /v1/rollouts/{name}/audit/verify": "operator",
+    "POST /v1/rollouts/{name}/diff": "operator",
+    "POST /v1/rollouts/{name}/apply": "operator",
+    "POST /v1/rollouts/{name}/revert": "operator",
+    "GET /v1/rollouts/{name}/allowance": "operator",
+    "POST /v1/rollouts/{name}/allowance": "",
     "GET /v1/tokens": "",
     "POST /v1/tokens": "",
     "DELETE /v1/tokens/{name}": "",
@@ -84,16 +89,20 @@ def test_every_route_has_a_row(start):
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == ROUTES.keys() | OPEN
 
 
-def test_each_route_lets_in_its_roles_and_the_others_change_nothing(start):
+def test_each_route_lets_in_its_roles_and_the_others_change_nothing(start, tmp_path):
     api = start(**live_contract())
     callers = {role: add(api, role, role) for role in ROLES} | {"stranger": bearer("grt_unknown")}
     add(api, "replies", "viewer")
+    api.post(f"{REPLIES}/allowance", json={"rollout": "replies"})
+    contract = (tmp_path / "contract.yaml").read_text()
     grant = api.post(f"{REPLIES}/admit", json=refund("1")).json()["grant"]
 
     def call(route, headers, name="replies", query=""):
         method, path = route.split()
         bodies = {"admit": refund("2"), "tokens": {"name": "new", "role": "operator"}}
         bodies["erase"] = {"subject": "nobody", "reason": "a test"}
+        bodies |= {"diff": {"contract": contract}, "allowance": {"rollout": "replies"}}
+        bodies["apply"] = bodies["revert"] = {"contract": contract, "reason": "a test"}
         bodies["dismiss"] = {"ids": "all", "reason": "a test"}
         bodies["decline"] = {"task_id": "1", "reason": "a test"}
         body = bodies.get(path.rpartition("/")[2], {"reason": "a test"})
