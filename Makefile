@@ -32,20 +32,21 @@ lint: .venv/dev-installed docs
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/deptry .
+	cd client && ../$(BIN)/deptry .
 
 # Prints each ratio beside its target, and fails if one is missed. It wants an idle machine.
 bench: .venv/dev-installed
-	@missed=0; for name in replay stream traces steps readings admit halt agents pages start way; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
+	@missed=0; for name in replay stream traces steps readings admit halt agents pages start way dispatch neighbours; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable .
 	@touch $@
 
 # uv takes a fraction of pip's time, but does not read pip's settings, such as a mirror's address.
-.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev-installed: pyproject.toml client/pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]' \
-		|| $(PIP) --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]' --editable ./client \
+		|| $(PIP) --editable '.[dev]' --editable ./client
 	@touch $@ .venv/core-installed
 
 $(BIN)/pip:
