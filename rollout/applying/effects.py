@@ -125,8 +125,9 @@ def _needs_approval(state: State) -> Iterator[str]:
 def _new_versions(state: State, roles: dict[str, str]) -> Iterator[str]:
     for version in state.active:
         if roles.get(version.label, "idle") == "idle" or (version.succeeds and roles[version.label] != version.role):
-            start = f"is on trial to take over from {version.succeeds}" if version.succeeds else "starts"
-            yield f"{version.label} {start}, as {_role(version.role)} with no evidence on any stage."
+            role = "the agent" if version.role == "agent" else "a candidate"
+            start = f"is on trial to take over from {version.succeeds}" if version.succeeds else f"begins as {role}"
+            yield f"{version.label} {start}, with no evidence on any stage."
 
 
 def _moves(events: list[AuditEvent], *kinds: str) -> Iterator[str]:
@@ -174,7 +175,3 @@ def _others(state: State, roles: dict[str, str], events: list[AuditEvent]) -> It
             yield f"The trial of {it['version']} ends: {it['reason']}."
     if revoked := sum(each.event == "revoked" for each in events):
         yield f"Unused grants are revoked, and people get their tasks: {revoked:,}."
-
-
-def _role(role: str) -> str:
-    return "the agent" if role == "agent" else "a candidate"
