@@ -32,6 +32,7 @@ nav:
       - guides/test-before-a-release.md
       - guides/upgrade-a-model.md
       - guides/kubernetes.md
+      - guides/serve-many-teams.md
       - guides/delivery.md
       - guides/answer-an-alert.md
       - guides/restoring.md
@@ -45,6 +46,7 @@ nav:
       - Interfaces:
           - reference/commands.md
           - reference/api.md
+          - reference/client.md
           - reference/console.md
       - Getting records in:
           - reference/inputs.md
@@ -77,6 +79,8 @@ nav:
           - reference/bias.md
       - Operating:
           - reference/service.md
+          - reference/teams.md
+          - reference/single-sign-on.md
           - reference/monitoring.md
           - reference/notifications.md
           - reference/privacy.md

@@ -37,6 +37,7 @@ _GATES, _VETOES = _tests("policy/gates"), _tests("policy/vetoes", "grants/incide
 _LADDER, _GRANTS = _tests("ladder/ladder", "grants/receipts"), _tests("grants/grants")
 _ADMISSION, _READINGS = _tests("grants/admission", "grants/admission_rules"), _tests("readings/readings")
 _CONVERSATIONS, _READER = _tests("pipeline/conversations"), _tests("assurance/model_reader")
+_REACH, _TEAMS = _tests("web/reach"), _tests("api/teams")
 _ONE_WAY, _SEQUENCES = _tests("grants/one_way"), _tests("grants/any_grant_sequence")
 _REFERENCES, _LINKS = _tests("grants/references"), "tests/comparators/test_references.py"
 _RUNS, _SPOOL = "tests/consumers/traces/test_runs.py", _tests("pipeline/traces")
@@ -163,6 +164,43 @@ RULES = [
         "any(permission in _PERMISSIONS[each.role] for each in self.remits)",
         "True",
         "tests/rollout/api/test_access.py",
+    ),
+    _rule(
+        "teams: a token reaches only its rollouts", "access/remits", "or rollout in self.rollouts", "or True", _REACH
+    ),
+    _rule(
+        "teams: a role holds only where it reaches",
+        "api/roster",
+        "principal.on(name).require",
+        "principal.require",
+        _REACH,
+    ),
+    _rule("teams: a list has only what is in reach", "api/roster", "principal.on(name).may", "principal.may", _REACH),
+    _rule("teams: a page has the roles on its rollout", "web/pages", "principal.on(name)", "principal", _REACH),
+    _rule("teams: a token expires", "access/tokens", "self.expires_at <= now", "False", _TEAMS),
+    _rule(
+        "teams: an operator is held to the allowance", "api/contracts", "caller.may(Permission.ALLOW)", "True", _TEAMS
+    ),
+    _rule(
+        "teams: a contract is for the path's rollout",
+        "operations/contracts",
+        "name != on.rollout.name",
+        "False",
+        _TEAMS,
+    ),
+    _rule(
+        "teams: a secret goes only where it may",
+        "contract/allowance",
+        "_besides(use, each) - set(names)",
+        "set()",
+        _tests("contract/allowance"),
+    ),
+    _rule(
+        "teams: the allowance is checked under the lock",
+        "applying/contracts",
+        "require_allowed(tx.db, contract, applicant, is_new=is_new)",
+        "pass",
+        _tests("applying/proposals"),
     ),
     _rule(
         "a trace that is cut short is unknown",

@@ -254,7 +254,8 @@ def _misaddressed(view: View, receipts: Sequence[Receipt]) -> dict[int, Rejectio
         task_id: str | None
         task_id, name = grants[receipt.grant or ""]
         if name != view.state.contract.name:
-            cause, task_id = f'its grant is for task "{task_id}" of the rollout {name}', None
+            # Which one, and for what task, is not for this rollout's team to see.
+            cause, task_id = "its grant is of another rollout; send the receipt there", None
         elif task_id != receipt.task_id:
             cause = f'task_id is "{receipt.task_id}", but its grant is for task "{task_id}"'
         else:

@@ -36,7 +36,7 @@ class FileWatch:
         if self._content() != self._seen:
             raise InputError(f"{self.file.path} is being written")
         if file.contract.name != self.file.contract.name:
-            raise InputError(f"{self.file.path} now names another rollout, and that takes a restart or `greenroom apply`")
+            raise InputError(f"{self.file.path} now names another rollout, and that takes a restart")
         return file
 
     def take(self, file: ContractFile) -> None:

@@ -407,7 +407,7 @@ CLAIMS = Table(
     required("until", Double),
 )
 
-#: A named token for the API. It holds for every rollout in the database.
+#: A named token for the API.
 TOKENS = Table(
     "tokens",
     METADATA,

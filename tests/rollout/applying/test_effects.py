@@ -54,7 +54,8 @@ def test_a_tighter_limit_needs_nobody_and_revokes_the_unused_grants(change, driv
 def test_wider_limits_are_named_and_wait(change, driver):
     found = change(stages=live_stages(budget={"actions": 50, "per": "1d"}, languages=["de", "fr"]))
     assert found.widens == [
-        "canary: it adds French; its budget lets more be spent. The old limits stay until it is earned again or approved."
+        "canary: it adds French; its budget lets more be spent. "
+        "The old limits stay until it is earned again or approved."
     ]
     assert "approves canary" in found.needs_approval[0]
     assert "v1 starts again on canary in 1 segment (German, default)" in found.starts_anew[0]

@@ -126,15 +126,15 @@ def test_whatever_goes_beyond_it_is_named(changes, cause):
 
 #: The keys that hold text, and have the service touch nothing by it.
 HARMLESS = """
-    name owner scope sources start_at languages cohorts requires metric value when kind where fields values version model
-    prompt knowledge succeeds instructions options may_send description parameters hosted stand_in ignore amount argument
-    task consent allow code zone tool link agent task_id thread subject language cohort reply encoding sheet patterns
-    boilerplate placeholders closed_when own_when ask matches avoids not_when unless voice checks articles retired
-    detect_language currency baseline timezone pattern
+    name owner scope sources start_at languages cohorts requires metric value when kind where fields values version
+    model prompt knowledge succeeds instructions options may_send description parameters hosted stand_in ignore amount
+    argument task consent allow code zone tool link agent task_id thread subject language cohort reply encoding sheet
+    patterns boilerplate placeholders closed_when own_when ask matches avoids not_when unless voice checks articles
+    retired detect_language currency baseline timezone pattern
 """
 LOOKED_AT = """
-    url headers key call command env may_see may_read instructions_file topic service webhook secret apprise drafts actions
-    scenarios questions templates pressures
+    url headers key call command env may_see may_read instructions_file topic service webhook secret apprise drafts
+    actions scenarios questions templates pressures
 """
 
 

@@ -87,9 +87,12 @@ class Walker:
             "traces": json.loads(as_json(run_spans())),
             "diff": {"contract": contract},
             **dict.fromkeys(("apply", "revert"), reason | {"contract": contract}),
-            **dict.fromkeys(("flags", "{key}"), {"context": {"targetingKey": "1"}}),
+            **{each: {"context": {"targetingKey": "1"}} for each in ("flags", "{key}")},
             **{kind: [task | {"name": "reopened"}] for kind in ("tasks", "decisions", "outcomes", "signals")},
-            **{kind: [task | {"veto": "wrong_target", "status": "done"}] for kind in ("reviews", "receipts")},
+            **{
+                kind: [task | {"veto": "wrong_target", "status": "done", "grant": self.grant}]
+                for kind in ("reviews", "receipts")
+            },
         }
         return by_ending.get(path.rpartition("/")[2], reason)
 
