@@ -17,7 +17,7 @@ class Refused(InputError):
     """The request is well formed, and the rollout's state does not allow it."""
 
 
-class Forbidden(InputError):
+class NotAllowed(InputError):
     """The request is well formed, and goes beyond what its sender has been allowed."""
 
 

@@ -22,7 +22,7 @@ from rollout.api.requests import write_schemas
 from rollout.api.roster import Roster
 from rollout.rollout import Rollout
 from rollout.state.transaction import rollout_names
-from shadow.errors import Forbidden, InputError, NotFound, Refused, Unavailable
+from shadow.errors import InputError, NotAllowed, NotFound, Refused, Unavailable
 from shadow.json_values import storable
 from shadow.store.database import Database
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 _V1, _OFREP = "/v1", "/ofrep/v1"
 _TRIED_AGAIN = "greenroom.tried_again"
-_STATUS: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Refused: 409}
+_STATUS: dict[type[Exception], int] = {NotAllowed: 403, NotFound: 404, Refused: 409}
 
 
 def create_app(

@@ -12,7 +12,7 @@ from rollout.ladder.revisions import check_name
 from rollout.rollout import Rollout
 from rollout.state.tables import ALLOWANCES
 from rollout.state.transaction import rollout_names
-from shadow.errors import Forbidden, NotFound
+from shadow.errors import NotAllowed, NotFound
 from shadow.store.database import Database
 from shadow.store.sql import Connection, overwrite
 from shadow.times import format_time
@@ -77,7 +77,7 @@ def require_allowed(db: Connection, contract: Contract, applicant: Applicant, *,
             *(f"- {it}" for it in causes),
         ]
         advice = "The platform team can allow it. `greenroom allowance of CONTRACT` prints what to ask them for."
-        raise Forbidden("\n".join([*lines, advice]))
+        raise NotAllowed("\n".join([*lines, advice]))
 
 
 def begin_allowance(db: Connection, name: str, actor: str, now: float) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from rollout.access.tokens import log_tokens_of
 from rollout.applying.allowances import Applicant, begin_allowance, require_allowed, why_not_allowed
 from rollout.applying.effects import ContractDiff, effects_of_creating, revise_and_tell
-from rollout.applying.proposals import Proposal, answer_proposal, propose
+from rollout.applying.proposals import ProposedContract, answer_proposal, propose
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.contract.reach import uses_of
@@ -45,7 +45,7 @@ def apply_contract(database: Database, file: ContractFile, applicant: Applicant,
     return _store(database, file, applicant, reason)
 
 
-def store_proposal(database: Database, file: ContractFile, proposal: Proposal) -> None:
+def store_proposal(database: Database, file: ContractFile, proposal: ProposedContract) -> None:
     """For the worker that has tried it out."""
 
     def answer(tx: Transaction, effects: ContractDiff) -> None:

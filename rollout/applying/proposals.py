@@ -28,7 +28,7 @@ _UNTAKEN = Prepared(select(*PROPOSALS.c["id", "asked"]).where(~PROPOSALS.c.is_ta
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class ProposedContract:
     id: str
     document: dict[str, Any]
     applicant: Applicant
@@ -57,7 +57,7 @@ def propose(database: Database, document: dict[str, Any], applicant: Applicant, 
     return ContractDiff.model_validate(answered)
 
 
-def take_proposals(database: Database) -> list[Proposal]:
+def take_proposals(database: Database) -> list[ProposedContract]:
     """Those that no other worker has taken."""
     with database.read() as db:
         waiting = db.rows(_UNTAKEN)
@@ -67,18 +67,18 @@ def take_proposals(database: Database) -> list[Proposal]:
             mine = PROPOSALS.update().where(PROPOSALS.c.id == id, ~PROPOSALS.c.is_taken, _is_in_time())
             if db.run(mine.values(is_taken=True)):
                 document, applicant, reason = json.loads(asked)
-                taken.append(Proposal(id, document, Applicant(*applicant), reason))
+                taken.append(ProposedContract(id, document, Applicant(*applicant), reason))
     return taken
 
 
-def answer_proposal(db: Connection, proposal: Proposal, answer: ContractDiff | str) -> bool:
+def answer_proposal(db: Connection, proposal: ProposedContract, answer: ContractDiff | str) -> bool:
     """Say what storing it did, or why it is refused. False if nobody waits for that any more."""
     written = json.dumps(answer) if isinstance(answer, str) else answer.model_dump_json()
     awaited = PROPOSALS.update().where(PROPOSALS.c.id == proposal.id, PROPOSALS.c.answer.is_(None), _is_in_time())
     return bool(db.run(awaited.values(answer=written)))
 
 
-def refuse_proposal(database: Database, proposal: Proposal, cause: str) -> None:
+def refuse_proposal(database: Database, proposal: ProposedContract, cause: str) -> None:
     """If the database is away, its sender gives up waiting, which comes to the same."""
     with suppress(Unavailable), database.write() as db:
         answer_proposal(db, proposal, cause)

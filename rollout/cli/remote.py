@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
@@ -12,7 +13,7 @@ import typer
 from pydantic import TypeAdapter
 
 from rollout.cli.stores import Store
-from shadow.errors import InputError, NotFound, Refused, Unavailable
+from shadow.errors import InputError, NotAllowed, NotFound, Refused, Unavailable
 from shadow.network.address import Address
 from shadow.network.client import HttpAnswer, call
 from shadow.network.faults import NoAnswer, answered, may_pass
@@ -25,7 +26,7 @@ T = TypeVar("T")
 #: Seconds. An erasure or a drift report can take minutes, and whoever halts must soon learn that it has failed.
 _PATIENCE, _PATIENCE_TO_HALT = 600, 15
 _LONGEST_ANSWER = 256 * 2**20
-_REFUSALS = {400: InputError, 403: InputError, 404: NotFound, 409: Refused, 413: InputError, 422: InputError}
+_REFUSALS = {400: InputError, 403: NotAllowed, 404: NotFound, 409: Refused, 413: InputError, 422: InputError}
 _MAY_BE_DONE = ". It may have been carried out all the same; `greenroom audit` shows that"
 
 
@@ -36,23 +37,23 @@ class RemoteStore(Store):
 
     def __init__(self, url: str, source: str, has_by_flag: bool) -> None:
         """`source` is the flag or variable that gave the URL."""
-        self._token, self._source, self._has_by_flag = (
-            os.environ.get("GREENROOM_TOKEN", "").strip(),
-            source,
-            has_by_flag,
-        )
+        self._url, self._source, self._has_by_flag = url.strip().rstrip("/"), source, has_by_flag
+        self._token = os.environ.get("GREENROOM_TOKEN", "").strip()
+
+    @cached_property
+    def _address(self) -> Address:
+        """Checked at the first request, since some commands turn out to need none."""
         if not (self._token.isascii() and self._token.isprintable()):
             raise InputError("GREENROOM_TOKEN holds a line break, or another character that no token has")
+        if set(self._url) & set("?#"):
+            raise InputError(f"{self._source}: give the server's address alone, with no ? or #")
         try:
-            self._address = Address.parse(url.strip().rstrip("/"), {"Authorization": f"Bearer {self._token}"})
+            address = Address.parse(self._url, {"Authorization": f"Bearer {self._token}"})
         except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-        if set(url) & set("?#"):
-            raise InputError(f"{source}: give the server's address alone, with no ? or #")
+            raise InputError(f"{self._source}: {error}") from None
         if not self._token:
-            raise InputError(
-                f"set GREENROOM_TOKEN to your token for {self}; its admin makes one with `greenroom token add`"
-            )
+            raise InputError(f"set GREENROOM_TOKEN to your token for {address.url}; its admin can make you one")
+        return address
 
     def __str__(self) -> str:
         return self._address.url  # A login that the URL had is not in it.

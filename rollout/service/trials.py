@@ -16,7 +16,7 @@ from shadow.gateway.server import GatewayServer
 from shadow.store.database import Database
 
 if TYPE_CHECKING:
-    from rollout.applying.proposals import Proposal
+    from rollout.applying.proposals import ProposedContract
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ async def try_out(
 
 
 async def try_proposal(
-    database: Database, proposal: "Proposal", folder: Path, deployment: Deployment, gateway: GatewayServer
+    database: Database, proposal: "ProposedContract", folder: Path, deployment: Deployment, gateway: GatewayServer
 ) -> None:
     """Store an applied contract if it works, and otherwise tell its sender why not. Never raises."""
     from rollout.applying.contracts import store_proposal

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from rollout.access.tokens import Holder, add_token
+from rollout.applying.allowances import set_allowance
+from rollout.contract.allowance import Allowance
 from rollout.drift.occasions import make_due_reports
 from rollout.migrations import HEAD
 from tests.driver import DRAFT, LIVE, REWORDED, Driver, live_stages, refund
@@ -59,6 +61,9 @@ def write_history(driver):
     driver.admit({"id": "open"}, actions=[refund(7)])
     with driver.database.write() as db:
         add_token(db, Holder(name="desk", role="viewer"), "admin", driver.clock.now)
+        limited = Holder(name="refunds-ci", role="operator", rollouts=["refunds"], expires_in="90d")
+        add_token(db, limited, "admin", driver.clock.now)
+    set_allowance(driver.database, Allowance(rollout="vouchers", reads=["vouchers.*"]), "admin", driver.clock.now)
 
 
 def statements(url):

@@ -11,6 +11,8 @@ import psycopg
 import pytest
 from sqlalchemy import inspect
 
+from rollout.access.remits import Remit
+from rollout.access.tokens import Holding, holders
 from rollout.contract.loader import parse_contract
 from rollout.migrations import HEAD, VERSION_TABLE
 from rollout.rollout import Rollout
@@ -59,6 +61,8 @@ def test_a_released_database_opens_whole_and_work_goes_on(schema, database_url, 
     with Driver(database_url, clock) as driver:
         assert before.items() <= row_counts(database_url).items()
         assert findings(driver.database, clock) == written["findings"]
+        with driver.database.read() as db:
+            assert Holding("desk", Remit("viewer", rollouts=None), expires_at=None) in holders(db).values()
 
         driver.rollout = Rollout(driver.database, "refunds", clock)
         answers = [driver.admit({"id": id}, actions=[refund()]) for id in ("fits", "over budget")]
