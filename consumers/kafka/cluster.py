@@ -12,8 +12,9 @@ from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthori
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.bookmarks import Note
-from consumers.kafka.patches import TurnedAway, patched_network
-from consumers.kafka.settings import KafkaSettings
+from consumers.kafka.oauth import summary_of, token_source
+from consumers.kafka.patches import TokenProvider, TurnedAway, patched_network, refuses_login
+from consumers.kafka.settings import KafkaSettings, OAuthBearer, Sasl
 from consumers.kafka.tls import tls_context
 from shadow.errors import InputError, Unavailable
 from shadow.wording import unknown_name
@@ -28,6 +29,8 @@ def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any
     """Make one of kafka-python's clients, which creates no topics, and end its network thread afterwards."""
 
     def explain(error: BaseException, greeted: bool) -> str | None:
+        if isinstance(error, TurnedAway):
+            return str(error)
         return (reason := _reason(settings, error, greeted)) and f"Kafka at {settings.brokers} {reason}"
 
     with ExitStack() as cleanup:
@@ -37,7 +40,7 @@ def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any
             bootstrap_timeout_ms=CONNECT_MS,
             reconnect_backoff_max_ms=1000,
             kafka_client=lambda **config: cleanup.enter_context(closing(patched_network(explain, **config))),
-            **_security(settings),
+            **_security(settings, cleanup),
             **options,
         )
 
@@ -91,7 +94,13 @@ def lag_of(settings: KafkaSettings, name: str, topics: Collection[str]) -> dict[
 
 
 def lacks_acl(settings: KafkaSettings, operation: str, resource: str, names: Iterable[str]) -> str:
-    who = f'the user "{settings.sasl.login.user}"' if settings.sasl else "this client"
+    match settings.sasl:
+        case Sasl(login=login):
+            who = f'the user "{login.user}"'
+        case OAuthBearer(origin=origin):
+            who = f"the holder of {summary_of(token_source(origin))}"
+        case None:
+            who = "this client"
     what = " and ".join(f'"{name}"' for name in sorted(names))
     return f"an ACL is missing at {settings.brokers}: allow {who} to {operation} the {resource} {what}"
 
@@ -128,21 +137,28 @@ def _admin(
         raise fault(denial(settings, error, group, topics) or describe(settings, error)) from error
 
 
-def _security(settings: KafkaSettings) -> dict[str, Any]:
+def _security(settings: KafkaSettings, cleanup: ExitStack) -> dict[str, Any]:
     options: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
     if settings.tls:
         options = {"security_protocol": "SSL", "ssl_context": tls_context(settings.tls)}
     if sasl := settings.sasl:
-        user = sasl.login.user
-        if sasl.mechanism.startswith("SCRAM"):  # The library leaves out SCRAM's escapes.
-            user = user.replace("=", "=3D").replace(",", "=2C")
-        options |= {
-            "security_protocol": f"SASL_{options['security_protocol']}",
-            "sasl_mechanism": sasl.mechanism,
-            "sasl_plain_username": user,
-            "sasl_plain_password": sasl.login.password,
-        }
+        options |= {"security_protocol": f"SASL_{options['security_protocol']}", "sasl_mechanism": sasl.mechanism}
+        options |= _with_token(sasl, cleanup) if isinstance(sasl, OAuthBearer) else _with_password(sasl)
     return options
+
+
+def _with_password(sasl: Sasl) -> dict[str, Any]:
+    user = sasl.login.user
+    if sasl.mechanism.startswith("SCRAM"):  # The library leaves out SCRAM's escapes.
+        user = user.replace("=", "=3D").replace(",", "=2C")
+    return {"sasl_plain_username": user, "sasl_plain_password": sasl.login.password}
+
+
+def _with_token(sasl: OAuthBearer, cleanup: ExitStack) -> dict[str, Any]:
+    provider = TokenProvider(token_source(sasl.origin), dict(sasl.extensions))
+    cleanup.enter_context(provider.source.in_use())
+    provider.token()  # Without one, no broker need be troubled.
+    return {"sasl_oauth_token_provider": provider}
 
 
 def _addresses(brokers: str) -> list[str]:
@@ -161,9 +177,13 @@ def _reason(settings: KafkaSettings, error: BaseException, greeted: bool) -> str
         if "mismatch" in cause.verify_message:
             return f"has a certificate for another host name ({cause.verify_message}); use the name that it holds"
         return f"has a certificate that is not trusted ({cause.verify_message}); give its CA with --kafka-ca"
-    # A broker hangs up when it refuses a login, and the hang-up may be all that is reported.
-    hung_up = greeted and "disconnected" in text
-    if sasl and (hung_up or isinstance(error, errors.SaslAuthenticationFailedError)):
+    refused = refuses_login(error, greeted)
+    if refused and isinstance(sasl, OAuthBearer):
+        return (
+            f"refused {summary_of(token_source(sasl.origin))}; check that the brokers trust its issuer "
+            "and expect its audience, and whether they need --kafka-oauth-extensions"
+        )
+    if refused and isinstance(sasl, Sasl):
         return f'refused the user "{sasl.login.user}" with this password under {sasl.mechanism}; check all three'
     if sasl and isinstance(error, errors.UnsupportedSaslMechanismError):
         return f"does not offer {sasl.mechanism}; choose another mechanism with --kafka-sasl"
@@ -175,6 +195,6 @@ def _reason(settings: KafkaSettings, error: BaseException, greeted: bool) -> str
         return "broke off the TLS handshake; check that this port speaks TLS"
     if isinstance(error, errors.InvalidReceiveError) and not tls:
         return "does not answer in Kafka's plain protocol; if this port speaks TLS, add --kafka-tls"
-    if hung_up:
+    if refused:
         return "hung up after its greeting, as it does when it wants a login; give one with --kafka-sasl"
     return None

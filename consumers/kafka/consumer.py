@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.bookmarks import Bookmarks, Found, Note, Partition
 from consumers.kafka.cluster import CONNECT_MS, connect, denial, verify_group, verify_topics
-from consumers.kafka.patches import PatchedConsumer
+from consumers.kafka.patches import PatchedConsumer, TurnedAway
 from consumers.kafka.settings import KafkaSettings
 from shadow.errors import Unavailable
 from shadow.network.backoff import back_off
@@ -210,8 +210,8 @@ class GroupMember:
         self._check_overrun()
         try:
             self._commit(positions, REPLY_MS)
-        except AuthorizationError:
-            raise
+        except (AuthorizationError, SaslAuthenticationFailedError, TurnedAway):
+            raise  # It reads nothing either. The next member's first contact names the cause.
         except KafkaError as error:
             self._broker_answers = not isinstance(error, KafkaTimeoutError)
             log.warning("Offsets were not committed, and will be tried again: %s", error)

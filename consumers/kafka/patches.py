@@ -6,17 +6,21 @@ run the tests in `tests/consumers/kafka/`: `test_patches.py` names the test of e
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, SaslAuthenticationFailedError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.net.selector import NetworkSelector
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.util import decode_varint
 from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from consumers.kafka.oauth import TokenSource
+from shadow.errors import Unavailable
 
 #: From the error that closed a connection, and whether the broker had told its versions, what to tell a person.
 Explain = Callable[[BaseException, bool], str | None]
@@ -24,7 +28,7 @@ _Receive = Callable[[], tuple[bytes, Exception | None]]
 
 _read_record = DefaultRecordBatch._read_msg
 
-# At the level DEBUG these write out the client's options and every request, and so the password.
+# At the level DEBUG these write out the client's options and every request, and so the password or token.
 for _logger in ("kafka.admin.client", "kafka.net.connection", "kafka.protocol.parser"):
     logging.getLogger(_logger).addFilter(lambda record: record.levelno > logging.DEBUG)
 
@@ -78,10 +82,32 @@ class PatchedProducer(KafkaProducer):  # type: ignore[misc]
 
 
 class TurnedAway(KafkaError):  # type: ignore[misc]
-    """A broker is there, and does not accept the client's protocol, certificate or login."""
+    """A broker is there, and does not accept the client's protocol, certificate or login, or there is no token."""
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    """What a client takes as `sasl_oauth_token_provider`."""
+
+    def __init__(self, source: TokenSource, extensions: Mapping[str, str]) -> None:
+        self.source = source
+        self._extensions = extensions
+
+    def token(self) -> str:
+        try:
+            return self.source.current()
+        except Unavailable as error:
+            raise TurnedAway(f"there is no token for Kafka: {error}") from None
+
+    def extensions(self) -> Mapping[str, str]:
+        return self._extensions
+
+
+def refuses_login(error: BaseException, greeted: bool) -> bool:
+    """A broker hangs up when it refuses a login, and the hang-up may be all that is reported."""
+    return isinstance(error, SaslAuthenticationFailedError) or (greeted and "disconnected" in str(error))
 
 
 def patched_network(explain: Explain, **config: Any) -> KafkaNetClient:
@@ -118,6 +144,19 @@ class _WatchedConnections(KafkaConnectionManager):  # type: ignore[misc]
         connection = super().get_connection(node_id, *arguments, **options)
         connection.close_future.add_errback(self._note, node_id, connection)
         return connection
+
+    async def _connect(self, node: Any, connection: Any, reset_backoff_on_connect: bool = True, **options: Any) -> None:
+        """The library takes a login that failed for a connection made, and tries again at once, with the same token."""
+        await super()._connect(node, connection, reset_backoff_on_connect=False, **options)
+        if connection.init_future.failed():
+            # Its own back-off has begun if it got no further than the socket, and its caller's in the first contact.
+            if reset_backoff_on_connect and not self.connection_delay(node.node_id):
+                self.update_backoff(node.node_id)
+            provider = self.config["sasl_oauth_token_provider"]
+            if provider and refuses_login(connection.init_future.exception, connection.broker_version_data is not None):
+                provider.source.note_refusal()
+        elif reset_backoff_on_connect:
+            self.reset_backoff(node.node_id)
 
     async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
         transport = await super()._build_transport(*arguments, **options)

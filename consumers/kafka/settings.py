@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,10 +13,29 @@ class Login:
 
 @dataclass(frozen=True, slots=True)
 class Sasl:
-    """A login to the brokers. `mechanism` is `SCRAM-SHA-256`, `SCRAM-SHA-512` or `PLAIN`."""
+    """A login to the brokers with a password. `mechanism` is `SCRAM-SHA-256`, `SCRAM-SHA-512` or `PLAIN`."""
 
     mechanism: str
     login: Login
+
+
+@dataclass(frozen=True, slots=True)
+class ClientCredentials:
+    """How to get a token from the token endpoint at `url`. `login` is the client's id and secret."""
+
+    url: str = field(repr=False)
+    login: Login
+    scope: str | None = None
+    ca: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OAuthBearer:
+    """A login to the brokers with a token, from an issuer or a file. `extensions` are sent along with it."""
+
+    origin: ClientCredentials | Path
+    extensions: tuple[tuple[str, str], ...] = ()
+    mechanism: ClassVar[str] = "OAUTHBEARER"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +69,7 @@ class KafkaSettings:
     group_prefix: str = "greenroom"
     session_timeout: float = 8.0
     tls: Tls | None = None
-    sasl: Sasl | None = None
+    sasl: Sasl | OAuthBearer | None = None
     registry: RegistrySettings | None = None
     start_time: float | None = None
 

@@ -16,6 +16,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
 from tests.servers.server import HOST, INSTALLED, Server, free_port
+from tests.servers.token_issuer import AUDIENCE, ISSUER, SigningKey
 
 MESSAGE_BYTES = 16 * 1024 * 1024  # Room for records that Greenroom must refuse.
 JAVA: list[str | Path] = [
@@ -59,6 +60,16 @@ SETTINGS = {
     "listener.name.secure.scram-sha-256.sasl.jaas.config": f"{JAAS}.scram.ScramLoginModule required;",
     "listener.name.secure.scram-sha-512.sasl.jaas.config": f"{JAAS}.scram.ScramLoginModule required;",
     "listener.name.secure.plain.sasl.jaas.config": f'{JAAS}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";',
+    "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+    "listener.name.oauth.oauthbearer.sasl.jaas.config": f"{JAAS}.oauthbearer.OAuthBearerLoginModule required;",
+    "listener.name.oauth.oauthbearer.sasl.server.callback.handler.class": (
+        f"{JAAS}.oauthbearer.OAuthBearerValidatorCallbackHandler"
+    ),
+    # With this, a session ends when its token does.
+    "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
+    "sasl.oauthbearer.expected.issuer": ISSUER,
+    "sasl.oauthbearer.expected.audience": AUDIENCE,
+    "sasl.oauthbearer.clock.skew.seconds": 0,
     "listener.name.login.sasl.enabled.mechanisms": "SCRAM-SHA-512",
     "listener.name.login.scram-sha-512.sasl.jaas.config": f"{JAAS}.scram.ScramLoginModule required;",
 }
@@ -69,6 +80,7 @@ class Kafka(Server):
 
     - `secure_address`: TLS and SASL, with any of the three mechanisms;
     - `login_address`: SCRAM-SHA-512 without TLS;
+    - `oauth_address`: TLS and OAUTHBEARER, for JWTs that `signing_key` has signed;
     - `mutual_address`: TLS that wants a client certificate from `authority`.
 
     The broker's certificate is for its IP address only, and `ca` is the file to trust.
@@ -85,16 +97,22 @@ class Kafka(Server):
             "CONTROLLER": ("PLAINTEXT", free_port()),
             "SECURE": ("SASL_SSL", free_port()),
             "LOGIN": ("SASL_PLAINTEXT", free_port()),
+            "OAUTH": ("SASL_SSL", free_port()),
             "MUTUAL": ("SSL", free_port()),
         }
-        self.secure_address, self.login_address, self.mutual_address = (
-            f"{HOST}:{self._listeners[name][1]}" for name in ("SECURE", "LOGIN", "MUTUAL")
+        self.secure_address, self.login_address, self.oauth_address, self.mutual_address = (
+            f"{HOST}:{self._listeners[name][1]}" for name in ("SECURE", "LOGIN", "OAUTH", "MUTUAL")
         )
         self.authority = trustme.CA()
+        self.signing_key = SigningKey()
 
     @property
     def ca(self) -> Path:
         return self.folder / "ca.pem"
+
+    @property
+    def _jwks(self) -> Path:
+        return self.folder / "jwks.json"
 
     def admin(self) -> closing[KafkaAdminClient]:
         return closing(KafkaAdminClient(bootstrap_servers=self.address))
@@ -157,12 +175,14 @@ class Kafka(Server):
         key = load_pem_private_key(issued.private_key_pem.bytes(), None)
         pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())  # Java reads no other form.
         (self.folder / "broker.pem").write_bytes(pkcs8 + issued.cert_chain_pems[0].bytes())
+        self._jwks.write_text(self.signing_key.jwks())
         addresses = ",".join(f"{name}://{HOST}:{port}" for name, (_, port) in self._listeners.items())
         protocols = ",".join(f"{name}:{protocol}" for name, (protocol, _) in self._listeners.items())
         settings = SETTINGS | {
             "listeners": addresses,
             "advertised.listeners": addresses,
             "listener.security.protocol.map": protocols,
+            "sasl.oauthbearer.jwks.endpoint.url": self._jwks.as_uri(),
             "controller.quorum.bootstrap.servers": f"{HOST}:{self._listeners['CONTROLLER'][1]}",
         }
         lines = (f"{name}={value}\n" for name, value in settings.items())
@@ -173,7 +193,8 @@ class Kafka(Server):
         self._run(*JAVA, "kafka.tools.StorageTool", "format", *options, *logins)
 
     def _command(self) -> list[str | Path]:
-        return [*JAVA, "kafka.Kafka", "server.properties"]
+        allowed = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={self._jwks.as_uri()}"
+        return [*JAVA, allowed, "kafka.Kafka", "server.properties"]
 
     def _answers(self) -> bool:
         try:

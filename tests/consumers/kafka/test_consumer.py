@@ -91,7 +91,7 @@ class Rollout:
         self.stops = {}
 
     def start(self, sink, fields=None, also=(), **options):
-        settings = KafkaSettings(self.kafka.address, session_timeout=SESSION_SECONDS, **options)
+        settings = KafkaSettings(**{"brokers": self.kafka.address, "session_timeout": SESSION_SECONDS} | options)
         inputs = {"tasks": [Input(topic=self.tasks, fields=fields or {})], "outcomes": [Input(topic=self.outcomes)]}
         inputs["tasks"] += [Input(topic=topic) for topic in also]
         replica, stop = KafkaTap(settings, self.name, Mapper(inputs), sink), threading.Event()

@@ -11,6 +11,8 @@
 | no topic is created | `test_a_topic_that_goes_missing_is_not_created_by_reading_it` |
 | the network is closed | `test_an_unreachable_broker_is_named_and_leaves_no_thread_behind` |
 | `TurnedAway` | `test_a_wrong_protocol_is_named` |
+| back-off after a failed login | `test_logins_that_fail_are_tried_ever_more_slowly` |
+| `note_refusal` | `test_a_token_that_is_refused_is_replaced_long_before_its_time` |
 | an answer before a hang-up | `test_an_answer_that_arrives_together_with_the_hang_up_is_read` |
 | no password in the log | `test_each_mechanism_takes_the_right_password_only_and_logs_neither` |
 """

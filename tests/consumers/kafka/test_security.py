@@ -20,6 +20,9 @@ from tests.servers.server import HOST, free_port
 pytestmark = pytest.mark.usefixtures("patient_clients")
 
 NOWHERE = f"{HOST}:1"  # Only parsed.
+BEARER = {"KAFKA_SASL": "OAUTHBEARER"}
+CLIENT = BEARER | {"KAFKA_USER": USER, "KAFKA_PASSWORD": "hunter2"}
+TOKEN_FILE = BEARER | {"KAFKA_OAUTH_TOKEN_FILE": "token"}
 
 
 @pytest.fixture
@@ -131,6 +134,19 @@ def test_variables_do_for_flags_and_a_password_may_be_a_file(settings_of, tmp_pa
         ({"KAFKA_PASSWORD": "hunter2"}, "has no user"),
         ({"KAFKA_PASSWORD": "hunter2", "KAFKA_PASSWORD_FILE": "file"}, "both set"),
         ({"KAFKA_PASSWORD_FILE": "hunter2"}, "cannot be read"),
+        (BEARER, "needs --kafka-oauth-url"),
+        (CLIENT, "needs --kafka-oauth-url"),
+        (CLIENT | TOKEN_FILE, "takes the place of"),
+        ({"KAFKA_OAUTH_TOKEN_FILE": "token"}, "need --kafka-sasl OAUTHBEARER"),
+        (CLIENT | {"KAFKA_OAUTH_URL": "http://id.example/token"}, "unencrypted; use https"),
+        (CLIENT | {"KAFKA_OAUTH_URL": "http://localhost.example/token"}, "unencrypted; use https"),
+        (CLIENT | {"KAFKA_OAUTH_URL": "https://a:hunter2@id.example/token"}, "holds a login"),
+        (CLIENT | {"KAFKA_OAUTH_URL": "id.example/token"}, "not an http"),
+        (CLIENT | {"KAFKA_OAUTH_URL": f"https://{NOWHERE}", "KAFKA_OAUTH_CA": "none.pem"}, "cannot be used as a CA"),
+        *(
+            (TOKEN_FILE | {"KAFKA_OAUTH_EXTENSIONS": text}, "key=value,key=value")
+            for text in ("hunter2", "a=", "a_b=c", "a=1,a=2", "auth=hunter2", "a=b\x01c")
+        ),
         ({"KAFKA_KEY": "key.pem"}, "--kafka-cert"),
         ({"KAFKA_FROM": "30"}, "neither a time"),
         ({"KAFKA_FROM": "2999-01-01"}, "in the future"),
@@ -140,6 +156,16 @@ def test_options_that_do_not_fit_are_refused(settings_of, variables, said):
     with pytest.raises(InputError, match=said) as refusal:
         settings_of(KAFKA=NOWHERE, **variables)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("url", ["https://id.example/t", "http://localhost/t", "http://[::1]/t", f"http://{NOWHERE}"])
+def test_oauth_takes_https_or_loopback_and_extensions_with_commas(settings_of, url):
+    extensions = "logicalCluster=lkc-1, identityPoolId=pool-a,pool-b\n"
+    sasl = settings_of(
+        KAFKA=NOWHERE, **CLIENT, KAFKA_OAUTH_URL=url, KAFKA_OAUTH_SCOPE="a b", KAFKA_OAUTH_EXTENSIONS=extensions
+    ).sasl
+    assert (sasl.origin.url, sasl.origin.scope) == (url, "a b")
+    assert dict(sasl.extensions) == {"logicalCluster": "lkc-1", "identityPoolId": "pool-a,pool-b"}
 
 
 @pytest.mark.parametrize("start", ["30d", "30d ago", "2026-11-01", "2026-11-01T01:00:00+01:00"])
