@@ -4,20 +4,15 @@ The libraries have no such limits: in fastavro, seven bytes can claim an array t
 and a deeply nested record ends the process. The tests use it as the oracle for this reader.
 """
 
-import base64
-import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from consumers.kafka.plain_values import JsonRoom, as_base64, finite, moment, shortest_float
 from consumers.mapping.debezium import DECIMAL_DIGITS, VARIABLE_SCALE, decimal, variable_scale
-from shadow import limits
 from shadow.errors import RecordError
 
-_EPOCH = datetime.fromisoformat("1970-01-01")
 _PER_SECOND = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
 
@@ -89,22 +84,15 @@ class AvroSchema:
         return self._named[name]
 
 
-class _Source:
-    """A payload, and what its JSON may still grow by. The charges never exceed the real size."""
+class _Source(JsonRoom):
+    """A payload, and what its JSON may still grow by."""
 
-    __slots__ = ("_payload", "_room", "position")
+    __slots__ = ("_payload", "position")
 
     def __init__(self, payload: bytes) -> None:
+        super().__init__()
         self._payload = payload
-        self._room = limits.RECORD_BYTES
         self.position = 0
-
-    def charge(self, size: int, depth: int = 0) -> None:
-        self._room -= size
-        if self._room < 0:
-            raise RecordError(f"as JSON, {limits.RECORD_TOO_LARGE}")
-        if depth > limits.RECORD_DEPTH:
-            raise RecordError(limits.RECORD_TOO_DEEP)
 
     def take(self, size: int) -> bytes:
         start, self.position = self.position, self.position + size
@@ -174,31 +162,10 @@ def _fixed(schema: dict[str, Any]) -> _Reader:
     return lambda source, _: spell(source.take(size))
 
 
-def _double(source: _Source, _: int) -> float | None:
-    number: float = struct.unpack("<d", source.take(8))[0]
-    return number if math.isfinite(number) else None
-
-
-def _float(source: _Source, _: int) -> float | None:
-    """The shortest decimal with these bits. Merely widened, a refund of 19.99 would be one of 19.9899997711."""
-    number: float = struct.unpack("<f", raw := source.take(4))[0]
-    if not math.isfinite(number):
-        return None
-    for digits in (6, 7, 8):
-        with suppress(OverflowError):
-            if struct.pack("<f", short := float(f"{number:.{digits}g}")) == raw:
-                return short
-    return float(f"{number:.9g}")
-
-
 def _boolean(source: _Source, _: int) -> bool:
     if (byte := source.take(1)[0]) > 1:
         raise RecordError("a boolean is neither true nor false")
     return byte == 1
-
-
-def as_base64(raw: bytes) -> str:
-    return base64.b64encode(raw).decode()
 
 
 _PRIMITIVES: dict[str, _Reader] = {
@@ -206,8 +173,8 @@ _PRIMITIVES: dict[str, _Reader] = {
     "boolean": _boolean,
     "int": lambda source, _: source.long(),
     "long": lambda source, _: source.long(),
-    "float": _float,
-    "double": _double,
+    "float": lambda source, _: shortest_float(*struct.unpack("<f", source.take(4))),
+    "double": lambda source, _: finite(*struct.unpack("<d", source.take(8))),
     "bytes": lambda source, _: as_base64(source.take(source.long())),
     "string": lambda source, _: source.text(),
 }
@@ -227,16 +194,9 @@ def _count_spelling(schema: dict[str, Any]) -> Callable[[int], object]:
     logical = "date" if schema.get("connect.name") == "io.debezium.time.Date" else str(schema.get("logicalType"))
     kind, _, unit = logical.rpartition("-")
     if logical == "date":
-        return lambda days: _moment(days * 86_400, 1, "{:.10}")
+        return lambda days: moment(days * 86_400, 1, "{:.10}")
     if unit in _PER_SECOND and kind in ("timestamp", "local-timestamp"):
-        return lambda count: _moment(count, _PER_SECOND[unit], "{}Z" if kind == "timestamp" else "{}")
+        return lambda count: moment(count, _PER_SECOND[unit], "{}Z" if kind == "timestamp" else "{}")
     if unit in _PER_SECOND and kind == "time":
-        return lambda count: str(_moment(count, _PER_SECOND[unit], "{}")).rpartition("T")[2]
+        return lambda count: str(moment(count, _PER_SECOND[unit], "{}")).rpartition("T")[2]
     return int
-
-
-def _moment(count: int, per_second: int, form: str) -> str | int:
-    try:
-        return form.format((_EPOCH + timedelta(microseconds=count * 10**6 // per_second)).isoformat())
-    except OverflowError:
-        return count  # Databases write "infinity" like this, mostly in a column that no mapping reads.

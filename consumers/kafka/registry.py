@@ -4,7 +4,7 @@ import logging
 import re
 import ssl
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -13,7 +13,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from consumers.kafka.avro import AvroSchema, as_base64
+from consumers.kafka.avro import AvroSchema
+from consumers.kafka.plain_values import as_base64
 from consumers.kafka.settings import RegistrySettings
 from consumers.kafka.tls import tls_context
 from shadow import limits
@@ -35,6 +36,9 @@ FORGET_SECONDS = 10
 _NOT_FOUND = (40401, 40402, 40403)  # The registry's own codes: no such subject, version or schema.
 _NOT_IN_APICURIO = re.compile(rb"(Artifact|Content|Version)NotFoundException")
 _APICURIO = re.compile(r"(?P<root>.*)/apis/(?:registry/(?P<own>v[23])|ccompat/v\d+)")
+_PROTO_FILE = re.compile(rb"^[ \t]*(syntax ?=|edition ?=|message )", re.MULTILINE)
+#: A Protobuf schema then comes as its descriptor in base64, in place of its text.
+_SERIALIZED = "format=serialized"
 
 #: The first byte of a frame, before an id and before a GUID.
 MAGIC, GUID_MAGIC = b"\0", b"\1"
@@ -53,36 +57,43 @@ class SchemaId(NamedTuple):
         return f"schema {self.value}" if self.space in ("id", "guid") else f"schema with {self.space} {self.value}"
 
 
-def id_in_headers(headers: Iterable[tuple[str, bytes | None]], part: Part) -> SchemaId | None:
-    """Find a schema's id in the headers. With one, the message has no frame, even if it begins with a zero."""
+class Frame(NamedTuple):
+    id: SchemaId
+    #: What follows the id. For Protobuf, it begins with the indexes of the message's type, in a header too.
+    rest: bytes = b""
+
+
+def frame_in_headers(headers: Iterable[tuple[str, bytes | None]], part: Part) -> Frame | None:
+    """Find a schema's id in the headers. With one, the value holds none, even if it begins with a zero."""
     last = {name: value for name, value in headers if value and name.startswith(("__", "apicurio."))}
     if framed := last.get(f"__{part}_schema_id"):
-        return _split_frame(framed, f"the header __{part}_schema_id")[0]
+        return _split_frame(framed, f"the header __{part}_schema_id")
     for space in ("globalId", "contentId"):
         if number := last.get(name := f"apicurio.{part}.{space}"):
             if len(number) not in (4, 8) or number[0] > 0x7F:
                 raise RecordError(f"the header {name} holds no schema's id")
-            return SchemaId(space, int.from_bytes(number))
+            return Frame(SchemaId(space, int.from_bytes(number)))
     if f"apicurio.{part}.artifactId" in last or f"apicurio.{part}.contentHash" in last:
         raise RecordError("the headers name the schema without an id; set apicurio.registry.use-id on the producer")
     return None
 
 
-def _split_frame(framed: bytes, what: str = "the record") -> tuple[SchemaId, bytes]:
+def _split_frame(framed: bytes, what: str = "the record") -> Frame:
     """Four bytes of zeros are no id, but the upper half of the eight that Apicurio 2 writes."""
     is_long = framed.startswith(MAGIC * 5) and len(framed) >= 9
     end = 17 if framed.startswith(GUID_MAGIC) else 9 if is_long else 5
     if len(framed) < end:
         raise RecordError(f"{what} begins like a schema registry's frame, and is too short for one")
     if end == 17:
-        return SchemaId("guid", UUID(bytes=framed[1:end])), framed[end:]
+        return Frame(SchemaId("guid", UUID(bytes=framed[1:end])), framed[end:])
     # Asked for a negative id, a registry answers as if its address were wrong, and intake would wait for ever.
     if not framed.startswith(MAGIC) or not 0 <= (number := int.from_bytes(framed[1:end], signed=True)) < 2**31:
         raise RecordError(f"{what} begins like a schema registry's frame, and holds no schema's id")
-    return SchemaId("globalId" if is_long else "id", number), framed[end:]
+    return Frame(SchemaId("globalId" if is_long else "id", number), framed[end:])
 
 
 class _Reference(BaseModel):
+    name: str = ""
     subject: str
     version: int
 
@@ -141,9 +152,9 @@ class Registry:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND) or 300 <= status < 400:
             raise InputError(self._answered(status))
 
-    def to_json(self, raw: bytes, id: SchemaId | None = None) -> bytes:
-        """Decode a value, which is framed unless `id` is given. A fault of the registry raises `Unavailable`."""
-        id, payload = (id, raw) if id else _split_frame(raw)
+    def to_json(self, raw: bytes, header: Frame | None = None) -> bytes:
+        """Decode a value, which is framed unless a `header` is. A fault of the registry raises `Unavailable`."""
+        id, payload = (header.id, header.rest + raw) if header else _split_frame(raw)
         if self._is_apicurios(id) and payload.startswith(b"{") and load_plain_json(payload) is not None:
             return payload  # Its API does not always tell a JSON Schema from Avro's.
         try:
@@ -174,30 +185,39 @@ class Registry:
                 raise RecordError("Apicurio's API knows no GUIDs")
             url = f"{self._apicurio}/ids/{'globalIds' if id.space == 'globalId' else 'contentIds'}/{id.value}"
             *references, root = self._with_artifacts(url, url, "it", set())
-        else:
-            schema = self._schema(f"/schemas/{'guids' if id.space == 'guid' else 'ids'}/{id.value}", "it")
-            if schema.type == "JSON":
+            return _as_json(AvroSchema(root, references).decode)
+        path = f"/schemas/{'guids' if id.space == 'guid' else 'ids'}/{id.value}"
+        match (schema := self._schema(path, "it")).type:
+            case "JSON":
                 return bytes  # The payload is JSON already, and the mapping checks what it needs of it.
-            if schema.type not in (None, "AVRO"):
-                raise RecordError(f"it is {schema.type.title()[:40]}, and only Avro and JSON Schema are read")
-            *references, root = self._with_references(schema, set())
-        avro = AvroSchema(root, references)
-        return lambda payload: dump_event(avro.decode(payload))
+            case None | "AVRO":
+                references = [_parsed(text) for _, text in self._references(schema, set())]
+                return _as_json(AvroSchema(_parsed(schema.text), references).decode)
+            case "PROTOBUF":
+                from consumers.kafka.protobuf import ProtobufSchema  # The library is slow to load.
 
-    def _with_references(self, schema: _Schema, seen: set[str]) -> list[Any]:
-        """The schema, after all that it needs."""
-        parsed = []
+                # Asked for only now, since some registries refuse this format for a schema of another type.
+                schema = self._schema(f"{path}?{_SERIALIZED}", "it")
+                files = dict(self._references(schema, set(), f"&{_SERIALIZED}"))
+                return _as_json(ProtobufSchema(schema.text, files).decode)
+            case other:
+                raise RecordError(f"it is {other.title()[:40]}, and only Avro, Protobuf and JSON Schema are read")
+
+    def _references(self, schema: _Schema, seen: set[str], query: str = "") -> Iterator[tuple[str, str]]:
+        """Yield the name and text of all that the schema needs, each after those that it needs itself."""
         for reference in schema.references or ():
             # A version that was deleted softly still describes the records that were written with it.
-            path = f"/subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
+            path = f"/subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true{query}"
             if _is_new(path, seen):
-                what = f"its reference to version {reference.version} of {reference.subject}"
-                parsed += self._with_references(self._schema(path, what), seen)
-        return [*parsed, _parsed(schema.text)]
+                needed = self._schema(path, f"its reference to version {reference.version} of {reference.subject}")
+                yield from self._references(needed, seen, query)
+                yield reference.name, needed.text
 
     def _with_artifacts(self, url: str, content_url: str, what: str, seen: set[str]) -> list[Any]:
-        """The same from Apicurio, which serves a schema and the list of its references apart."""
-        schema, parsed = _parsed(self._fetch(content_url, what)), []
+        """An Avro schema from Apicurio, after all that it needs. It serves the list of references apart."""
+        if _PROTO_FILE.search(content := self._fetch(content_url, what)):
+            raise RecordError("it is Protobuf, which is read only in Confluent's format and through Confluent's API")
+        schema, parsed = _parsed(content), []
         for each in self._read(TypeAdapter(list[_Artifact]), self._fetch(f"{url}/references", what)):
             group, artifact, version = (
                 quote(part, safe="") for part in (each.group or "default", each.id, each.version)
@@ -242,6 +262,10 @@ class Registry:
         else:
             advice = "; check the address" if status <= HTTPStatus.NOT_FOUND else ""
         return f"{self._name} answered {status}{advice}"
+
+
+def _as_json(decode: Callable[[bytes], object]) -> _ToJson:
+    return lambda payload: dump_event(decode(payload))
 
 
 def _is_new(reference: str, seen: set[str]) -> bool:

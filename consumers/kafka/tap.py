@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from consumers.batches import Batch
-from consumers.kafka.avro import as_base64
 from consumers.kafka.bookmarks import Bookmarks
 from consumers.kafka.consumer import BATCH_BYTES, Headers, KafkaGroup, KafkaMessage
-from consumers.kafka.registry import GUID_MAGIC, MAGIC, Part, Registry, id_in_headers
+from consumers.kafka.plain_values import as_base64
+from consumers.kafka.registry import GUID_MAGIC, MAGIC, Part, Registry, frame_in_headers
 from consumers.kafka.settings import KafkaSettings
 from consumers.mapping.mapper import Mapper
 from consumers.settings import Inputs
@@ -105,16 +105,16 @@ class EventDecoder:
         """JSON needs no schema, whatever a header says."""
         if raw.startswith(b"{") and (not headers or load_plain_json(raw) is not None):
             return raw
-        id = id_in_headers(headers, part)
+        frame = frame_in_headers(headers, part)
         # Many a binary key begins with a one, and the registry would be asked about each.
-        if id is None and not raw.startswith((MAGIC, GUID_MAGIC) if part == "value" else MAGIC):
+        if frame is None and not raw.startswith((MAGIC, GUID_MAGIC) if part == "value" else MAGIC):
             return raw
         if len(raw) > limits.RECORD_BYTES:
             raise RecordError(limits.RECORD_TOO_LARGE)
         if self._registry is None:
-            sign = "a header names its schema" if id else "it begins like a schema registry's frame"
-            raise RecordError(f"not JSON: {sign}; give {'a registry' if id else 'one'} with --schema-registry")
-        return self._registry.to_json(raw, id)
+            sign = "a header names its schema" if frame else "it begins like a schema registry's frame"
+            raise RecordError(f"not JSON: {sign}; give {'a registry' if frame else 'one'} with --schema-registry")
+        return self._registry.to_json(raw, frame)
 
     def _key(self, key: bytes | None, headers: Headers) -> Any:
         if not key:

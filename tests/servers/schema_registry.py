@@ -1,4 +1,7 @@
-"""A stand-in for a schema registry, with the routes of Confluent's API and of Apicurio's that Greenroom reads."""
+"""A stand-in for a schema registry, with the routes of Confluent's API and of Apicurio's that Greenroom reads.
+
+Confluent's own serializers can register their schemas with it.
+"""
 
 import base64
 import io
@@ -7,7 +10,7 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 from uuid import UUID
 
 import fastavro
@@ -34,10 +37,14 @@ def avro(schema: Any, value: Any) -> bytes:
 
 
 class SchemaRegistry:
-    """While `fault` is set, it is the status of every answer. With an `authority` it speaks TLS."""
+    """While `fault` is set, it is the status of every answer. With an `authority` it speaks TLS.
+
+    A Protobuf schema is registered as its descriptor. That is served on request if it `serializes`, and else a text.
+    """
 
     def __init__(self, login: str | None = None, authority: trustme.CA | None = None) -> None:
         self.fault: int | None = None
+        self.serializes = True
         self.requests: list[str] = []
         self._authorization = login and f"Basic {base64.b64encode(login.encode()).decode()}"
         self._schemas: list[dict[str, Any]] = []
@@ -45,11 +52,18 @@ class SchemaRegistry:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                status, answer = registry._answer(self.path, self.headers["Authorization"])
+                self._reply(*registry._answer(self.path, self.headers["Authorization"]))
+
+            def do_POST(self) -> None:
+                subject = unquote(urlsplit(self.path).path.split("/")[2])
+                posted = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                self._reply(200, registry._add({"subject": subject, "version": 1} | posted))
+
+            def _reply(self, status: int, answer: Any) -> None:
                 self.send_response(status)
                 self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
                 self.end_headers()
-                self.wfile.write(json.dumps(answer).encode())
+                self.wfile.write(answer if isinstance(answer, bytes) else json.dumps(answer).encode())
 
             def log_message(self, *_: Any) -> None:
                 pass
@@ -79,6 +93,19 @@ class SchemaRegistry:
         self._schemas.append(entry)
         return len(self._schemas)
 
+    def _add(self, entry: dict[str, Any]) -> dict[str, Any]:
+        if entry not in self._schemas:
+            self._schemas.append(entry)
+        id = self._schemas.index(entry) + 1
+        return entry | {"id": id, "guid": str(UUID(int=id))}
+
+    def _in_format(self, entry: dict[str, Any], path: str) -> tuple[int, Any]:
+        """Redpanda refuses the format for a schema of another type."""
+        is_serialized = self.serializes and parse_qs(urlsplit(path).query).get("format") == ["serialized"]
+        if entry.get("schemaType") != "PROTOBUF":
+            return (501, {"error_code": 501}) if is_serialized else (200, entry)
+        return 200, entry if is_serialized else entry | {"schema": 'syntax = "proto3";\n'}
+
     def _answer(self, path: str, authorization: str | None) -> tuple[int, Any]:
         self.requests.append(path)
         if status := self.fault or (authorization != self._authorization and 401):
@@ -87,16 +114,16 @@ class SchemaRegistry:
             case ["apis", "registry", api, *route]:
                 return self._as_apicurio(api, route)
             case ["schemas", "guids", guid] if 0 < UUID(guid).int <= len(self._schemas):
-                return 200, self._schemas[UUID(guid).int - 1]
+                return self._in_format(self._schemas[UUID(guid).int - 1], path)
             case ["schemas", "types"]:
                 return 200, ["JSON", "PROTOBUF", "AVRO"]
             case ["schemas", "ids", id] if 0 < int(id) <= len(self._schemas):
-                return 200, self._schemas[int(id) - 1]
+                return self._in_format(self._schemas[int(id) - 1], path)
             case ["schemas", "ids" | "guids", _]:
                 return 404, {"error_code": 40403, "message": "Schema not found"}
             case ["subjects", subject, "versions", "1"]:
                 found = [each for each in self._schemas if each["subject"] == unquote(subject)]
-                return (200, found[0]) if found else (404, {"error_code": 40401, "message": "Subject not found"})
+                return self._in_format(found[0], path) if found else (404, {"error_code": 40401})
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
 
     def _as_apicurio(self, api: str, route: list[str]) -> tuple[int, Any]:
@@ -115,4 +142,4 @@ class SchemaRegistry:
         if rest == ["references"]:
             uses = found[0].get("references", ())
             return 200, [{"groupId": None, "artifactId": each["subject"], "version": "1"} for each in uses]
-        return 200, json.loads(found[0]["schema"])
+        return 200, found[0]["schema"].encode()

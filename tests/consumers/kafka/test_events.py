@@ -123,7 +123,7 @@ def test_a_json_schema_frame_gives_its_payload(schemas, client):
 @pytest.mark.parametrize(
     ("registered", "cause"),
     [
-        ({"schema": "message Ticket {}", "type": "PROTOBUF"}, "schema 1: it is Protobuf"),
+        ({"schema": "struct Ticket {}", "type": "THRIFT"}, "schema 1: it is Thrift"),
         ({"schema": "{"}, "not a valid Avro schema"),
         ({"schema": TICKET, "uses": ("gone",)}, "reference to version 1 of gone is not in the schema registry"),
         ({"schema": record("A", b="B"), "subject": "a", "uses": ("a",)}, '"B", which nothing defines'),
