@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StringConstra
 from sqlalchemy import select
 
 from rollout.access.remits import Remit, Role
+from rollout.ladder.revisions import mistaken_for
 from rollout.rollout import Rollout
 from rollout.state.actors import GREENROOM
 from rollout.state.tables import AUDIT, TOKENS
@@ -97,6 +98,10 @@ def add_token(db: Connection, holder: Holder, actor: str, now: float) -> Issued:
     if holder.name.lower() in (ADMIN, GREENROOM):
         raise Refused(f'the audit log has its own use for the name "{holder.name}"; choose another')
     expires_at, rollouts = _expiry(holder, now), holder.rollouts and sorted(set(holder.rollouts))
+    known = rollout_names(db)
+    for name in rollouts or ():
+        if twin := mistaken_for(name, known):
+            raise InputError(f'a token for "{name}" would not reach the rollout "{twin}"; write its name exactly')
     for other in holders(db).values():
         if other.name != holder.name and Review("", by=other.name).reviewer == Review("", by=holder.name).reviewer:
             raise Refused(f'the reviews of "{holder.name}" would pass for those of "{other.name}"; choose another name')

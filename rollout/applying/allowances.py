@@ -8,11 +8,11 @@ from sqlalchemy import select
 
 from rollout.contract.allowance import Allowance
 from rollout.contract.model import Contract
-from rollout.ladder.revisions import check_name
+from rollout.ladder.revisions import mistaken_for
 from rollout.rollout import Rollout
 from rollout.state.tables import ALLOWANCES
 from rollout.state.transaction import rollout_names
-from shadow.errors import NotAllowed, NotFound
+from shadow.errors import InputError, NotAllowed, NotFound
 from shadow.store.database import Database
 from shadow.store.sql import Connection, overwrite
 from shadow.times import format_time
@@ -39,7 +39,8 @@ class StoredAllowance(BaseModel):
 def set_allowance(database: Database, allowance: Allowance, actor: str, now: float) -> StoredAllowance:
     """Store it in place of any other. Its rollout need not exist yet."""
     with database.write() as db:
-        check_name(allowance.rollout, names := rollout_names(db))
+        if twin := mistaken_for(allowance.rollout, names := rollout_names(db)):
+            raise InputError(f'an allowance for "{allowance.rollout}" would not hold for "{twin}"; write that exactly')
         if allowance.rollout not in names:
             _store(db, allowance, actor, now)
     if allowance.rollout in names:

@@ -16,6 +16,7 @@ _NAME_RULE = "use up to 64 letters from a to z, digits, dots, hyphens and unders
 _PATTERN_RULES = {
     "name": _NAME_RULE,
     "start_at": _NAME_RULE,
+    "rollout": _NAME_RULE,
     "call": 'write it as module:function, such as "my_agent:reply"',
 }
 _TOPIC_RULE = "a topic's name has only letters, digits, dots, hyphens and underscores"

@@ -194,11 +194,16 @@ def _revisions_like(view: View, file: ContractFile, after: int = 0) -> list[int]
 
 def check_name(name: str, known: list[str]) -> None:
     """A new rollout knows nothing of another's halt, vetoes, budget or grants, so a slip must not make one."""
-    if name not in known and (twin := next((each for each in known if _look_alike(name, each)), None)):
+    if twin := mistaken_for(name, known):
         raise InputError(
             f'"{name}" resembles the rollout "{twin}" in this database, and would start afresh beside it; '
             f"write name: {twin} to go on with that one, or give a new rollout a name that is clearly its own"
         )
+
+
+def mistaken_for(name: str, known: list[str]) -> str | None:
+    """The known rollout of which this name looks like a misspelling."""
+    return None if name in known else next((each for each in known if _look_alike(name, each)), None)
 
 
 def _look_alike(one: str, other: str) -> bool:

@@ -50,6 +50,7 @@ def test_a_token_and_its_login_end_when_it_expires_and_its_name_is_free_again(st
         {"rollouts": "billing"},
         {"rollouts": ["billing support"]},
         {"rollouts": ["*"]},
+        {"rollouts": ["Replies"]},
         {"rollout": "billing"},
         {"expires_in": 90},
         {"expires_in": "0s"},
