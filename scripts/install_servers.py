@@ -1,10 +1,11 @@
 """Put the servers that the tests start into .servers/, unless they are there already.
 
     python scripts/install_servers.py [kafka] [postgres] [pgbouncer] [chromium] [model] [kubernetes] [monitoring]
+                                      [openid] [nginx]
 
 A program that the machine has is used as it is. A missing one comes from apt (as root) or from conda-forge.
 The result is always .servers/java, .servers/kafka/*.jar, .servers/postgres/*, .servers/chromium,
-.servers/model.gguf, and a link in .servers to each of the other programs.
+.servers/model.gguf, .servers/openid/node_modules, and a link in .servers to each of the other programs.
 GREENROOM_TEST_CHROMIUM names a Chromium or Chrome that is not on the PATH.
 """
 
@@ -21,7 +22,9 @@ CONDA = SERVERS / "conda"
 POM = Path(__file__).resolve().with_name("kafka.pom.xml")
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 OLDEST_JAVA = 17
+OLDEST_NODE = 20
 LLAMA_CPP = "llama.cpp=*=cpu*"
+OIDC_PROVIDER = "oidc-provider@9.16.1"
 
 
 def install_kafka() -> None:
@@ -75,6 +78,25 @@ def install_monitoring() -> None:
     from_conda({"prometheus": "prometheus", "otel-tui": "otel-tui"})
 
 
+def install_openid() -> None:
+    node, folder = SERVERS / "node", SERVERS / "openid"
+    if not node.exists():
+        link(node, obtain(f"Node.js {OLDEST_NODE} or later, with npm", find_node, "npm", "nodejs"))
+    if (installed := folder / OIDC_PROVIDER).exists():
+        return
+    print(f"Fetching {OIDC_PROVIDER} with npm.", flush=True)
+    folder.mkdir(exist_ok=True)
+    npm, quietly = node.readlink().with_name("npm"), ("--no-audit", "--no-fund", "--no-package-lock")
+    if not succeeds(node, npm.resolve(), "install", "--ignore-scripts", *quietly, "--prefix", folder, OIDC_PROVIDER):
+        sys.exit("npm could not fetch the OpenID provider. Check that it can reach its registry or your mirror.")
+    installed.touch()  # Last, so that an interrupted download is started again.
+
+
+def install_nginx() -> None:
+    if not (SERVERS / "nginx").exists():
+        link(SERVERS / "nginx", obtain("nginx", find_nginx, "nginx-light", "nginx"))
+
+
 def from_conda(packages: dict[str, str]) -> None:
     """By the program that each brings. Debian lacks these, or has them too old."""
     missing = {name: package for name, package in packages.items() if not (SERVERS / name).exists()}
@@ -104,6 +126,18 @@ def find_java() -> Path | None:
         major = words[1].partition(".")[0] if len(words) > 1 else ""
         if major.isdigit() and int(major) >= OLDEST_JAVA:
             return java
+    return None
+
+
+def find_nginx() -> Path | None:
+    return next(iter(programs("nginx") + programs("/usr/sbin/nginx")), None)
+
+
+def find_node() -> Path | None:
+    for node in programs("node"):
+        major = subprocess.run([node, "--version"], capture_output=True, text=True).stdout[1:].partition(".")[0]
+        if major.isdigit() and int(major) >= OLDEST_NODE and node.with_name("npm").exists():
+            return node
     return None
 
 
@@ -159,6 +193,8 @@ def main(names: list[str]) -> None:
         "model": install_model,
         "kubernetes": install_kubernetes,
         "monitoring": install_monitoring,
+        "openid": install_openid,
+        "nginx": install_nginx,
     }
     if unknown := set(names) - set(installers):
         sys.exit(f"Unknown server {min(unknown)!r}. Choose from: {', '.join(installers)}.")

@@ -18,8 +18,12 @@ from shadow.telemetry.http import NO_HTTP_TELEMETRY
 
 
 def console_app() -> FastAPI:
-    """Make the console. Its `state` still needs `served`, `database`, `doorkeeper` and `admin_token`."""
+    """Make the console. Its `state` still needs `served`, `database`, `doorkeeper` and `admin_token`.
+
+    For single sign-on of its own, it also needs `code_flow` and `renewer`.
+    """
     console = FastAPI(openapi_url=None, telemetry=NO_HTTP_TELEMETRY)
+    console.state.code_flow = console.state.renewer = None
     console.add_exception_handler(LoginNeeded, to_login)
     for error in (InputError, Unavailable, RequestValidationError, 400, 403, 404, 405, 413):
         console.add_exception_handler(error, show_error)

@@ -30,6 +30,8 @@ T = TypeVar("T")
 Offset = Annotated[int, Query(ge=0, lt=2**62)]
 
 SESSION, _NOTICE = "greenroom_session", "greenroom_notice"
+#: The login page, which then lets nobody in unasked.
+LOGGED_OUT = "/login?out=1"
 #: Begins a notice that says that something was not done.
 _WARNING = "!"
 HEADERS = {
@@ -90,6 +92,8 @@ def redirect(request: Request, to: str, notice: str = "", *, is_warning: bool = 
 async def _visit(request: Request) -> Visit:
     if not (secret := request.cookies.get(SESSION)):
         raise LoginNeeded
+    if renewer := request.app.state.renewer:
+        await renewer.bring_up_to_date(secret)
     principal = await run_in_threadpool(_logged_in, request, secret)
     csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
     request.state.principal, request.state.permission = principal, Permission.VIEW
@@ -143,17 +147,20 @@ def roles_of_versions(view: View) -> dict[str, str]:
 
 
 def is_https(request: Request) -> bool:
-    return "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    """A proxy need not say so if `--public-url` does. A form that came by a forwarded port tells of that itself."""
+    flow = request.app.state.code_flow
+    address = request.headers.get("origin") or (flow and flow.client.public_url) or ""
+    return "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"), address.partition(":")[0])
 
 
 def is_local(request: Request) -> bool:
     return request.url.hostname in ("localhost", "127.0.0.1", "::1")
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: float) -> None:
+def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: float, path: str = "/") -> None:
     """Set a cookie that a browser sends over HTTPS only, unless the console is on its own machine."""
     secure = is_https(request) or not is_local(request)
-    response.set_cookie(name, value, int(lifetime), secure=secure, httponly=True, samesite="lax")
+    response.set_cookie(name, value, int(lifetime), path=path, secure=secure, httponly=True, samesite="lax")
 
 
 def render(template: str, status: int = 200, **values: Any) -> Response:
@@ -163,7 +170,12 @@ def render(template: str, status: int = 200, **values: Any) -> Response:
 
 async def to_login(request: Request, _error: Exception) -> Response:
     """Ask for a login, and then show the same page. A form is not kept, since what it was about may have changed."""
-    is_form = request.method == "POST" and request.url.path != "/logout"
+    if request.url.path == "/logout":
+        response = redirect(request, LOGGED_OUT)
+        if SESSION in request.cookies:  # One that has lapsed while the issuer is away would come back with it.
+            response.delete_cookie(SESSION)
+        return response
+    is_form = request.method == "POST"
     page = request.url if request.method == "GET" else URL(request.headers.get("referer", "") if is_form else "")
     wanted = page.path + (f"?{page.query}" if page.query else "")
     return redirect(request, link("/login", next=wanted if wanted != "/" else None, unsent=1 if is_form else None))

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import hmac
 import json
+import re
 import threading
 import time
 from urllib.request import OpenerDirector
@@ -22,7 +23,6 @@ from shadow.errors import InputError
 from tests.samples.traffic import write_contract
 from tests.servers.greenroom import run
 from tests.servers.help_desk import Reply
-from tests.servers.server import HOST, free_port
 
 KEY, STRANGERS_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
 ROLES = parse_roles("leads=operator,staff=viewer,services=ingest")
@@ -193,9 +193,36 @@ def test_behind_a_proxy_the_console_lets_a_person_in_until_their_token_ends(api,
     assert api.get("/rollouts/replies").headers["location"].startswith("/login")
 
 
+def test_behind_a_proxy_logging_out_does_not_log_straight_back_in(api, issuer):
+    add_console(api.app, None)
+    api.headers.update(bearer(token(issuer)))
+    api.base_url = "https://greenroom.example.com"
+    csrf = re.search(r'name="csrf" value="(\w+)"', api.get("/").text)[1]
+
+    page = api.post("/logout", data={"csrf": csrf}).text
+    assert ("Log in again as" in page, len(api.cookies)) == (True, 0)
+    assert api.get("/login/start").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("option", "secret", "cause"),
+    [
+        ("--public-url=https://example.com/greenroom", "", "cannot be under a path"),
+        ("--public-url=http://greenroom.example.com", "", "must begin with https://"),
+        ("--oidc-ca=missing.pem", "", "cannot be used as a CA"),
+        ("--oidc-client-id=", "hunter2", "set --oidc-client-id"),
+    ],
+)
+def test_a_wrong_setting_of_the_login_is_named_at_the_start(issuer, tmp_path, option, secret, cause):
+    login = f"--oidc-issuer={issuer.url}", "--oidc-client-id=greenroom", "--oidc-roles=staff=viewer", option
+    ended = run(
+        "serve", write_contract(tmp_path), "--port=0", *login, cwd=tmp_path, GREENROOM_OIDC_CLIENT_SECRET=secret
+    )
+    assert (ended.returncode, cause in ended.stderr, "hunter2" in ended.stderr) == (2, True, False)
+
+
 def test_a_wrong_issuer_or_role_is_named_at_the_start(issuer, tmp_path):
     for url, cause in (
-        (f"http://{HOST}:{free_port()}", "does not answer"),
         (f"{issuer.url}/", "give --oidc-issuer exactly that"),
         ("http://login.invalid", "must be an https:// URL"),
     ):

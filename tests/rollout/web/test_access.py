@@ -16,7 +16,7 @@ without_sql = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 OPERATORS = {"admin", "operator"}
 REVIEWERS = {*OPERATORS, "reviewer"}
 VIEWERS = {*REVIEWERS, "viewer"}
-OPEN = {"GET /login", "POST /login", "GET /static/{name}"}
+OPEN = {"GET /login", "POST /login", "GET /login/start", "GET /login/callback", "GET /static/{name}"}
 
 #: Each route, with who may use it and the fields of a request that works.
 ROUTES = {
