@@ -100,7 +100,7 @@ class Doorkeeper:
     """Knows tokens from a copy of their table. While that cannot be renewed, only the admin token is known."""
 
     def __init__(self, database: Database, admin_token: str | None, issuer: "Issuer | None" = None) -> None:
-        self._database, self._issuer = database, issuer
+        self._database, self.issuer = database, issuer
         self._admin_hash = hash_token(admin_token) if admin_token else None
         self._known: dict[str, Holding] = {}
         self._read_at = -math.inf
@@ -115,9 +115,9 @@ class Doorkeeper:
         if self._admin_hash and hmac.compare_digest(hash, self._admin_hash):
             return Principal(ADMIN, (Remit("admin"),))
         if not token.startswith(PREFIX):
-            if not (self._issuer and token):
+            if not (self.issuer and token):
                 return None
-            person = await asyncio.wrap_future(self._signing_on.submit(self._issuer.holder_of, token))
+            person = await asyncio.wrap_future(self._signing_on.submit(self.issuer.holder_of, token))
             return person and Principal(*person)
         copied = self._known.get(hash) if time.monotonic() - self._read_at < TRUSTED_FOR else None
         holding = copied or await self._reading.submit(hash)  # One that is not known may just have been made.

@@ -15,14 +15,14 @@ def add_console(api: FastAPI, admin_token: str | None) -> None:
     def console() -> FastAPI:
         from rollout.web import console_app
         from rollout.web.code_flow import CodeFlow
-        from rollout.web.renewals import Renewer
+        from rollout.web.renewals import LoginRenewer
 
         app = console_app()
         app.state.served, app.state.database = api.state.served, api.state.database
         app.state.doorkeeper, app.state.admin_token = api.state.doorkeeper, admin_token
-        if (issuer := api.state.doorkeeper._issuer) and (client := issuer.settings.client):
+        if (issuer := api.state.doorkeeper.issuer) and (client := issuer.settings.client):
             app.state.code_flow = flow = CodeFlow(issuer, client)
-            app.state.renewer = Renewer(api.state.database, flow)
+            app.state.renewer = LoginRenewer(api.state.database, flow)
         return app
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:

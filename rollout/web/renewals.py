@@ -24,7 +24,7 @@ _RETRY_AFTER = MINUTE
 _PATIENCE = 3
 
 
-class Renewer:
+class LoginRenewer:
     def __init__(self, database: Database, flow: CodeFlow) -> None:
         self._database, self._flow = database, flow
         # Not the threads of logins, which anyone can keep busy, and so could keep a removed person in.
