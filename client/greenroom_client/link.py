@@ -58,7 +58,8 @@ class Pending(Generic[T]):
     def take(self) -> T | Fault:
         if not self.future.done():
             self.abandon()
-            return late(self.seconds)
+            log.warning("the caller goes on without an answer (timeout): %s", fault := late(self.seconds))
+            return fault
         return _outcome_of(self.future)
 
     def abandon(self) -> None:
@@ -67,7 +68,8 @@ class Pending(Generic[T]):
 
 def _outcome_of(future: Future[T | Fault]) -> T | Fault:
     if error := future.exception():
-        return Fault("client_error", f"the client failed with {type(error).__name__}", in_doubt=True)
+        log.error(message := f"the client failed with {type(error).__name__}")
+        return Fault("client_error", message, in_doubt=True)
     return future.result()
 
 

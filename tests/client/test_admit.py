@@ -161,6 +161,16 @@ def test_the_deadline_holds_while_the_background_thread_is_stuck(connect, task, 
     assert grant_of(task) is None or grant_of(task)["state"] == "revoked"
 
 
+def test_a_process_that_can_start_no_thread_is_not_live(connect, task, monkeypatch, caplog):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("greenroom_client.background._Thread.loop", refuse)
+
+    assert connect().admit(task, DECISION).code == "client_error"
+    assert "RuntimeError" in caplog.text
+
+
 def test_a_failing_server_is_left_alone_for_a_while_and_then_asked_again(connect, desk, task, monkeypatch):
     monkeypatch.setattr(admission, "back_off", lambda *_: 3600)
     monkeypatch.setattr(admission, "_LONGEST_PAUSE", 0.5)
