@@ -29,7 +29,7 @@ _PART = re.compile(r"^(<!-- generated: ([\w -]+?)(?: \(.*?\))? -->\n)(.*?)^(?=<!
 _ROUTE_ROW = re.compile(r"^\| `([A-Z]+ /\S*)` \| (.*?) \|[^|]*\|$", re.MULTILINE)
 _COMMANDS = get_command(app).commands
 #: Options that are described once, and only named under each command that takes them in their usual sense.
-_SHARED = ("ROLLOUT", "--db", "--json", "--by", "--reason", "--preview", "--shown")
+_SHARED = ("ROLLOUT", "--db", "--url", "--json", "--by", "--reason", "--preview", "--shown")
 _SHARED += ("--gateway-host", "--gateway-port", "--gateway-url")
 _CONTRACT = """
 name: any
@@ -174,7 +174,7 @@ def _routes(tables: str) -> str:
 
 def _parameter(parameter: dict[str, Any]) -> str:
     default = parameter["schema"].get("default")
-    return f"`{parameter['name']}`" + ("" if default is None else f" ({default})")
+    return f"`{parameter['name']}`" + ("" if default in (None, "", []) else f" ({default})")
 
 
 def _openapi() -> dict[str, Any]:

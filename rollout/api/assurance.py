@@ -1,35 +1,31 @@
 """Routes for a version's behaviour, its tests and its judges."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from rollout.api.access import Permission, needs
+from rollout.api.offers import offer
 from rollout.api.roster import Named
 from rollout.assurance.standings import Assurance, Document, build_assurance, load_run
-from rollout.reports.behaviour import build_behaviour
-from rollout.reports.behaviour_model import Behaviour, Cut
+from rollout.operations.assurance import behaviour, make_case
 
-router = APIRouter(dependencies=[needs(Permission.VIEW)])
+router = APIRouter()
 
+_VIEW = [needs(Permission.VIEW)]
 
-class VersionCut(Cut):
-    version: str | None = None
-
-
-@router.get("/rollouts/{name}/behaviour")
-def behaviour(served: Named, asked: Annotated[VersionCut, Query()]) -> Behaviour:
-    with served.rollout.view() as view:
-        return build_behaviour(view, asked.version, Cut(**asked.model_dump(exclude={"version"})))
+offer(router, behaviour, Permission.VIEW)
+# A case holds what the agent's read tools answered, which no page shows.
+offer(router, make_case, Permission.STEER)
 
 
-@router.get("/rollouts/{name}/tests")
-def tests(served: Named, version: str | None = None) -> Assurance:
+@router.get("/rollouts/{name}/tests", dependencies=_VIEW)
+def list_tests(served: Named, version: str | None = None) -> Assurance:
+    """Say where each drill, suite, bias test and judge's check stands."""
     with served.rollout.view() as view:
         return build_assurance(view, version)
 
 
-@router.get("/rollouts/{name}/tests/{id}")
-def run(served: Named, id: int) -> Document:
+@router.get("/rollouts/{name}/tests/{id}", dependencies=_VIEW)
+def stored_run(served: Named, id: int) -> Document:
+    """Give all that one run found."""
     with served.rollout.view() as view:
         return load_run(view, id)[2]

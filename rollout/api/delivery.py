@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import JSONResponse
@@ -18,6 +18,8 @@ from shadow.json_values import storable
 from shadow.wording import unknown_name
 
 router = APIRouter()
+
+_NO: dict[int | str, dict[str, Any]] = {409: {"model": SignOff, "description": "The verdict is another."}}
 
 
 class Metadata(SignOffQuestion):
@@ -45,14 +47,14 @@ async def verdict(request: Request, name: str, asked: Annotated[SignOffQuestion,
         return SignOff(verdict="hold", reason="the database cannot be reached")
 
 
-@router.post("/rollouts/{name}/flagger/confirm", openapi_extra=documented(Hook), response_model=SignOff)
-async def confirm(request: Request, name: str) -> JSONResponse:
+@router.post("/rollouts/{name}/flagger/confirm", openapi_extra=documented(Hook), response_model=SignOff, responses=_NO)
+async def flagger_confirm(request: Request, name: str) -> JSONResponse:
     """200 on a pass, and otherwise 409."""
     return await _yes_if("pass", request, name)
 
 
-@router.post("/rollouts/{name}/flagger/rollback", openapi_extra=documented(Hook), response_model=SignOff)
-async def rollback(request: Request, name: str) -> JSONResponse:
+@router.post("/rollouts/{name}/flagger/rollback", openapi_extra=documented(Hook), response_model=SignOff, responses=_NO)
+async def flagger_rollback(request: Request, name: str) -> JSONResponse:
     """200, which makes Flagger roll back, on a fail, and otherwise 409."""
     return await _yes_if("fail", request, name)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ValidationError
@@ -11,6 +11,7 @@ from rollout.api.access import Permission, needs
 from rollout.api.requests import documented, read_body
 from rollout.api.roster import WithinReach, served
 from rollout.api.served import Served
+from rollout.contract.model import Mode
 from rollout.pipeline.outlook import outlook_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json, storable
@@ -31,25 +32,57 @@ class Evaluation(BaseModel):
     context: Context
 
 
-@router.post("/evaluate/flags/{key}", openapi_extra=documented(Evaluation))
-async def one_flag(request: Request, key: str) -> Response:
+class FlagMetadata(BaseModel):
+    version: str
+    stage: str
+    #: A pause, a halt or an unmet requirement stops the stage.
+    stopped: bool
+
+
+class Flag(BaseModel):
+    key: str
+    value: Mode
+    variant: Mode
+    reason: Literal["SPLIT", "TARGETING_MATCH"]
+    metadata: FlagMetadata
+
+
+class Flags(BaseModel):
+    flags: list[Flag]
+
+
+class FlagError(BaseModel):
+    key: str | None = None
+    errorCode: Literal["FLAG_NOT_FOUND", "PARSE_ERROR", "TARGETING_KEY_MISSING", "INVALID_CONTEXT"] | None = None
+    errorDetails: str
+
+
+def _described(answer: type[BaseModel], others: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    errors = {status: {"model": FlagError} for status in (400, 500)}
+    return {"response_model": answer, "responses": errors | others, "openapi_extra": documented(Evaluation)}
+
+
+@router.post("/evaluate/flags/{key}", **_described(Flag, {404: {"model": FlagError}}))
+async def evaluate_flag(request: Request, key: str) -> Response:
+    """Give a task's mode under one rollout."""
     try:
         flag, task = await served(request, key), await _task(request)
     except NotFound as error:
         return _json({"key": key, "errorCode": "FLAG_NOT_FOUND", "errorDetails": str(error)}, 404)
     except ValidationError as error:
         return _json({"key": key, **_fault(error)}, 400)
-    return _json(await asyncio.to_thread(_evaluate, flag, task))
+    return _json((await asyncio.to_thread(_evaluate, flag, task)).model_dump())
 
 
-@router.post("/evaluate/flags", openapi_extra=documented(Evaluation))
-async def all_flags(request: Request, reached: WithinReach) -> Response:
+@router.post("/evaluate/flags", **_described(Flags, {304: {"description": "No flag has changed."}}))
+async def evaluate_flags(request: Request, reached: WithinReach) -> Response:
+    """Give a task's mode under every rollout that the caller sees."""
     try:
         task = await _task(request)
     except ValidationError as error:
         return _json(_fault(error), 400)
     flags = [await asyncio.to_thread(_evaluate, each, task) for each in reached]
-    answer = _json({"flags": flags})
+    answer = _json(Flags(flags=flags).model_dump())
     tag = answer.headers["ETag"] = f'"{sha256(answer.body).hexdigest()[:32]}"'
     return Response(None, 304, {"ETag": tag}) if tag in request.headers.get("if-none-match", "") else answer
 
@@ -59,18 +92,18 @@ async def _task(request: Request) -> Task:
     return Task(context.targetingKey, language=context.language, cohort=context.cohort, subject=context.subject)
 
 
-def _evaluate(flag: Served, task: Task) -> dict[str, Any]:
+def _evaluate(flag: Served, task: Task) -> Flag:
     with flag.rollout.view() as view:
         outlook = outlook_of(view, task)
         is_split = view.state.contract.stage(outlook.stage).mode == "live"
-    return {
-        "key": flag.rollout.name,
-        "value": outlook.mode,
-        "variant": outlook.mode,
+    return Flag(
+        key=flag.rollout.name,
+        value=outlook.mode,
+        variant=outlook.mode,
         # Never DISABLED, on which a provider may drop the value for its caller's default.
-        "reason": "SPLIT" if is_split and not outlook.obstacle else "TARGETING_MATCH",
-        "metadata": {"version": outlook.version, "stage": outlook.stage, "stopped": bool(outlook.obstacle)},
-    }
+        reason="SPLIT" if is_split and not outlook.obstacle else "TARGETING_MATCH",
+        metadata=FlagMetadata(version=outlook.version, stage=outlook.stage, stopped=bool(outlook.obstacle)),
+    )
 
 
 def _fault(error: ValidationError) -> dict[str, str]:

@@ -1,31 +1,69 @@
 """Routes that hand out grants, list them and redeem them."""
 
 import asyncio
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from rollout.api.access import Caller, Permission, authorise, needs
-from rollout.api.requests import Limit, Offset, documented, read_body
-from rollout.api.roster import Named, served
+from rollout.api.offers import offer
+from rollout.api.requests import documented, read_body
+from rollout.api.roster import served
+from rollout.contract.model import Mode
 from rollout.grants.grants import find_grant, withhold
-from rollout.reports import listings
+from rollout.operations.grants import GrantAuthority, Proposed, list_grants, list_held
+from rollout.policy.causes import RefusalCode
 from shadow.errors import InputError, NotFound, Refused
 from shadow.json_values import dump_json, storable
-from shadow.records import Decision, Task
+from shadow.records import Decision, OptionalId, Task
 
 router = APIRouter()
 
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+#: In one list, of which a generated client makes one type.
+_CODES = ["granted", *(code for kind in get_args(RefusalCode) for code in get_args(kind))]
+
+
+@dataclass
+class DecisionToAdmit(Decision):
+    """A decision, whose task is the one beside it."""
+
+    task_id: OptionalId = None  # type: ignore[assignment]
 
 
 class Asked(BaseModel):
     task: Task
-    decision: Decision
+    decision: DecisionToAdmit
 
 
-@router.post("/rollouts/{name}/admit", openapi_extra=documented(Asked) | {"parameters": [_NAME]})
+class Admitted(BaseModel):
+    """Who does the task. Unless the mode is `live`, a person does, and if it is `taken`, nobody."""
+
+    mode: Mode
+    code: Annotated[str, Field(json_schema_extra={"enum": _CODES})]
+    reason: str
+    grant: str | None
+    taken: bool = False
+
+
+class Redeemed(Proposed):
+    """What a grant allows."""
+
+    type: Literal["grant"]
+    rollout: str
+    thread: str | None
+    sources: list[Any] | None
+    grant: str
+    expires_at: str
+    authority: GrantAuthority
+
+
+# These two write their own JSON, since someone waits for them. Their models only describe it.
+@router.post(
+    "/rollouts/{name}/admit", response_model=Admitted, openapi_extra=documented(Asked) | {"parameters": [_NAME]}
+)
 async def admit(request: Request) -> Response:
     """Store a task with its decision, and say who does it: the agent, with a grant, or a person."""
     await authorise(request, Permission.INGEST)
@@ -39,16 +77,11 @@ async def admit(request: Request) -> Response:
     return Response(dump_json(body), media_type="application/json")
 
 
-@router.get("/rollouts/{name}/grants", dependencies=[needs(Permission.LIST_GRANTS)])
-def grants(
-    served: Named, state: listings.GrantFilter | None = None, limit: Limit = 100, offset: Offset = 0
-) -> list[dict[str, Any]]:
-    """List a rollout's grants."""
-    with served.rollout.view() as view:
-        return listings.grants(view, state, limit, offset)
+offer(router, list_grants, Permission.LIST_GRANTS)
+offer(router, list_held, Permission.VIEW)
 
 
-@router.post("/grants/{id}/redeem", dependencies=[needs(Permission.DISPATCH)])
+@router.post("/grants/{id}/redeem", response_model=Redeemed, dependencies=[needs(Permission.DISPATCH)])
 async def redeem(request: Request, id: str, actor: Caller, references: bool = False) -> Response:
     """Use a grant up, and get what it allows. Any later try is refused.
 

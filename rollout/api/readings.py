@@ -5,23 +5,22 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.requests import Limit
+from rollout.api.offers import offer
 from rollout.api.roster import Named
-from rollout.readings.queue import claim_readings, wanted_readings
+from rollout.operations.operation import Limit
+from rollout.operations.readings import list_queue, take_answers
+from rollout.readings.queue import claim_readings
 from rollout.readings.texts import QueueReport, report_queue
 
 router = APIRouter()
 
 
-@router.get("/rollouts/{name}/queue", dependencies=[needs(Permission.VIEW)])
-def queue(served: Named, limit: Limit = 50, version: str | None = None) -> QueueReport:
-    """The tasks that wait for a reading, whoever has claimed them. It changes nothing."""
-    with served.rollout.view() as view:
-        return report_queue(view, wanted_readings(view, version, limit))
+offer(router, list_queue, Permission.VIEW)
+offer(router, take_answers, Permission.REVIEW)
 
 
 @router.post("/rollouts/{name}/queue/claim", dependencies=[needs(Permission.REVIEW)])
-def claim(
+def claim_queue(
     served: Named,
     reader: Caller,
     limit: Limit = 1,

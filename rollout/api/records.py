@@ -75,6 +75,10 @@ for _kind in KINDS:
     _guard = needs(_GUARDED.get(_kind, Permission.INGEST))
     _body = documented(list[RECORD_TYPES[_kind]])  # type: ignore[valid-type]
     _route = router.post(
-        f"/rollouts/{{name}}/{_kind}", name=f"store_{_kind}", dependencies=[_guard], openapi_extra=_body
+        f"/rollouts/{{name}}/{_kind}",
+        description=f"Store {_kind}. These are Greenroom's own fields. Where the contract maps events, send those.",
+        name=f"store_{_kind}",
+        dependencies=[_guard],
+        openapi_extra=_body,
     )
     _route(_taking(_kind))

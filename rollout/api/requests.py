@@ -1,9 +1,9 @@
 """Reading a request's body, within the limit."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from fastapi import HTTPException, Query, Request
+from fastapi import HTTPException, Request
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 
@@ -11,11 +11,10 @@ from shadow import limits
 from shadow.errors import InputError
 from shadow.json_values import Pairs, load_json, storable
 
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Offset = Annotated[int, Query(ge=0, le=10**9)]
-
+#: The key under which a route gives the place of its body in `BODIES`.
+BODY = "x-body"
 #: Each `documented` body, and its schema.
-_BODIES: list[tuple[Any, dict[str, Any]]] = []
+BODIES: list[tuple[Any, dict[str, Any]]] = []
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -47,11 +46,17 @@ async def read_model(request: Request, model: type[Model]) -> Model:
         raise HTTPException(422, storable(f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}")) from None
 
 
-def documented(body: Any) -> dict[str, Any]:
+def documented(body: Any, other_content: dict[str, Any] | None = None) -> dict[str, Any]:
     """For the `openapi_extra` of a route that reads its body itself. Its schema is empty until `write_schemas`."""
     schema: dict[str, Any] = {}
-    _BODIES.append((body, schema))
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+    BODIES.append((body, schema))
+    return {
+        "requestBody": {
+            "required": True,
+            BODY: len(BODIES) - 1,
+            "content": {"application/json": {"schema": schema}, **(other_content or {})},
+        }
+    }
 
 
 def write_schemas() -> None:
@@ -64,7 +69,7 @@ def write_schemas() -> None:
             return {key: inlined(each, named) for key, each in part.items()}
         return [inlined(each, named) for each in part] if isinstance(part, list) else part
 
-    for body, empty in _BODIES:
+    for body, empty in BODIES:
         schema = TypeAdapter(body).json_schema()
         empty |= inlined(schema, schema.pop("$defs", {}))
 

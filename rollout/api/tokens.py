@@ -1,34 +1,25 @@
 """Routes to add, list and revoke named tokens."""
 
-import asyncio
-import time
+from fastapi import APIRouter, Depends, Request, Response
 
-from fastapi import APIRouter, Request, Response
-
-from rollout.access.tokens import Holder, Issued, Listed, add_token, changing_tokens, list_tokens, revoke_token
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.requests import documented, read_model
-
-router = APIRouter(dependencies=[needs(Permission.MANAGE_TOKENS)])
-
-
-@router.get("/tokens")
-def tokens(request: Request) -> list[Listed]:
-    with request.app.state.database.read() as db:
-        return list_tokens(db)
+from rollout.api.offers import offer
+from rollout.operations.operation import CarriedOut, Occasion
+from rollout.operations.tokens import TokenName, add_token, list_tokens, revoke_token
 
 
-@router.post("/tokens", openapi_extra=documented(Holder))
-async def add(request: Request, response: Response, actor: Caller) -> Issued:
-    def store(holder: Holder) -> Issued:
-        with changing_tokens(request.app.state.database) as db:
-            return add_token(db, holder, actor, time.time())
-
+async def _never_cached(response: Response) -> None:
     response.headers["Cache-Control"] = "no-store"
-    return await asyncio.to_thread(store, await read_model(request, Holder))
 
 
-@router.delete("/tokens/{name}")
-def revoke(request: Request, name: str, actor: Caller) -> dict[str, str]:
-    with changing_tokens(request.app.state.database) as db:
-        return {"result": revoke_token(db, name, actor, time.time())}
+router = APIRouter(dependencies=[Depends(_never_cached)])
+
+offer(router, list_tokens, Permission.MANAGE_TOKENS)
+offer(router, add_token, Permission.MANAGE_TOKENS)
+offer(router, revoke_token, Permission.MANAGE_TOKENS)
+
+
+@router.delete("/tokens/{name}", dependencies=[needs(Permission.MANAGE_TOKENS)])
+def delete_token(request: Request, name: str, actor: Caller) -> CarriedOut:
+    """Revoke the token of this name."""
+    return revoke_token.run(Occasion(request.app.state.database, actor), TokenName(name=name))

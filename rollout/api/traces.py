@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel
 
 from consumers.batches import Batch
 from consumers.traces.settings import TraceSettings
 from rollout.api.access import Permission, needs
-from rollout.api.requests import read_body
+from rollout.api.requests import documented, read_body
 from rollout.api.roster import Named, WithinReach
 from rollout.api.served import Served
 from shadow import limits
@@ -20,18 +21,62 @@ from shadow.errors import InputError
 router = APIRouter(dependencies=[needs(Permission.INGEST)])
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
-_CONTENT: dict[str, Any] = {
-    _PROTOBUF: {"schema": {"type": "string", "format": "binary"}},
-    _JSON: {"schema": {"type": "object"}},
-}
-_DOCUMENTED: dict[str, Any] = {
-    "openapi_extra": {"requestBody": {"required": True, "content": _CONTENT}},
-    "responses": {200: {"description": "OTLP's ExportTraceServiceResponse", "content": _CONTENT}},
-}
+_BYTES = {_PROTOBUF: {"schema": {"type": "string", "format": "binary"}}}
 #: Reads gzip and zlib alike.
 _EITHER_HEADER = 32 + zlib.MAX_WBITS
 
 Taker = tuple[Served, TraceSettings]
+
+
+class _Otlp(BaseModel, extra="allow", defer_build=True):
+    """A message in OTLP's JSON, in outline. It only describes the routes. OpenTelemetry defines the other keys."""
+
+
+class OtlpSpanOutline(_Otlp):
+    traceId: str
+    spanId: str
+    parentSpanId: str = ""
+    name: str = ""
+
+
+class OtlpScopeSpans(_Otlp):
+    spans: list[OtlpSpanOutline] = []
+
+
+class OtlpResourceSpans(_Otlp):
+    scopeSpans: list[OtlpScopeSpans] = []
+
+
+class OtlpRequest(_Otlp):
+    """OTLP's ExportTraceServiceRequest, which has more keys than these."""
+
+    resourceSpans: list[OtlpResourceSpans] = []
+
+
+class OtlpPartialSuccess(_Otlp):
+    rejectedSpans: str
+    errorMessage: str
+
+
+class OtlpResponse(_Otlp):
+    """OTLP's ExportTraceServiceResponse."""
+
+    partialSuccess: OtlpPartialSuccess | None = None
+
+
+class OtlpError(_Otlp):
+    """OTLP's Status, with a `message`. If the database is away, it has a `detail` like any other error."""
+
+    message: str | None = None
+    detail: str | None = None
+
+
+_DOCUMENTED: dict[str, Any] = {
+    "openapi_extra": documented(OtlpRequest, _BYTES),
+    "response_model": OtlpResponse,
+    "responses": {200: {"content": _BYTES}}
+    | {status: {"model": OtlpError, "content": _BYTES} for status in (400, 413, 415, 503)},
+}
 
 
 class TraceIntake:
@@ -66,6 +111,7 @@ async def store_traces(request: Request, reached: WithinReach) -> Response:
 
 @router.post("/rollouts/{name}/traces", **_DOCUMENTED)
 async def store_traces_of_a_rollout(request: Request, served: Named) -> Response:
+    """Take spans for this rollout alone."""
     return await _export(request, [served])
 
 

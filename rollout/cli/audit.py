@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Limit, Which, print_json, stored_rollout, stored_view
+from rollout.cli.options import Json, Limit, Which, print_json
+from rollout.cli.stores import Store, request_of, with_store
 from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
-    from rollout.state.audit import AuditEntry, Verification
+    from rollout.operations.audit import AuditVerdict
+    from rollout.state.audit import AuditEntry
 
 
 class _ListsByDefault(TyperGroup):
@@ -27,52 +29,54 @@ app = typer.Typer(cls=_ListsByDefault, help="List, verify or export the audit lo
 
 
 @app.command("list")
+@with_store
 def list_(
     which: Which = None,
     event: Annotated[str | None, typer.Option("--event", help="Only this event, such as granted or halted.")] = None,
     limit: Limit = 100,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     as_json: Json = False,
 ) -> None:
     """List the newest rows. `greenroom audit` alone does the same."""
-    from rollout.reports import listings
+    from rollout.operations.audit import RowsOfEvent, list_audit
 
-    with stored_view(db, which) as view:
-        items = listings.audit(view, event and printable(event), limit)
+    asked = request_of(RowsOfEvent, event=event or None)
+    rows = store.listing(list_audit, asked, store.rollout(which), limit, lambda each: each.number)
     if as_json:
-        print_json(items)
+        print_json(rows)
         return
-    for item in reversed(items):
-        print(
-            printable(f"{item['number']:>4}  {item['at']}  {item['actor']}  {item['event']}  {_said(item['details'])}")
-        )
-    if not items:
+    for row in reversed(rows):
+        print(printable(f"{row.number:>4}  {row.at}  {row.actor}  {row.event}  {_said(row.details)}"))
+    if not rows:
         print("No such rows.")
 
 
 @app.command()
+@with_store
 def verify(
     which: Which = None,
     file: Annotated[
         Path | None, typer.Option("--file", help="Check this exported file instead of the database.")
     ] = None,
     head: Annotated[str | None, typer.Option("--head", help="The hash on which the export must end.")] = None,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     as_json: Json = False,
 ) -> None:
     """Check that no row was changed or removed, and exit with 1 if one was. In the database, that is a veto."""
-    from rollout.reports import listings
+    from rollout.operations.audit import AuditVerdict, verify_audit
+    from rollout.operations.operation import Nothing
     from rollout.state.audit import verify_entries
 
     if file:
-        found = verify_entries(_exported(file), lambda _, last: head in (None, last))
+        found = AuditVerdict.of(verify_entries(_exported(file), lambda _, last: head in (None, last)))
     elif head:
         raise InputError("--head is for an export; name that with --file")
     else:
-        with stored_rollout(db, which) as rollout:
-            found = rollout.verify_audit()
+        found = store.ask(verify_audit, Nothing(), store.rollout(which))
     if as_json:
-        print_json(listings.verification(found))
+        print_json(found)
     else:
         print(_verdict(found))
         if found.breaks and not file:
@@ -81,15 +85,27 @@ def verify(
 
 
 @app.command()
-def export(which: Which = None, db: Db = DEFAULT_DB) -> None:
+@with_store
+def export(which: Which = None, *, store: Store) -> None:
     """Print the whole log as JSON Lines, and its last hash on standard error."""
-    from rollout.reports import listings
-    from rollout.state.audit import verify_chain
+    from rollout.operations.audit import AuditVerdict, ChainEnd, RowsAfter, read_chain
+    from rollout.state.audit import AuditEntry, verify_entries
 
-    with stored_view(db, which) as view:
-        found = verify_chain(view.db, view.state.id)
-        sys.stdout.writelines(line for _, line in listings.audit_lines(view))
-    typer.echo(_verdict(found), err=True)
+    name = store.rollout(which)
+    part = store.ask(read_chain, RowsAfter(), name)
+
+    def printed() -> Iterator[AuditEntry]:
+        """What is verified is what was printed, however the log grows meanwhile."""
+        nonlocal part
+        while True:
+            sys.stdout.writelines(part.lines)
+            yield from (AuditEntry(**json.loads(line)) for line in part.lines)
+            if part.next is None:
+                return
+            part = store.ask(read_chain, RowsAfter(after=part.next), name)
+
+    found = verify_entries(printed(), lambda number, hash: part.head == ChainEnd(number=number, hash=hash))
+    typer.echo(_verdict(AuditVerdict.of(found)), err=True)
     raise typer.Exit(1 if found.breaks else 0)
 
 
@@ -99,9 +115,9 @@ def _said(details: object) -> str:
     return " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in details.items())
 
 
-def _verdict(found: "Verification") -> str:
+def _verdict(found: "AuditVerdict") -> str:
     if found.breaks:
-        return "\n".join(f"Broken: {cause}." for _, cause in found.breaks)
+        return "\n".join(f"Broken: {each.cause}." for each in found.breaks)
     return f"The audit log is intact. It ends at row {found.entries:,}, on the hash\n{found.head}"
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Json, OwnDb, print_answer, stored_rollout, with_gateway
+from rollout.cli.options import DEFAULT_DB, Json, OwnDb, print_answer, with_gateway
 from shadow.errors import InputError, NotFound
 from shadow.times import parse_duration
 from shadow.wording import unknown_name
@@ -40,6 +40,7 @@ def backfill(
     """Run a candidate over stored tasks, with the recorded answers of read tools."""
     import asyncio
 
+    from rollout.cli.local import LocalStore
     from rollout.cli.tables import progress_bars
     from rollout.contract.loader import load_contract
     from rollout.service.backfill import Backfill
@@ -59,10 +60,11 @@ def backfill(
         earliest = time.time() - parse_duration(since) if since else 0
     except ValueError as error:
         raise InputError(f"--since: {error}") from None
-    with stored_rollout(db, file.contract.name) as rollout, progress_bars() as progress:
+    with LocalStore(db) as store, progress_bars() as progress:
+        rollout = store.open(file.contract.name)
         bar = progress.add_task("Asking the agent", total=limit)
         running = Backfill(rollout, called[version], earliest, live_reads, lambda count: progress.advance(bar, count))
-        done = asyncio.run(running.run(file, limit, gateway))
+        done, flag = asyncio.run(running.run(file, limit, gateway)), store.flag
     lines = [f"{version} decided {done.tasks:,} stored tasks, with {done.errors:,} errors. That cost {done.cost:.4g}."]
     if count := done.with_unknown_cost:
         lines += [f"The cost of {count:,} of them is unknown, so the real total may be higher."]
@@ -73,5 +75,6 @@ def backfill(
         lines += [f"On {count:,} more it was out of reach, or answered with a fault. Run this again to try them."]
     if done.reached_max_cost:
         lines += ["It stopped at its max_cost for today. Run this again tomorrow to go on."]
-    lines += [f"Compare it: greenroom drift {contract} --baseline {file.contract.agent.version} --candidate {version}"]
+    sides = f"--baseline {file.contract.agent.version} --candidate {version}"
+    lines += [f"Compare it: greenroom drift {contract} {sides} {flag}"]
     print_answer(as_json, asdict(done), *lines)

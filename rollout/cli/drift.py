@@ -5,25 +5,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Which, stored_view
+from rollout.cli.options import Json, Which
+from rollout.cli.stores import Store, request_of, with_store
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from rollout.contract.sides import Side
     from rollout.drift.model import DriftReport
     from rollout.reports.estimates import Count
-    from rollout.state.transaction import View
 
 _SIDE = "A version, model:NAME, prompt:NAME, knowledge:NAME, or days such as 2026-12-01..2026-12-07."
 
 
+@with_store
 def drift(
     baseline: Annotated[str, typer.Option(metavar="SIDE", help=_SIDE)],
     candidate: Annotated[str, typer.Option(metavar="SIDE", help="What to compare with it, written the same way.")],
     which: Which = None,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     metric: Annotated[
         list[str] | None, typer.Option(help="Test this metric, and not the gated ones. Repeatable.")
     ] = None,
@@ -36,13 +37,10 @@ def drift(
 ) -> None:
     """Compare two versions, models, prompts, knowledge bases or periods."""
     from rollout.drift.formats import drift_html, drift_markdown
-    from rollout.drift.report import build_drift
+    from rollout.operations.drift import TwoSides, compare_sides
 
-    with stored_view(db, which) as view:
-        sides = (_side(view, "--baseline", baseline), _side(view, "--candidate", candidate))
-        if sides[0] == sides[1]:
-            raise InputError("the baseline and the candidate are the same; name two that differ")
-        report = build_drift(view, *sides, metrics=metric or ())
+    sides = request_of(TwoSides, baseline=baseline, candidate=candidate, metric=metric)
+    report = store.ask(compare_sides, sides, store.rollout(which))
     for path, render in ((html, drift_html), (markdown, drift_markdown)):
         try:
             if path:
@@ -55,18 +53,6 @@ def drift(
         _print(report)
     if check and report.finding in ("worse", "too_little_data"):
         raise typer.Exit(1)
-
-
-def _side(view: "View", flag: str, text: str) -> "Side":
-    from rollout.contract.sides import Side, parse_side
-
-    try:
-        side = Side(version=text) if text in view.state.versions else parse_side(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from None
-    if side.version is not None:
-        view.state.version(side.version)  # Raises if there is no such version.
-    return side
 
 
 def _print(report: "DriftReport") -> None:

@@ -4,26 +4,29 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, By, Db, Json, Reason, Which, print_json, stored_rollout
-from rollout.state.actors import valid_name, valid_words
+from rollout.cli.options import Json, Reason, Which, print_json
+from rollout.cli.stores import Actor, Store, request_of, with_store
+from rollout.state.actors import valid_words
 
 
+@with_store
 def erase(
     subject: Annotated[str, typer.Option("--subject", metavar="ID", help="The customer, by the tasks' `subject`.")],
-    by: By,
     reason: Reason,
     which: Which = None,
-    db: Db = DEFAULT_DB,
+    by: Actor = None,
+    *,
+    store: Store,
     as_json: Json = False,
 ) -> None:
     """Erase the text of one customer's tasks, for good. Counts and the audit log stay."""
-    from rollout.upkeep.erasure import erase_subject
+    from rollout.operations.erasure import Erasure, erase
 
-    reason = valid_words("--reason", reason)
-    with stored_rollout(db, which) as rollout:
-        erased = erase_subject(rollout, subject, valid_name(by), reason)
+    store.act_as(by)
+    asked = request_of(Erasure, subject=subject, reason=valid_words("--reason", reason))
+    erased = store.ask(erase, asked, store.rollout(which))
     if as_json:
-        print_json(erased._asdict())
+        print_json(erased)
         return
     print(f"Tasks erased: {erased.tasks:,}. Dead letters erased: {erased.dead_letters:,}.")
     if not erased.tasks:

@@ -18,13 +18,13 @@ from consumers.files.events import Unreadable
 from consumers.mapping.mapper import Mapper
 from consumers.quotes import quote
 from consumers.traces.files import TraceFiles
-from rollout.cli.answers import Answers
 from rollout.cli.tables import progress_bars
 from rollout.cli.terminal import printable
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.contract.samples import trace_files
 from rollout.pipeline.replay_dates import Misdated
+from rollout.readings.answers import Answers
 from rollout.rollout import Rollout
 from rollout.service.replay import replay_files
 from shadow.errors import InputError
@@ -39,7 +39,7 @@ def take_history(
     database: Database, file: ContractFile, files: list[tuple[Kind, Path]], traces: list[Path], scratch: Path
 ) -> Rollout:
     """Replay these files and traces, and then the filled-in sheets among them. `scratch` takes copies of pipes."""
-    files = [(kind, _rereadable(path, scratch) if kind == "reviews" else path) for kind, path in files]
+    files = [(kind, rereadable(path, scratch) if kind == "reviews" else path) for kind, path in files]
     with progress_bars() as progress:
         reader = _FileReader(file.contract, progress)
         sheets = {path: sheet for kind, path in files if kind == "reviews" and (sheet := reader.sheet(path))}
@@ -56,7 +56,7 @@ def take_history(
     return rollout
 
 
-def _rereadable(path: Path, scratch: Path) -> Path:
+def rereadable(path: Path, scratch: Path) -> Path:
     """Reviews are opened once to tell whether they are a sheet, and then again, which a pipe does not allow."""
     if not path.is_fifo():
         return path

@@ -4,9 +4,11 @@ import os
 import shlex
 from contextlib import ExitStack, closing
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollout.cli.early_halt import halt_early
+from rollout.cli.options import DEFAULT_DB
 from rollout.cli.stores import Store
 from rollout.migrations import open_database
 from rollout.state.actors import valid_name
@@ -36,6 +38,10 @@ class LocalStore(Store, ExitStack):
         return self.enter_context(closing(open_database(self._db, create=False)))
 
     @property
+    def is_absent(self) -> bool:
+        return self._db == DEFAULT_DB and not Path(self._db).exists()
+
+    @property
     def flag(self) -> str:
         # A URL may hold a password, which the database's own spelling leaves out.
         is_hidden = not self.database.is_sqlite and self._db == os.environ.get("GREENROOM_DB")
@@ -43,7 +49,7 @@ class LocalStore(Store, ExitStack):
 
     def act_as(self, by: str | None, otherwise: str | None = None) -> None:
         if (name := otherwise if by is None else by) is None:
-            raise InputError("give your name with --by NAME, for the audit log")
+            raise InputError("the audit log needs --by NAME, with your name")
         self._actor = valid_name(name)
 
     def ask(

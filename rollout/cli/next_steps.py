@@ -3,44 +3,37 @@
 import shlex
 from dataclasses import dataclass
 from itertools import count
-from os.path import isfile, lexists  # Unlike pathlib's, they never raise.
+from os.path import lexists  # Unlike pathlib's, it never raises.
 from pathlib import Path
 from typing import Self
 
 from rollout.cli.stores import Store
 
-#: Stands for the contract's file, which a database does not know.
-SOME_CONTRACT = "CONTRACT"
-
 
 @dataclass(frozen=True, slots=True)
 class NextSteps:
-    """What the next commands need to name the same rollout. Each part is quoted for a shell."""
+    """What the next commands need to name the same rollout."""
 
-    #: The option that leads to its database or its server.
+    #: The option that leads to its database or its server, quoted for a shell.
     store: str
-    contract: str
     #: Only where there are several.
     rollout: str | None
     version: str | None
+    #: After a replay: its contract. That person goes on with replays, each of which ends in the verdict.
+    replayed: Path | None = None
 
     @classmethod
-    def after(cls, store: Store, rollout: str, which: str | None, version: str | None) -> Self:
-        """The steps after a command on this rollout, to which the person gave this `which` and `version`."""
-        return cls(
-            store=store.flag,
-            contract=shlex.quote(which) if which and isfile(which) else SOME_CONTRACT,  # noqa: PTH113
-            rollout=None if len(store.names) == 1 else shlex.quote(rollout),
-            version=version and shlex.quote(version),
-        )
+    def after(cls, store: Store, rollout: str, version: str | None, replayed: Path | None = None) -> Self:
+        """The steps after a command on this rollout, to which the person gave this `version`."""
+        return cls(store.flag, None if len(store.names) == 1 else rollout, version, replayed)
 
     def write_sheet(self, sheet: Path) -> str:
-        words = ["greenroom queue", self.rollout, self.store, self.version and f"--version {self.version}"]
-        return " ".join([*filter(None, words), "--out", shlex.quote(str(sheet))])
+        return self._command("queue", self.rollout, "--out", sheet)
 
     def take_answers(self, file: Path) -> str:
-        version = f" --version {self.version}" if self.version else ""
-        return f"greenroom replay {self.contract} --reviews {shlex.quote(str(file))} {self.store}{version}"
+        if self.replayed:
+            return self._command("replay", str(self.replayed), "--reviews", file)
+        return self._command("queue", self.rollout, "--answers", file)
 
     def by_sheet(self) -> list[str]:
         """How to do the readings in a spreadsheet, with a line for each step."""
@@ -49,8 +42,12 @@ class NextSteps:
             f"  1. {self.write_sheet(sheet)}",
             "  2. In that sheet, put yes or no under same_meaning, and save it.",
             f"  3. {self.take_answers(sheet)}",
-            *([f"     ({SOME_CONTRACT} is your contract's file.)"] if self.contract == SOME_CONTRACT else []),
         ]
+
+    def _command(self, name: str, argument: str | None, option: str, file: Path) -> str:
+        first = ["greenroom", name, *filter(None, [argument])]
+        last = [*(["--version", self.version] if self.version else []), option, str(file)]
+        return f"{shlex.join(first)} {self.store} {shlex.join(last)}"
 
 
 def _unused_sheet() -> Path:

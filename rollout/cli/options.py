@@ -3,11 +3,9 @@
 import inspect
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
-from os.path import isfile  # Unlike pathlib's, it never raises.
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,10 +15,7 @@ from rollout.cli.terminal import printable
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
-    from rollout.rollout import Rollout
-    from rollout.state.transaction import View
     from shadow.gateway.server import GatewayAddress
-    from shadow.store.database import Database
 
 Command = Callable[..., Any]
 
@@ -56,7 +51,6 @@ _DATABASE = "The database: a SQLite file, or a postgresql:// URL."
 Db = Annotated[str, setting("--db", _DATABASE, metavar="DB")]
 #: For a command that no server can carry out.
 OwnDb = Annotated[str, setting("--db", _DATABASE, metavar="DB", callback=_not_for_the_server)]
-By = Annotated[str, setting("--by", "Your name, for the audit log.", metavar="NAME")]
 Logs = Annotated[LogFormat, setting("--log-format", "Write the log as text, or as JSON Lines.")]
 Reason = Annotated[str, typer.Option("--reason", help="Why you do this, for the audit log.")]
 Limit = Annotated[int, typer.Option("--limit", min=1, max=10**9, help="List at most this many.")]
@@ -127,38 +121,3 @@ def print_answer(as_json: bool, value: object, *lines: str) -> None:
         print_json(value)
     else:
         print(*map(printable, lines), sep="\n")
-
-
-def stored_database(db: str) -> closing["Database"]:
-    """Open a database that exists already, for a `with` block."""
-    from rollout.migrations import open_database
-
-    return closing(open_database(db, create=False))
-
-
-@contextmanager
-def stored_rollout(db: str, which: str | None) -> Iterator["Rollout"]:
-    """Open the rollout that `which` names, by its name or its contract file, or else the only one there is."""
-    from rollout.contract.loader import load_contract
-    from rollout.rollout import Rollout
-    from rollout.state.transaction import rollout_names
-
-    with stored_database(db) as database:
-        with database.read() as connection:
-            names = rollout_names(connection)
-        if not names:
-            raise InputError(f"{database} holds no rollouts; run `greenroom serve` or `greenroom replay` first")
-        if which is None and len(names) > 1:
-            raise InputError(f"{database} holds several rollouts; name one of {', '.join(names)}")
-        if which and which not in names and (isfile(which) or which.endswith((".yaml", ".yml"))):  # noqa: PTH113
-            which = load_contract(Path(which)).contract.name
-        rollout = Rollout(database, which or names[0])
-        rollout.witness.look()  # So that a restore shows before any service has run.
-        yield rollout
-
-
-@contextmanager
-def stored_view(db: str, which: str | None) -> Iterator["View"]:
-    """A view of `stored_rollout`, for a command that only reads."""
-    with stored_rollout(db, which) as rollout, rollout.view() as view:
-        yield view

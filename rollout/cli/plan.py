@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, print_json, stored_database
+from rollout.cli.options import Json, print_json
+from rollout.cli.stores import Store, with_store
 from rollout.cli.terminal import printable
 from shadow.errors import InputError, Unavailable
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _VOLUMES = (0.001, 1e9)
 
 
+@with_store
 def plan(
     contract: Annotated[Path, typer.Argument(help="The rollout's contract.")],
     tasks: Annotated[
@@ -41,9 +43,10 @@ def plan(
         float | None,
         typer.Option(metavar="SHARE", help="The share of tasks with a write. Left out, it is 0.2 if a tool writes."),
     ] = None,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Plan from the start, even if the database has this version under way.")
+        bool, typer.Option("--fresh", help="Plan from the start, even if this version is under way.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -58,7 +61,7 @@ def plan(
         raise InputError(f"--per-day {per_day:g}: give a number of tasks from {_VOLUMES[0]} to {_VOLUMES[1]:,.0f}")
     terms = load_contract(contract).contract
     rates = Rates.parse(terms, rate or [], reworded, writes)
-    under_way = None if fresh else _under_way(terms, db)
+    under_way = None if fresh else _under_way(terms, store)
     if tasks:
         traffic = sampled_traffic(terms, _read(terms, tasks), per_day)
     elif under_way:
@@ -72,24 +75,20 @@ def plan(
         print_plan(forecast)
 
 
-def _under_way(contract: "Contract", db: str) -> "UnderWay | None":
-    """A plan needs no database, so one that cannot be read is only mentioned."""
-    if db == DEFAULT_DB and not Path(db).exists():
+def _under_way(contract: "Contract", store: Store) -> "UnderWay | None":
+    """A plan needs no stored rollout, so one that cannot be read is only mentioned."""
+    if store.is_absent:
         return None
-    from rollout.planning.under_way import read_under_way
-    from rollout.rollout import Rollout
-    from rollout.state.transaction import rollout_names
+    from rollout.operations.planning import PlannedContract, plan_start
 
     try:
-        with stored_database(db) as database:
-            with database.read() as connection:
-                if contract.name not in rollout_names(connection):
-                    return None
-            with Rollout(database, contract.name).view() as view:
-                return read_under_way(view, contract)
+        start = (
+            store.ask(plan_start, PlannedContract.of(contract), contract.name) if contract.name in store.names else None
+        )
     except (InputError, Unavailable) as error:
         print(printable(f"This plan is from the start, and knows of no blocker: {error}"), file=sys.stderr)
         return None
+    return start.under_way() if start else None
 
 
 def _read(contract: "Contract", path: Path) -> Iterator["Task"]:

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Version, Which, print_json, stored_view
+from rollout.cli.options import Json, Version, Which, print_json
+from rollout.cli.stores import Store, request_of, with_store
 from shadow.errors import InputError
 
 
+@with_store
 def profile(
     which: Which = None,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     version: Version = None,
     language: Annotated[str | None, typer.Option(help="Only this language.")] = None,
     cohort: Annotated[str | None, typer.Option(help="Only this cohort.")] = None,
@@ -23,18 +26,15 @@ def profile(
 ) -> None:
     """Show how the agent behaves in seven areas, and what it is ready for."""
     from rollout.cli.profile_tables import print_behaviour
-    from rollout.reports.behaviour import build_behaviour
-    from rollout.reports.behaviour_model import Cut
+    from rollout.operations.assurance import VersionCut, behaviour
     from shadow.records import parse_language
 
     try:
         tag = language and parse_language(language)
     except ValueError as error:
         raise InputError(f"--language: {error}") from None
-    with stored_view(db, which) as view:
-        tag = tag and view.state.contract.segment_language(tag)
-        cut = Cut(language=tag, cohort=cohort, label=label, week=week and week.date())
-        report = build_behaviour(view, version, cut)
+    cut = request_of(VersionCut, version=version, language=tag, cohort=cohort, label=label, week=week and week.date())
+    report = store.ask(behaviour, cut, store.rollout(which))
     if as_json:
         print_json(report)
     else:

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from comparators.text.diff import Span, SpanKind, diff_words
-from rollout.cli.next_steps import SOME_CONTRACT, NextSteps
+from rollout.cli.next_steps import NextSteps
 from rollout.cli.tables import labelled, show, styled
 from rollout.cli.terminal import printable, say
 from rollout.readings.texts import QueuedTask, QueueReport
@@ -46,9 +46,16 @@ def print_written(report: QueueReport, sheet: Path, steps: NextSteps) -> None:
         say(f"{_EMPTY} No sheet was written.")
         return
     say(_how_many(report, "Wrote", f" to {sheet}"))
-    contract = f", with your contract's file for {SOME_CONTRACT}" if steps.contract == SOME_CONTRACT else ""
-    say(f"Put yes or no under {SAME_MEANING}, from the top down, and your name in the first row. Then run{contract}:")
+    say(f"Put yes or no under {SAME_MEANING}, from the top down, and your name in the first row. Then run:")
     print(printable(f"  {steps.take_answers(sheet)}"))
+
+
+def print_taken(report: QueueReport, steps: NextSteps) -> None:
+    """What is left to do, once answers have been stored."""
+    if report.tasks:
+        print(f"About {counted(report.left, 'task')} left to read:", *map(printable, steps.by_sheet()), sep="\n")
+    else:
+        say(f"{_EMPTY} `greenroom status` gives the verdict.")
 
 
 def _how_many(report: QueueReport, done: str, where: str = "") -> str:

@@ -74,7 +74,7 @@ def replay(
             _check_stored(database, file.contract.name)
         rollout = take_history(database, file, files, traces or [], scratch)
         store = None if db is None else stack.enter_context(LocalStore(db))
-        steps = store and NextSteps.after(store, rollout.name, str(contract), version)
+        steps = NextSteps.after(store, rollout.name, version, contract) if store else None
         with rollout.view() as view:
             report = build_report(view, version)
     show_report(report, as_json, steps)

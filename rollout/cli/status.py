@@ -17,7 +17,7 @@ def status(which: Which = None, *, store: Store, version: Version = None, as_jso
 
     name = store.rollout(which)
     found = store.ask(report, request_of(OfVersion, version=version), name)
-    show_report(found, as_json, NextSteps.after(store, name, which, version))
+    show_report(found, as_json, NextSteps.after(store, name, version))
 
 
 def show_report(report: "Report", as_json: bool, steps: NextSteps | None) -> None:

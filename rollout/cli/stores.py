@@ -56,6 +56,11 @@ class Store(ABC):
     def flag(self) -> str:
         """The option that leads another command here, quoted for a shell."""
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether nobody has named a place, and there is no database in the usual one."""
+        return False
+
     @cached_property
     def names(self) -> list[str]:
         """The rollouts that this person sees."""
@@ -89,15 +94,25 @@ class Store(ABC):
         key: Callable[[Item], Hashable],
     ) -> list[Item]:
         """Up to `limit` items, however many answers that takes. `key` spots one that has slid on to the next page."""
-        items: dict[Hashable, Item] = {}
-        offset = 0
+        pages = self.pages(operation, request, rollout, limit, len)
+        return list({key(each): each for page in pages for each in page}.values())
+
+    def pages(
+        self,
+        operation: "Operation[Paged, Item]",
+        request: Paged,
+        rollout: str,
+        limit: int,
+        count: Callable[[Item], int],
+    ) -> list[Item]:
+        """The answers that hold the first `limit` items. A short one need not be the last: some items have lapsed."""
+        pages, offset = [], 0
         while True:
             size = min(self.page_size, limit - offset)
-            page = self.ask(operation, request.model_copy(update={"limit": size, "offset": offset}), rollout)
-            items |= {key(each): each for each in page}
-            if not page or offset + size == limit:
-                return list(items.values())
-            offset += len(page)
+            pages.append(self.ask(operation, request.model_copy(update={"limit": size, "offset": offset}), rollout))
+            if offset + size == limit or not count(pages[-1]):
+                return pages
+            offset += count(pages[-1])
 
     @abstractmethod
     def _read_names(self) -> list[str]: ...

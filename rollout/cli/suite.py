@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import DEFAULT_DB, Db, Json, Version, stored_view, with_gateway
+from rollout.cli.options import DEFAULT_DB, Json, OwnDb, Version, with_gateway
 from rollout.cli.runs import Afresh, ContractPath, RunBy, conclude, run_tests
+from rollout.cli.stores import Store, request_of, with_store
 from rollout.cli.terminal import print_list, printable, say
 from shadow.errors import InputError
 from shadow.wording import unknown_name
@@ -30,7 +31,7 @@ _FIGURES = ("Cases", "Share", "Interval")
 def run(
     contract: ContractPath,
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all suites.")] = None,
-    db: Db = DEFAULT_DB,
+    db: OwnDb = DEFAULT_DB,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
     results: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a copy of the question sheet here, with the results.")
@@ -71,21 +72,23 @@ def run(
 
 
 @app.command()
+@with_store
 def add(
     contract: ContractPath,
     suite: Annotated[str, typer.Argument(metavar="SUITE", help="The suite that gets the case.")],
     task: Annotated[str | None, typer.Option(metavar="ID", help="A task that a person did.")] = None,
     incident: Annotated[int | None, typer.Option(metavar="N", min=1, max=2**31 - 1, help="An incident.")] = None,
     version: Version = None,
-    db: Db = DEFAULT_DB,
+    *,
+    store: Store,
     only_print: Annotated[bool, typer.Option("--print", help="Print the case, and change no file.")] = False,
 ) -> None:
     """Turn a task or an incident into a case, and append it to a suite's file."""
     from comparators.suites.question import Question
-    from rollout.assurance.cases import case_from_incident, case_from_task, question_from_task
     from rollout.assurance.runs.scenarios import append_scenario, as_yaml
     from rollout.assurance.runs.sheets import append_question
     from rollout.contract.loader import load_contract
+    from rollout.operations.assurance import CaseSource, make_case
 
     if (task is None) == (incident is None):
         raise InputError("say what the case is made of: either --task ID or --incident N")
@@ -95,9 +98,8 @@ def add(
     settings = _suite_named(file, suite)
     if incident and settings.questions:
         raise InputError(f"{suite} is a suite of questions, which cannot prohibit an action; name one of scenarios")
-    with stored_view(db, file.contract.name) as view:
-        make = question_from_task if settings.questions else case_from_task
-        case = case_from_incident(view, incident) if incident else make(view, task or "", version)
+    source = request_of(CaseSource, task=task, incident=incident, version=version, question=bool(settings.questions))
+    case = store.ask(make_case, source, file.contract.name)
     if only_print:
         cells = (f"{name.replace('_', ' ')}: {cell}" for name, cell in case.model_dump(exclude_defaults=True).items())
         print("\n".join(map(printable, cells)) if isinstance(case, Question) else as_yaml(case).removesuffix("\n"))

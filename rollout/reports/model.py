@@ -1,12 +1,26 @@
 """The report: the one object behind `replay --json`, `status --json` and `GET /v1/rollouts/{name}`."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import BaseModel, WithJsonSchema
 
 from rollout.contract.model import Mode
 from rollout.ladder.versions import Isolation
 from rollout.policy.gates import Verdict
 from rollout.policy.ladder import Segment
 from shadow.wording import percent
+
+
+def _with_figures(*texts: str) -> WithJsonSchema:
+    """Which further keys there are depends on the code."""
+    properties = {name: {"type": "string"} for name in texts}
+    return WithJsonSchema(
+        {"type": "object", "properties": properties, "required": [*texts], "additionalProperties": True}
+    )
+
+
+Cause = Annotated[dict[str, object], _with_figures("code")]
+Blocker = Annotated[dict[str, object], _with_figures("code", "sentence")]
 
 
 class MetricReport(BaseModel):
@@ -58,9 +72,9 @@ class SegmentReport(BaseModel):
     summary: str
     explanation: str
     #: The same for a program: each has a `code`, and the figures that go with it.
-    causes: list[dict[str, object]]
+    causes: list[Cause]
     #: What keeps it from climbing however many tasks come, each with a `sentence` too. With any, there is no forecast.
-    blockers: list[dict[str, object]] = []
+    blockers: list[Blocker] = []
     #: Where it is set, `gates` show the evidence that the pool shares.
     pool: str | None
     attempt: int | None

@@ -22,6 +22,12 @@ ROUTES = {
     "GET /v1/rollouts/{name}/held": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/incidents": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/dead-letters": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/dead-letters/count": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/plan-start": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/drift/compare": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/case": "operator",
+    "POST /v1/rollouts/{name}/queue/answers": "reviewer operator",
+    "GET /v1/rollouts/{name}/audit/chain": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/audit": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/audit/export": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/drift": "viewer reviewer operator",
@@ -67,6 +73,7 @@ ROUTES = {
     "POST /v1/rollouts/{name}/allowance": "",
     "GET /v1/tokens": "",
     "POST /v1/tokens": "",
+    "POST /v1/tokens/revoke": "",
     "DELETE /v1/tokens/{name}": "",
 }
 
@@ -105,6 +112,10 @@ def test_each_route_lets_in_its_roles_and_the_others_change_nothing(start, tmp_p
         bodies["apply"] = bodies["revert"] = {"contract": contract, "reason": "a test"}
         bodies["dismiss"] = {"ids": "all", "reason": "a test"}
         bodies["decline"] = {"task_id": "1", "reason": "a test"}
+        bodies["revoke"] = {"name": "new"}
+        bodies["answers"] = {"file": "a.csv", "answers": [{"line": 2, "task_ids": ["1"], "is_same": True, "by": "bo"}]}
+        queries = {"compare": "?baseline=v1&candidate=model:new", "plan-start": "?version=v1&stage=drafts"}
+        query = query or (queries | {"case": "?incident=1"}).get(path.rpartition("/")[2], "")
         body = bodies.get(path.rpartition("/")[2], {"reason": "a test"})
         body = {"context": {"targetingKey": "1"}} if "/ofrep/" in path else body
         body = {"resourceSpans": []} if path.endswith("/traces") else body
@@ -122,8 +133,8 @@ def test_each_route_lets_in_its_roles_and_the_others_change_nothing(start, tmp_p
 
     for route, roles in ROUTES.items():
         for role in [*roles.split(), "admin"]:
-            # No drift report, run or held decision is stored yet.
-            allowed = (404,) if route.endswith(("/drift/{id}", "/tests/{id}", "/decline")) else (200, 409)
+            # No drift report, run, incident or held decision is stored yet.
+            allowed = (404,) if route.endswith(("/drift/{id}", "/tests/{id}", "/decline", "/case")) else (200, 409)
             assert call(route, callers.get(role)) in allowed, (route, role)
 
 

@@ -4,7 +4,7 @@ from hashlib import sha256
 import pytest
 from sqlalchemy import text
 
-from rollout.api import audit
+from rollout.operations import audit
 from tests.samples.refunds import live_contract, refund
 
 REPLIES = "/v1/rollouts/replies"
@@ -17,7 +17,7 @@ def with_grants(api):
 
 
 def test_an_export_can_be_verified_with_nothing_but_sha256(start, database_url, monkeypatch):
-    monkeypatch.setattr(audit, "_PAGE", 2)
+    monkeypatch.setattr(audit, "EXPORTED_AT_ONCE", 2)
     api, link = with_grants(start(database_url, **live_contract())), ""
     rows = [json.loads(line) for line in api.get(f"{REPLIES}/audit/export").text.splitlines()]
     for row in rows:

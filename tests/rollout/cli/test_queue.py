@@ -210,7 +210,7 @@ def test_answers_are_taken_as_typed_and_every_row_that_is_left_out_is_named(gree
     assert (done.code, agreed(done)) == (0, (3, 2))
     assert done.err.splitlines() == [
         'filled.csv:8: same_meaning is "maybe" for task t6; write yes or no',
-        'filled.csv:9: replies has no draft for a task "t999"; check the task_id, and --db',
+        'filled.csv:9: replies has no draft for a task "t999"; check the task_id, and --db or --url',
         'filled.csv:10: task t8 has no draft of version "v2", only of v1',
         'filled.csv:11: the answer "yes" has no task_id beside it',
         f"filled.csv: took 5 answers (3 yes, 2 no); skipped {len(sheet) - 9} rows with no answer;"
