@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel
 
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, read_model
@@ -25,10 +26,12 @@ def offer(
     operation: Operation[Any, Any],
     permission: Permission,
     occasion: Callable[..., Awaitable[Occasion]] | None = None,
+    documented_as: type[BaseModel] | None = None,
 ) -> None:
     """Add the operation's route, for those with this permission on its rollout.
 
     That rollout must be served here. For one that need not be, give a dependency that makes the `occasion`.
+    `documented_as` is for an operation that refuses some keys of its request.
     """
     given = Depends(occasion or (_on_a_rollout if "{name}" in operation.path else _on_the_database))
     has_body = operation.method == "POST" and operation.request is not Nothing
@@ -49,5 +52,5 @@ def offer(
         description=operation.does,
         dependencies=[needs(permission)],
         response_model=operation.answer,
-        openapi_extra=documented(operation.request) if has_body else None,
+        openapi_extra=documented(documented_as or operation.request) if has_body else None,
     )

@@ -13,9 +13,10 @@ from consumers.files.events import Unreadable
 from consumers.files.settings import FileSettings
 from consumers.mapping.mapper import Mapper
 from rollout.cli.history import rereadable
+from rollout.cli.stores import request_of
 from rollout.operations.readings import FilledSheet
-from shadow import limits
 from shadow.errors import InputError
+from shadow.json_values import storable
 from shadow.records import SAME_MEANING, Review
 
 
@@ -24,10 +25,9 @@ def read_filled_sheet(path: Path) -> FilledSheet:
     with TemporaryDirectory(prefix="greenroom-") as scratch:
         file = rereadable(path, Path(scratch))
         sheet = read_answers(file, Columns(), FileSettings().of("reviews")) or _as_sheet(file)
-    if len(sheet.answers) > limits.REQUEST_EVENTS:
-        raise InputError(f"{path} has more than the limit of {limits.REQUEST_EVENTS:,} answers; split it")
     faults = [{"line": line, "cause": cause} for line, cause in sheet.faults]
-    return FilledSheet.model_validate(asdict(sheet) | {"file": path.name, "faults": faults})
+    fields = storable(asdict(sheet) | {"file": path.name, "faults": faults})
+    return request_of(FilledSheet, dict.fromkeys(fields, str(path)), **fields)
 
 
 def _as_sheet(path: Path) -> AnswerSheet:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, PlainSerializer
 from comparators.suites.question import Question
 from comparators.suites.scenario import Scenario
 from rollout.assurance.cases import case_from_incident, case_from_task, question_from_task
-from rollout.operations.operation import Occasion, operation
+from rollout.operations.operation import Occasion, Storable, operation
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour, Cut
 from shadow.errors import InputError
@@ -25,7 +25,7 @@ class VersionCut(Cut):
 class CaseSource(BaseModel):
     """Either a task or an incident."""
 
-    task: str | None = None
+    task: Storable | None = None
     incident: Annotated[int, Field(ge=1, lt=2**31)] | None = None
     version: str | None = None
     #: Make a question of the task, and not a scenario.
@@ -36,7 +36,7 @@ class CaseSource(BaseModel):
 def behaviour(on: Occasion, asked: VersionCut) -> Behaviour:
     """Say how a version behaves in seven areas, and what it is ready for."""
     with on.view() as view:
-        language = asked.language and view.state.contract.segment_language(asked.language)
+        language = asked.language and (view.state.contract.segment_language(asked.language) or asked.language)
         cut = Cut(language=language, **asked.model_dump(exclude={"version", "language"}))
         return build_behaviour(view, asked.version, cut)
 

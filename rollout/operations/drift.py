@@ -7,15 +7,15 @@ from pydantic import BaseModel, Field
 from rollout.contract.sides import Side, parse_side
 from rollout.drift.model import DriftReport
 from rollout.drift.report import build_drift
-from rollout.operations.operation import Occasion, operation
+from rollout.operations.operation import Occasion, Storable, operation
 from rollout.state.transaction import View
 from shadow.errors import InputError
 
 
 class TwoSides(BaseModel):
     #: A version, model:NAME, prompt:NAME, knowledge:NAME, or days such as 2026-12-01..2026-12-07.
-    baseline: str
-    candidate: str
+    baseline: Storable
+    candidate: Storable
     #: Left out, the gated metrics are tested.
     metric: Annotated[list[str], Field(max_length=100)] = []
 

@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_type_hints
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from rollout.rollout import Rollout
 from rollout.state.transaction import View
+from shadow.json_values import storable
 from shadow.store.database import Database
 
 RequestT = TypeVar("RequestT", bound=BaseModel)
@@ -18,6 +19,8 @@ AnswerT = TypeVar("AnswerT")
 PAGE_SIZE = 1000
 Limit = Annotated[int, Field(ge=1, le=PAGE_SIZE)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
+#: For text that goes into a query, since PostgreSQL refuses a NUL.
+Storable = Annotated[str, AfterValidator(storable)]
 
 
 class Nothing(BaseModel):

@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from consumers.files.answers import AnswerSheet, SheetAnswer
-from rollout.operations.operation import Limit, Occasion, Paging, operation
+from rollout.operations.operation import Limit, Occasion, Paging, Storable, operation
 from rollout.readings.answers import Answers
 from rollout.readings.queue import ReadingQueue, wanted_readings
 from rollout.readings.texts import QueueReport, report_queue
 from shadow import limits
 from shadow.errors import InputError
-from shadow.json_values import storable
 
-_Cell = Annotated[str, AfterValidator(storable)]
+#: At four bytes a character, its name and note leave a review within the limit of a record.
+_Cell = Annotated[Storable, Field(max_length=limits.RECORD_BYTES // 16)]
 #: A spreadsheet may have changed an id, so a cell stands for up to this many.
 _SPELLINGS = 3
 
