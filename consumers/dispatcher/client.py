@@ -5,13 +5,14 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from consumers.dispatcher.trust import system_trust
+from consumers.dispatcher.watchdog import Watchdog
 from shadow import limits
 from shadow.errors import InputError, NotFound, Refused, Unavailable
 from shadow.json_values import dump_json, load_json
 from shadow.network.address import Address
 from shadow.network.client import call
 from shadow.network.faults import NoAnswer
-from shadow.records import Action, OptionalTime
 
 TIMEOUT = 10.0
 PAGE = 1000
@@ -23,15 +24,13 @@ _MAPPED_AWAY = (
 
 
 class Offer(BaseModel):
-    """A grant as it is announced. This allows nothing: it says what to redeem, and whether that is worth trying."""
+    """A grant as it is listed. This allows nothing: it says what to redeem, and whether that is worth trying."""
 
     grant: str
-    # The topic carries the decision itself, and the API's list only its outline.
-    text: str | None = None
-    actions: list[Action] = []
-    has_text: bool = False
-    tools: list[str] = []
-    expires_at: OptionalTime = None
+    tools: list[str]
+    has_text: bool
+    #: The grant of its subject that has to end first. It has no default: a list without it gives no order.
+    waits_for: str | None
 
 
 _OFFERS = TypeAdapter(list[Offer])
@@ -42,6 +41,7 @@ class Client:
 
     def __init__(self, address: Address) -> None:
         self._address = address
+        self.watchdog = Watchdog()
 
     def open_grants(self, rollout: str, offset: int = 0) -> list[Offer]:
         page = self._ask(f"rollouts/{quote(rollout, '')}/grants?state=open&limit={PAGE}&offset={offset}")
@@ -49,7 +49,8 @@ class Client:
             return _OFFERS.validate_python(page)
         except ValidationError:
             raise InputError(
-                "the server at the `greenroom` URL did not answer with a list of grants; check that URL"
+                "the server at the `greenroom` URL did not answer with a list of grants; "
+                "check that URL, and that the server is no older than this dispatcher"
             ) from None
 
     def redeem(self, grant: str) -> Any:
@@ -62,11 +63,16 @@ class Client:
 
     def _ask(self, path: str, body: bytes | None = None) -> Any:
         try:
-            answer = call(self._address, body, TIMEOUT, path=f"/v1/{path}", read=limits.REQUEST_BYTES)
+            with self.watchdog.watching("Greenroom", TIMEOUT):
+                answer = call(
+                    self._address, body, TIMEOUT, path=f"/v1/{path}", tls=system_trust(), read=limits.REQUEST_BYTES
+                )
         except NoAnswer as error:
             raise Unavailable(f"Greenroom cannot be reached: {error}") from None
         if answer.status in (401, 403):
-            raise InputError(f"Greenroom refuses the token ({answer.status}); it needs one with the role dispatcher")
+            raise InputError(
+                f"Greenroom refuses the token ({answer.status}); it needs the role dispatcher, and may have expired"
+            )
         if 300 <= answer.status < 400:
             raise InputError("the `greenroom` URL answers with a redirect, which is not followed; give the final URL")
         try:

@@ -58,6 +58,8 @@ class ReceiptLost(Unavailable):
 class Dispatcher:
     """Acts at most once on a grant. It keeps no state for that, since a redemption succeeds only once.
 
+    Many threads may use it at once.
+
     `redeem(grant)` gives what the grant allows, or raises `Refused`, `NotFound` or `Unavailable`.
     `post_receipt(rollout, receipt)` returns once the receipt is stored, or raises `Unavailable` or `InputError`.
     """
@@ -75,6 +77,8 @@ class Dispatcher:
         self._redeem, self._post_receipt = redeem, post_receipt
         self._tools, self._reply, self._rollouts = tools, reply, rollouts
         self._stop = stop or threading.Event()
+        #: The grants whose receipts have been tried, and are not stored yet.
+        self.undelivered: set[str] = set()
 
     def obstacle(self, tools: Collection[str], has_text: bool) -> str | None:
         """Why a grant for these could not be carried out in full."""
@@ -142,8 +146,10 @@ class Dispatcher:
         for failures in itertools.count(1):
             try:
                 self._post_receipt(rollout, receipt)
+                self.undelivered.discard(receipt["grant"])
                 return
             except (Unavailable, InputError) as error:
+                self.undelivered.add(receipt["grant"])
                 log.warning("the receipt for %s is not stored yet: %s", receipt["grant"], error)
             if self._stop.wait(pause := back_off(failures, longest=_LONGEST_WAIT)):
                 deadline = deadline or time.monotonic() + PARTING_SECONDS

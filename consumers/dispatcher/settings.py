@@ -23,8 +23,10 @@ class DispatchSettings(Section):
     greenroom: str
     token: str = "${GREENROOM_TOKEN}"
     rollouts: list[str] = Field(min_length=1)
+    #: How many grants of each rollout are carried out at once.
+    concurrency: int = Field(default=8, ge=1, le=256, strict=True)
     poll_every: Wait = 1.0
-    #: The contract's `outputs.actions`. With it, the API is not polled.
+    #: The contract's `outputs.actions`. With it, an idle dispatcher does not poll the API.
     topic: Topic | None = None
     tools: dict[str, ToolEndpoint] = {}
     reply: ToolEndpoint | None = None

@@ -1,17 +1,16 @@
-"""The two ways to learn of grants: asking the API, and reading the actions topic."""
+"""How a dispatcher learns of grants: it asks the API for them, and the actions topic can tell it when to ask."""
 
 import logging
 import threading
-import time
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from consumers.dispatcher.backlog import GrantBacklog, OpenGrants
 from consumers.dispatcher.client import PAGE, Client, Offer
-from consumers.dispatcher.dispatcher import Dispatcher, ReceiptLost
-from shadow.errors import InputError, Unavailable
-from shadow.times import HOUR
+from consumers.dispatcher.dispatcher import Dispatcher
+from shadow.errors import Unavailable
 
 if TYPE_CHECKING:
     from consumers.kafka.consumer import KafkaMessage
@@ -21,100 +20,84 @@ log = logging.getLogger(__name__)
 
 
 class Poller:
-    """Carries out the open grants that the API lists for one rollout."""
+    """Keeps a backlog filled with the open grants that the API lists for one rollout."""
 
-    def __init__(self, dispatcher: Dispatcher, client: Client, rollout: str, stop: threading.Event) -> None:
-        self._dispatcher, self._client, self._rollout, self._stop = dispatcher, client, rollout, stop
-        self._left: set[str] = set()
+    def __init__(self, client: Client, rollout: str, dispatcher: Dispatcher, backlog: GrantBacklog) -> None:
+        self._client, self._rollout, self._dispatcher, self._backlog = client, rollout, dispatcher, backlog
+        #: Why the last look failed, if it did.
+        self.outage: str | None = "Greenroom has not been asked yet"
+        #: The open grants that this dispatcher has no endpoint for.
+        self.left: set[str] = set()
 
-    def run(self, every: float) -> None:
-        outage = None
-        while not self._stop.is_set():
-            try:
-                is_busy, outage = self._work_through(self._offers()), None
-            except ReceiptLost:
-                raise
-            except Unavailable as error:
-                if str(error) != outage:
-                    log.warning("%s waits: %s", self._rollout, error)
-                is_busy, outage = False, str(error)
-            if not is_busy:
-                self._stop.wait(every)
+    def run(self, stop: threading.Event, every: float, *, only_if_busy: bool) -> None:
+        while not stop.is_set():
+            self._backlog.await_refresh(every, only_if_busy=only_if_busy and not self.outage)
+            if not stop.is_set():
+                self.look()
 
-    def _offers(self) -> list[Offer]:
-        """All pages, so that grants which are left to others cannot hide the rest."""
+    def look(self) -> None:
+        """Raises `InputError` for a wrong token or rollout."""
+        try:
+            self._backlog.refresh(self._read)
+        except Unavailable as error:
+            if str(error) != self.outage:
+                log.warning("%s waits: %s", self._rollout, error)
+            self.outage = str(error)
+        else:
+            self.outage = None
+
+    def _read(self) -> OpenGrants:
+        """Page after page until there is work for all, so that grants which cannot begin do not hide the rest."""
         offers: list[Offer] = []
-        while len(page := self._client.open_grants(self._rollout, len(offers))) == PAGE:
-            offers += page
-        return offers + page
+        left: set[str] = set()
+        read = 0
+        while True:
+            page = self._client.open_grants(self._rollout, read)
+            read += len(page)
+            left.update(offer.grant for offer in page if not self._is_within_reach(offer))
+            offers += (offer for offer in page if offer.grant not in left)
+            if len(page) < PAGE or sum(offer.waits_for is None for offer in offers) >= self._backlog.concurrency:
+                self.left = left
+                return OpenGrants(offers, is_whole=read < PAGE)
 
-    def _work_through(self, offers: list[Offer]) -> bool:
-        """Says whether anything was redeemed."""
-        self._left &= {offer.grant for offer in offers}
-        is_busy = False
-        for offer in offers:
-            if self._stop.is_set() or offer.grant in self._left:
-                continue
-            if not _is_within_reach(self._dispatcher, offer):
-                self._left.add(offer.grant)
-            elif self._dispatcher.carry_out(offer.grant):
-                is_busy = True
-        return is_busy
+    def _is_within_reach(self, offer: Offer) -> bool:
+        obstacle = self._dispatcher.obstacle(offer.tools, offer.has_text)
+        if obstacle and offer.grant not in self.left:
+            log.warning("%r is left unredeemed, and goes to a person when it expires: %s", offer.grant, obstacle)
+        return obstacle is None
 
 
-class _Announcement(Offer):
-    type: str
+class _Announcement(BaseModel):
+    type: Literal["grant"]
     rollout: str
+    grant: str
 
 
 class Subscriber:
-    """Carries out the grants of a topic. A message is committed only once its grant is carried out or refused."""
+    """Has the API asked when a topic announces grants, and commits their messages once they have ended.
 
-    def __init__(self, dispatcher: Dispatcher, rollouts: Collection[str], stop: threading.Event) -> None:
-        self._dispatcher, self._rollouts, self._stop = dispatcher, rollouts, stop
-        self._in_hand = threading.Lock()
-        self._fault: Exception | None = None
+    The topic cannot give the order: one subject's threads lie in different partitions, and the outbox may repeat or
+    overtake a message. And while a slow grant holds the offsets, the API goes on listing those behind it.
+    """
 
-    def run(self, kafka: "KafkaSettings", topic: str) -> None:
+    def __init__(self, kafka: "KafkaSettings", topic: str, backlogs: Mapping[str, GrantBacklog]) -> None:
         from consumers.kafka.consumer import KafkaGroup
 
+        self._backlogs = backlogs
         # Dispatchers for other rollouts on the same topic need every message too.
-        group = KafkaGroup(kafka, f"dispatch.{'.'.join(sorted(self._rollouts))}", [topic], self._handle)
-        group.verify()
-        group.run(self._stop)
-        with self._in_hand:  # The group does not wait for as long as a grant may take.
-            if self._fault:
-                raise self._fault
+        self.group = KafkaGroup(kafka, f"dispatch.{'.'.join(sorted(backlogs))}", [topic], self._handle)
 
     def _handle(self, messages: "list[KafkaMessage]") -> None:
-        while messages:
-            with self._in_hand:
-                if self._stop.is_set():
-                    raise Unavailable("the dispatcher is stopping")
-                try:
-                    self._heed(messages[0])
-                except (InputError, ReceiptLost) as fault:
-                    self._fault = fault
-                    self._stop.set()
-                    raise Unavailable(str(fault)) from None
-            del messages[0]  # After an outage this list comes again, and what is done need not be asked for twice.
-
-    def _heed(self, message: "KafkaMessage") -> None:
-        try:
-            offer = _Announcement.model_validate_json(message.value)
-        except ValidationError:
-            log.debug("%s is not a grant", message.place)  # Drafts may share the topic.
-            return
-        # A new group reads the topic's whole past, and each refusal would be a row of the audit log.
-        is_long_gone = offer.expires_at is not None and offer.expires_at < time.time() - HOUR
-        is_ours = offer.type == "grant" and offer.rollout in self._rollouts
-        if is_ours and not is_long_gone and _is_within_reach(self._dispatcher, offer):
-            self._dispatcher.carry_out(offer.grant)
-
-
-def _is_within_reach(dispatcher: Dispatcher, offer: Offer) -> bool:
-    if obstacle := dispatcher.obstacle(
-        offer.tools or [each.tool for each in offer.actions], offer.has_text or bool(offer.text)
-    ):
-        log.warning("%r is left unredeemed, and goes to a person when it expires: %s", offer.grant, obstacle)
-    return obstacle is None
+        announced: dict[GrantBacklog, set[str]] = {}
+        for message in messages:
+            try:
+                each = _Announcement.model_validate_json(message.value)
+            except ValidationError:
+                log.debug("%s is not a grant", message.place)  # Drafts may share the topic.
+                continue
+            if backlog := self._backlogs.get(each.rollout):
+                announced.setdefault(backlog, set()).add(each.grant)
+        for backlog, grants in announced.items():
+            backlog.announce(grants)
+        if not all(backlog.await_end_of(grants) for backlog, grants in announced.items()):
+            raise Unavailable("the dispatcher is stopping")

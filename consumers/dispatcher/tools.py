@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from consumers.dispatcher.dispatcher import Terms, WriteResult
+from consumers.dispatcher.trust import system_trust
 from shadow import limits
 from shadow.expressions import ExpressionError, compile_expression
 from shadow.json_values import dump_json
@@ -57,7 +58,9 @@ class HttpTool:
         headers = {"Idempotency-Key": key, **{name: quote(id) for name, id in about.items() if id}}
         body = dump_json(arguments).encode()
         try:
-            answer = call(self.address, body, self.timeout, headers=headers, read=limits.RECORD_BYTES + 1)
+            answer = call(
+                self.address, body, self.timeout, headers=headers, tls=system_trust(), read=limits.RECORD_BYTES + 1
+            )
         except NoAnswer as error:
             return WriteResult("unknown" if error.may_have_arrived else "failed", str(error))
         return _result_of(answer, arguments, self.done_when)

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,9 @@ _SERIES_OF_A_GAUGE = 50 * limits.SEGMENTS
 #: One batch from Kafka makes more spans than the default queue holds.
 _QUEUED_SPANS = 20_000
 
+#: By path, what gives the reason why a probe fails, or `None`.
+Probes = Mapping[str, Callable[[], str | None]]
+
 
 def is_measured(metrics_port: int | None) -> bool:
     """Whether anyone reads this process's metrics, by Prometheus or by OTLP."""
@@ -27,13 +30,13 @@ def is_measured(metrics_port: int | None) -> bool:
 
 
 @contextmanager
-def exporting(role: str, host: str, metrics_port: int | None) -> Iterator[None]:
+def exporting(role: str, host: str, metrics_port: int | None, probes: Probes | None = None) -> Iterator[None]:
     """Export whatever is asked for, once in a process. What is still queued is sent on the way out."""
     with ExitStack() as stack:
         if _is_exported("TRACES"):
             _export_traces(stack, _resource(role))
         if is_measured(metrics_port):
-            _export_metrics(stack, _resource(role), host, metrics_port)
+            _export_metrics(stack, _resource(role), host, metrics_port, probes or {})
         yield
 
 
@@ -58,7 +61,7 @@ def _export_traces(stack: ExitStack, resource: "Resource") -> None:
     stack.callback(provider.shutdown)
 
 
-def _export_metrics(stack: ExitStack, resource: "Resource", host: str, port: int | None) -> None:
+def _export_metrics(stack: ExitStack, resource: "Resource", host: str, port: int | None, probes: Probes) -> None:
     from opentelemetry.sdk.metrics import MeterProvider, ObservableGauge
     from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 
@@ -66,13 +69,10 @@ def _export_metrics(stack: ExitStack, resource: "Resource", host: str, port: int
     series: dict[Any, int] = {ObservableGauge: _SERIES_OF_A_GAUGE}
     if port is not None:
         from opentelemetry.exporter.prometheus import PrometheusMetricReader
-        from prometheus_client import start_http_server
 
-        try:
-            server, _ = start_http_server(port, host)
-        except OSError as error:
-            raise InputError(f"--metrics-port: cannot listen on {host}:{port}: {error.strerror}") from None
-        stack.callback(stack.enter_context(server).shutdown)
+        from rollout.service.metrics_port import serving
+
+        stack.enter_context(serving(host, port, probes))
         readers.append(PrometheusMetricReader(scope_info_enabled=False, cardinality_limits=series))
     if _is_exported("METRICS"):
         from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter

@@ -1,13 +1,19 @@
 """Real dispatchers, a real `serve`, and a stand-in help desk that would carry out a repeat."""
 
 import json
-import subprocess
 import sys
+import threading
+import time
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import httpx2
 import pytest
 
+from consumers.dispatcher import client, sources
+from consumers.dispatcher.pool import GrantPool
+from rollout.service.dispatch_file import load_dispatch_file
 from tests.samples.traffic import CONTRACT, DRAFT
 from tests.servers.greenroom import PATIENCE, PROGRAM, TOKEN, Greenroom, eventually, run
 from tests.servers.help_desk import Proxy, Reply
@@ -28,6 +34,10 @@ ROLLOUTS = {
     "halted": {},
     "killed": {},
     "linked": {},
+    "shared": {},
+    "crowded": {},
+    "doubted": {},
+    "paged": {},
     "stopped": {"inputs": {"receipts": [THEIRS, {"where": "sender == 'greenroom'"}]}},
     "mapped": {"inputs": {"receipts": THEIRS}},
     "own": {"outputs": {"actions": {"webhook": f"http://{HOST}:{EXAMPLE_PORT}/grants", "secret": "${SECRET}"}}},
@@ -39,9 +49,9 @@ def write(path, values):
     return path
 
 
-def grant(service, rollout, id, tools=("refund",), text=None):
+def grant(service, rollout, id, tools=("refund",), text=None, subject=None):
     actions = [{"tool": tool, "arguments": {"order": id}} for tool in tools]
-    asked = {"task": {"id": id}, "decision": {"task_id": id, "actions": actions, "text": text}}
+    asked = {"task": {"id": id, "subject": subject}, "decision": {"task_id": id, "actions": actions, "text": text}}
     answer = service.post(f"rollouts/{rollout}/admit", asked)
     assert answer["mode"] == "live", answer
     return answer["grant"]
@@ -49,6 +59,18 @@ def grant(service, rollout, id, tools=("refund",), text=None):
 
 def listed(service, rollout, **query):
     return {each["grant"]: each["went"] for each in service.get(f"rollouts/{rollout}/grants", **query)}
+
+
+def orders(desk):
+    return [each.json["order"] for each in desk.requests]
+
+
+def probe(port, path):
+    try:
+        answer = httpx2.get(f"http://{HOST}:{port}{path}", trust_env=False)
+    except httpx2.TransportError:
+        return None, ""
+    return answer.status_code, answer.text.strip()
 
 
 @pytest.fixture(scope="module")
@@ -71,10 +93,10 @@ def dispatch(spawn, desk, tmp_path):
 
 def test_of_25_grants_5_are_carried_out_and_after_a_halt_the_other_20_never_arrive(service, desk, dispatch):
     grants = {grant(service, "halted", f"t{number}") for number in range(25)}
-    desk.answer = lambda _: (len(desk.requests) == 5 and desk.hold()) or Reply()
+    desk.answer = lambda _: desk.hold() or Reply()
     with Proxy(service.port) as proxy:
-        dispatcher = dispatch(proxy.url, "halted")
-        assert desk.holding.wait(PATIENCE)
+        dispatcher = dispatch(proxy.url, "halted", concurrency=5, poll_every="1h")
+        eventually(lambda: len(desk.requests) == 5)
         service.post("rollouts/halted/halt", {"reason": "a person has doubts"})
         desk.release.set()
         # It knew of all 25 before the halt, so it is the redemption that stops each.
@@ -127,11 +149,11 @@ def test_killed_at_each_point_it_does_nothing_twice_and_nothing_without_a_grant(
         for point, steps, went in POINTS:
             awaited = (point, grant(service, "killed", point, ["refund", "close"], DRAFT))
             expected[awaited[1]] = (steps, went)
-            dispatcher = dispatch(proxy.url, "killed")
+            dispatcher = dispatch(proxy.url, "killed", concurrency=1)
             assert dispatcher.wait(PATIENCE) == -9
         awaited = ("nowhere", grant(service, "killed", "last", ["refund", "close"], DRAFT))
         expected[awaited[1]] = (3, "done")
-        dispatcher = dispatch(proxy.url, "killed")
+        dispatcher = dispatch(proxy.url, "killed", concurrency=1)
         eventually(lambda: listed(service, "killed")[awaited[1]])
         dispatcher.terminate()
         assert dispatcher.wait(PATIENCE) == 0
@@ -149,7 +171,7 @@ def test_killed_between_a_write_and_the_one_that_builds_on_it_nothing_is_sent_ag
     )
     url = f"http://{HOST}:{service.port}"
     desk.answer = lambda _: desk.hold() or Reply(body=b'{"id": 7}')
-    dispatcher = dispatch(url, "linked")
+    dispatcher = dispatch(url, "linked", concurrency=1)
     assert desk.holding.wait(PATIENCE)
     dispatcher.kill()
     dispatcher.wait(PATIENCE)
@@ -162,29 +184,119 @@ def test_killed_between_a_write_and_the_one_that_builds_on_it_nothing_is_sent_ag
     assert desk.requests[-1].json == {"refund": 7}
 
 
-def test_sigterm_finishes_the_grant_in_hand_and_takes_no_other(service, desk, dispatch):
-    first, second = (grant(service, "stopped", id, text=DRAFT) for id in "ab")
-    desk.answer = lambda _: desk.hold() or Reply()
-    dispatcher = dispatch(f"http://{HOST}:{service.port}/", "stopped")
-    assert desk.holding.wait(PATIENCE)
+def test_three_dispatchers_keep_each_subject_in_order_and_double_nothing(service, desk, dispatch):
+    def act(request):
+        began = time.monotonic()
+        time.sleep(0.03)  # Long enough for an overlap to show.
+        subject, turn = request.json["order"]
+        calls[subject].append((turn, began, time.monotonic()))
+        return Reply()
+
+    calls, desk.answer, ports = defaultdict(list), act, [free_port() for _ in range(3)]
+    for port in ports:
+        dispatch(f"http://{HOST}:{service.port}", "shared", f"--metrics-port={port}")
+    eventually(lambda: all(probe(port, "/readyz") == (200, "ok") for port in ports))
+    for subject in "abcdef":
+        for turn in "123456":
+            grant(service, "shared", subject + turn, subject=subject)
+
+    eventually(lambda: list(listed(service, "shared").values()) == ["done"] * 36)
+
+    assert ["".join(turn for turn, _, _ in each) for each in calls.values()] == ["123456"] * 6
+    assert all(first[2] <= then[1] for each in calls.values() for first, then in pairwise(each))
+
+
+def test_killed_with_many_in_hand_none_is_sent_again_and_their_subjects_wait_for_the_receipts(service, desk, dispatch):
+    grants = {id: grant(service, "crowded", id, subject=id[0]) for id in ("a1", "a2", "b1", "b2", "c1", "d1", "d2")}
+    desk.answer, url = lambda _: desk.hold() or Reply(), f"http://{HOST}:{service.port}"
+    dispatcher = dispatch(url, "crowded", concurrency=3)
+    eventually(lambda: len(desk.requests) == 3)
+    dispatcher.kill()
+    dispatcher.wait(PATIENCE)
+    desk.release.set()
+
+    dispatch(url, "crowded")
+    eventually(lambda: listed(service, "crowded")[grants["d2"]])
+    assert sorted(orders(desk)) == ["a1", "b1", "c1", "d1", "d2"]
+    service.send("crowded", receipts=[{"task_id": "b1", "status": "done"}])
+    eventually(lambda: listed(service, "crowded")[grants["b2"]])
+
+    assert orders(desk)[5:] == ["b2"]
+    assert listed(service, "crowded", state="open").keys() == {grants["a2"]}
+
+
+def test_a_subject_goes_on_after_a_failed_write_and_not_after_one_in_doubt(service, desk, dispatch):
+    grants = {id: grant(service, "doubted", id, subject=id[0]) for id in ("a1", "a2", "b1", "b2", "b3")}
+    desk.answer = lambda request: Reply({"a1": 504, "b1": 422}.get(request.json["order"], 200))
+
+    dispatch(f"http://{HOST}:{service.port}", "doubted", concurrency=1, poll_every="1h")
+    eventually(lambda: listed(service, "doubted")[grants["b3"]])
+
+    assert orders(desk) == ["a1", "b1", "b2", "b3"]
+
+
+def test_a_slow_subject_that_fills_pages_of_the_list_keeps_nobody_waiting(service, desk, tmp_path, monkeypatch):
+    for module in (client, sources):
+        monkeypatch.setattr(module, "PAGE", 3)
+    monkeypatch.setenv("GREENROOM_TOKEN", TOKEN)
+    for id in ("a1", "a2", "a3", "a4", "a5", "a6", "a7", "b1", "b2"):
+        last = grant(service, "paged", id, subject=id[0])
+    desk.answer = lambda request: (request.json["order"] == "a1" and desk.hold()) or Reply()
+    settings = {"greenroom": f"http://{HOST}:{service.port}", "rollouts": ["paged"], "concurrency": 2}
+    file = load_dispatch_file(write(tmp_path / "dispatch.yaml", settings | {"tools": {"refund": {"url": desk.url}}}))
+    pool = GrantPool("paged", file.settings, file.client, file.tools, None, stop=(stop := threading.Event()))
+    threads = [threading.Thread(target=job) for job in pool.jobs()]
+
+    pool.poller.look()
+    for thread in threads:
+        thread.start()
+    try:
+        eventually(lambda: desk.holding.is_set() and listed(service, "paged")[last])
+        assert sorted(orders(desk)) == ["a1", "b1", "b2"]
+    finally:
+        stop.set()
+        pool.backlog.wake()
+        desk.release.set()
+        for thread in threads:
+            thread.join()
+
+
+def test_sigterm_finishes_the_grants_in_hand_and_takes_no_other(service, desk, dispatch):
+    *begun, last = (grant(service, "stopped", id, text=DRAFT) for id in "abc")
+    desk.answer, port = lambda _: desk.hold() or Reply(), free_port()
+    dispatcher = dispatch(f"http://{HOST}:{service.port}/", "stopped", f"--metrics-port={port}", concurrency=2)
+    eventually(lambda: len(desk.requests) == 2)
 
     dispatcher.terminate()
-    with pytest.raises(subprocess.TimeoutExpired):
-        dispatcher.wait(0.3)
+    eventually(lambda: probe(port, "/readyz") == (503, "it is stopping"))
+    assert (probe(port, "/healthz")[0], probe(port, "/livez")[0]) == (200, 404)
     desk.release.set()
 
     assert dispatcher.wait(PATIENCE) == 0
-    assert desk.keys == [f"{first}:0", f"{first}:1"]
-    assert (listed(service, "stopped")[first], listed(service, "stopped", state="open")) == ("done", {second: None})
+    assert sorted(desk.keys) == sorted(f"{id}:{step}" for id in begun for step in (0, 1))
+    assert listed(service, "stopped") == dict.fromkeys(begun, "done") | {last: None}
+    assert listed(service, "stopped", state="open").keys() == {last}
 
 
-def test_it_does_no_more_while_the_contract_maps_its_receipt_away(service, desk, dispatch, tmp_path):
-    first, _ = (grant(service, "mapped", id) for id in "ab")
-    dispatch(f"http://{HOST}:{service.port}", "mapped")
+def test_it_begins_no_more_while_the_contract_maps_its_receipt_away(service, desk, dispatch, tmp_path):
+    first, port = grant(service, "mapped", "a"), free_port()
+    dispatch(f"http://{HOST}:{service.port}", "mapped", f"--metrics-port={port}")
+    eventually(lambda: probe(port, "/readyz") == (503, "mapped waits until Greenroom has stored a receipt"))
 
-    eventually(lambda: (tmp_path / "log").read_text().count("`inputs.receipts` does not take it") >= 2)
+    grant(service, "mapped", "b")
 
+    metrics = eventually(lambda: probe(port, "/metrics")[1], lambda it: '"concurrency",rollout="mapped"} 1.0' in it)
+    assert 'greenroom_dispatch_receipts_undelivered{rollout="mapped"} 1.0' in metrics
+    assert "`inputs.receipts` does not take it" in (tmp_path / "log").read_text()
     assert desk.keys == [f"{first}:0"]
+
+
+def test_without_greenroom_it_is_alive_and_not_ready(dispatch):
+    dispatch(f"http://{HOST}:{free_port()}", "replies", f"--metrics-port={(port := free_port())}")
+
+    eventually(lambda: probe(port, "/readyz"), lambda it: it[0] == 503 and "Greenroom cannot be reached" in it[1])
+
+    assert probe(port, "/healthz") == (200, "ok")
 
 
 @pytest.mark.parametrize(("token", "said"), [("wrong", "refuses the token"), (TOKEN, 'did you mean "killed"?')])
@@ -213,8 +325,31 @@ def test_from_a_topic_it_trusts_only_the_redemption(kafka, serve, desk, dispatch
     dispatcher.terminate()
 
     assert dispatcher.wait(PATIENCE) == 0
-    assert [each.json for each in desk.requests] == [{"order": "b"}, {"order": "c"}]
+    assert sorted(orders(desk)) == ["b", "c"]
     assert listed(service, "replies", state="open").keys() == {beyond}
+
+
+def test_from_a_topic_a_slow_grant_holds_its_offset_and_its_subject_and_nothing_else(
+    kafka, serve, desk, dispatch, tmp_path
+):
+    topic, group, port = kafka.create_topic(), "greenroom.dispatch.ordered", free_port()
+    contract = write(tmp_path / "contract.yaml", CONTRACT | LIVE | {"name": "ordered", "outputs": {"actions": topic}})
+    service = serve(contract, "--kafka", kafka.address)
+    desk.answer = lambda request: (request.json["order"] == "a1" and desk.hold()) or Reply()
+    with Proxy(service.port) as proxy:
+        dispatch(proxy.url, "ordered", "--kafka", kafka.address, f"--metrics-port={port}", topic=topic)
+        service.ready()
+        eventually(lambda: probe(port, "/readyz") == (200, "ok"))
+        grant(service, "ordered", "a1", subject="a")
+        assert desk.holding.wait(PATIENCE)
+
+        *_, last = (grant(service, "ordered", id, subject=id[0]) for id in ("a2", "b1", "b2"))
+
+        eventually(lambda: listed(service, "ordered")[last] and kafka.lag(group, topic) == 4)
+        assert orders(desk) == ["a1", "b1", "b2"]
+        desk.release.set()
+        eventually(lambda: kafka.lag(group, topic) == 0)
+        assert list(listed(service, "ordered").values()) == ["done"] * 4
 
 
 def test_the_example_carries_out_grants_from_the_signed_webhook(service, desk, spawn):

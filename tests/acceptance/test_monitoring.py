@@ -7,10 +7,12 @@ from ruamel.yaml import YAML
 
 from rollout.reports.gauges import GAUGES
 from tests.conftest import running
+from tests.samples.refunds import live_contract, refund
 from tests.samples.traffic import write_contract
-from tests.servers.greenroom import eventually
+from tests.servers.greenroom import PROGRAM, eventually
+from tests.servers.help_desk import Reply
 from tests.servers.monitoring import ALERTS, Collector, Prometheus, Wiretap
-from tests.servers.server import ROOT, free_port
+from tests.servers.server import HOST, ROOT, free_port
 
 AGENT = """
 def reply(task, tools):
@@ -127,6 +129,38 @@ def test_prometheus_gets_every_gauge_and_the_alerts_and_panels_find_theirs(kafka
     assert {each["health"] for each in group["rules"]} == {"ok"}
     assert {name for each in group["rules"] for name in re.findall(r"greenroom_\w+", each["query"])} <= scraped
     assert {f"greenroom_{name}".replace(".", "_") + "_seconds" * name.endswith(".age") for name in GAUGES} <= scraped
+
+
+def test_a_dispatcher_counts_each_result_and_a_failing_tool_raises_its_alert(serve, spawn, desk, tmp_path):
+    write_contract(tmp_path, **live_contract())
+    service, port, alerts = serve("contract.yaml"), free_port(), ALERTS.with_name("dispatcher-alerts.yaml")
+    settings = {"greenroom": f"http://{HOST}:{service.port}", "rollouts": ["replies"], "poll_every": "50ms"}
+    endpoints = {"tools": {"refund": {"url": desk.url}}, "reply": {"url": desk.url}}
+    (tmp_path / "dispatch.yaml").write_text(json.dumps(settings | endpoints))
+    desk.answer = lambda request: Reply(422 if request.headers["Greenroom-Task"] == "a" else 200)
+    spawn(PROGRAM, "dispatch", "dispatch.yaml", f"--metrics-port={port}")
+    with running(Prometheus(port, alerts=alerts)) as prometheus:
+        service.ready()
+        eventually(lambda: prometheus.values("greenroom_dispatch_ready") == [1])
+        for id in "abc":
+            service.post("rollouts/replies/admit", refund(id))
+
+        for query, value in {
+            'greenroom_dispatch_steps_total{tool="refund", status="failed"}': 1,
+            'greenroom_dispatch_grants_total{rollout="replies", status="done"}': 2,
+            'greenroom_dispatch_step_duration_seconds_count{tool="(reply)"}': 2,
+            "greenroom_dispatch_grant_duration_seconds_count": 3,
+            "greenroom_dispatch_in_flight": 0,
+            'count(ALERTS{alertname="GreenroomToolFailing", alertstate="firing", tool="refund"})': 1,
+        }.items():
+            eventually(lambda query=query: prometheus.values(query), lambda found, value=value: found == [value])
+        scraped = {each for each in prometheus.get("label/__name__/values") if each.startswith("greenroom_")}
+        [group] = prometheus.get("rules")["groups"]
+
+    assert {each["health"] for each in group["rules"]} == {"ok"}
+    assert {name for each in group["rules"] for name in re.findall(r"greenroom_\w+", each["query"])} <= scraped
+    named = {re.sub("_(bucket|count|sum)$", "", each) for each in scraped} | {each["name"] for each in group["rules"]}
+    assert named <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/reference/monitoring.md").read_text(), re.MULTILINE))
 
 
 def test_the_docs_explain_every_alert_and_gauge():

@@ -26,8 +26,9 @@ class Prometheus(Server):
 
     name, package = "prometheus", "monitoring"
 
-    def __init__(self, *ports: int) -> None:
+    def __init__(self, *ports: int, alerts: Path = ALERTS) -> None:
         super().__init__()
+        self._alerts = alerts
         self._targets = [f"{HOST}:{port}" for port in ports]
 
     def get(self, path: str, **query: str) -> Any:
@@ -40,7 +41,7 @@ class Prometheus(Server):
     def _prepare(self) -> None:
         settings = {
             "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
-            "rule_files": [str(ALERTS)],
+            "rule_files": [str(self._alerts)],
             "scrape_configs": [{"job_name": "greenroom", "static_configs": [{"targets": self._targets}]}],
         }
         (self.folder / "prometheus.yml").write_text(json.dumps(settings))

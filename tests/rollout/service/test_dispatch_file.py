@@ -36,6 +36,7 @@ def test_the_documented_file_loads_with_its_secrets_filled_in(load):
         ("rollouts:", "rolouts:", ':2: unknown key "rolouts"; did you mean "rollouts"?'),
         ("timeout:", "timout:", ':10: unknown key "timout"; did you mean "timeout"?'),
         ("10s", "10", ":10: reply.timeout: 10 is not a duration"),
+        ("rollouts:", "concurrency: 0\nrollouts:", ":2: concurrency"),
         ("10s", "0s", ":10: reply.timeout"),
         ("rollouts: [support-replies]\n", "", ':1: this file needs "rollouts"'),
         ("${BILLING_TOKEN}", "${UNSET}", ":6: this file refers to ${UNSET}, which is not set"),
