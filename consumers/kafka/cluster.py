@@ -17,7 +17,6 @@ from consumers.kafka.patches import TokenProvider, TurnedAway, patched_network, 
 from consumers.kafka.settings import KafkaSettings, OAuthBearer, Sasl
 from consumers.kafka.tls import tls_context
 from shadow.errors import InputError, Unavailable
-from shadow.wording import unknown_name
 
 CONNECT_MS = 4000
 
@@ -49,14 +48,15 @@ def verify_topics(settings: KafkaSettings, topics: Iterable[str], operation: str
     """Raise an `InputError` that names each topic that is missing, or on which the operation is not allowed."""
     faults, wanted = [], sorted(topics)
     with _admin(settings, wanted) as admin:
-        known = sorted(name for name in admin.list_topics() if not name.startswith("__"))
+        known = {name for name in admin.list_topics() if not name.startswith("__")}
         for topic in admin.describe_topics(wanted) if wanted else ():
             name, allowed = topic["name"], topic.get("authorized_operations")
             # Some brokers do not say what is allowed.
             if topic["error_code"] == TopicAuthorizationFailedError.errno or (allowed and operation not in allowed):
                 faults.append(lacks_acl(settings, operation, "topic", [name]))
             elif name not in known:
-                faults.append(f"Kafka at {settings.brokers}: {unknown_name('topic', name, known)}")
+                # No other topic is suggested: a team reads this, and must not learn the names of other teams' topics.
+                faults.append(f'Kafka at {settings.brokers}: unknown topic "{name}"; check its name, or create it')
     if faults:
         raise InputError("\n".join(faults))
 

@@ -157,13 +157,15 @@ def tap_of(brokers, topic):
     return KafkaTap(KafkaSettings(brokers), "support", Mapper({"tasks": [Input(topic=topic)]}), Sink())
 
 
-def test_a_missing_topic_is_named_and_not_created(kafka):
+def test_a_missing_topic_is_named_without_any_other_and_is_not_created(kafka):
     topic = kafka.create_topic("tickets")
     tap_of(kafka.address, topic).verify()
-    with pytest.raises(InputError, match=f'unknown topic "{topic}s"; did you mean "{topic}"'):
-        tap_of(kafka.address, f"{topic}s").verify()
-    with kafka.admin() as admin:
-        assert f"{topic}s" not in admin.list_topics()
+    for missing in (topic.replace("tickets", "tikets"), "zzz"):
+        with pytest.raises(InputError, match=f'unknown topic "{missing}"') as fault:
+            tap_of(kafka.address, missing).verify()
+        assert topic not in str(fault.value)
+        with kafka.admin() as admin:
+            assert missing not in admin.list_topics()
 
 
 def test_a_topic_that_goes_missing_is_not_created_by_reading_it(kafka, rollout, sink):
