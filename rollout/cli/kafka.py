@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rollout.cli.options import options_for, seconds, setting
+from rollout.cli.options import options_for, read_secret, seconds, setting
 from shadow.errors import InputError
 from shadow.times import format_time, parse_duration, parse_time
 
@@ -78,7 +78,9 @@ def _cluster(
     return KafkaSettings(
         brokers,
         session_timeout=session,
-        tls=Tls(ca, certificate, key, _secret("GREENROOM_KAFKA_KEY_PASSWORD")) if tls or ca or certificate else None,
+        tls=Tls(ca, certificate, key, read_secret("GREENROOM_KAFKA_KEY_PASSWORD"))
+        if tls or ca or certificate
+        else None,
         sasl=sasl,
     )
 
@@ -174,7 +176,7 @@ def _extensions(text: str | None) -> tuple[tuple[str, str], ...]:
 def _login(user: str | None, user_from: str, variable: str) -> "Login | None":
     from consumers.kafka.settings import Login
 
-    password = _secret(variable)
+    password = read_secret(variable)
     if user and password:
         return Login(user, password)
     if user:
@@ -182,18 +184,3 @@ def _login(user: str | None, user_from: str, variable: str) -> "Login | None":
     if password:
         raise InputError(f"{variable} has no user; set {user_from}")
     return None
-
-
-def _secret(variable: str) -> str | None:
-    """Never a flag, since every user of a machine can read a process's arguments."""
-    value, path = os.environ.get(variable), os.environ.get(f"{variable}_FILE")
-    if value and path:
-        raise InputError(f"{variable} and {variable}_FILE are both set; keep one")
-    try:
-        raw = Path(path).read_bytes() if path else os.fsencode(value or "")
-        return raw.decode("utf-8-sig").rstrip("\r\n") or None
-    except OSError as error:
-        # The path is not quoted: it may be the password, in the wrong variable.
-        raise InputError(f"the file in {variable}_FILE cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"the secret for {variable} is not UTF-8") from None

@@ -27,6 +27,21 @@ def setting(flag: str, help: str, **more: Any) -> Any:
     return typer.Option(flag, envvar=f"GREENROOM_{flag[2:].upper().replace('-', '_')}", help=help, **more)
 
 
+def read_secret(variable: str) -> str | None:
+    """From `VARIABLE`, or the file in `VARIABLE_FILE`. Never a flag, since all can read a process's arguments."""
+    value, path = os.environ.get(variable), os.environ.get(f"{variable}_FILE")
+    if value and path:
+        raise InputError(f"{variable} and {variable}_FILE are both set; keep one")
+    try:
+        raw = Path(path).read_bytes() if path else os.fsencode(value or "")
+        return raw.decode("utf-8-sig").rstrip("\r\n") or None
+    except OSError as error:
+        # The path is not quoted: it may be the password, in the wrong variable.
+        raise InputError(f"the file in {variable}_FILE cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"the secret for {variable} is not UTF-8") from None
+
+
 def source_of(context: typer.Context, parameter: str) -> Literal["flag", "variable", "default"]:
     """What gave a parameter its value."""
     source = getattr(context.get_parameter_source(parameter), "name", None)

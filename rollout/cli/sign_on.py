@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from rollout.cli.kafka import _secret
-from rollout.cli.options import options_for, setting
+from rollout.cli.options import options_for, read_secret, setting
 from shadow.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def _single_sign_on(
         str | None, setting("--public-url", "Where browsers reach the console, if not on localhost.", metavar="URL")
     ] = None,
 ) -> "IssuerSettings | None":
-    secret = _secret(_SECRET)
+    secret = read_secret(_SECRET)
     if (secret or scopes) and not client_id:
         raise InputError(f"{_SECRET if secret else '--oidc-scopes'} is for the console's login; set --oidc-client-id")
     if not (issuer or client_id or audience or roles or issuer_ca):
