@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from consumers.dispatcher.client import Offer
+from consumers.dispatcher.ready import ReadyGrants
+from shadow.records import ReceiptStatus
 
 
 class OpenGrants(NamedTuple):
@@ -23,16 +25,15 @@ class GrantBacklog:
     """
 
     def __init__(self, concurrency: int, stop: threading.Event, is_held: Callable[[], bool]) -> None:
-        self.concurrency, self._stop, self._is_held = concurrency, stop, is_held
+        self._concurrency, self._stop, self._is_held = concurrency, stop, is_held
         self._changed = threading.Condition()
-        #: A set with an order.
-        self._ready: dict[str, None] = {}
-        self._next_after: dict[str, str] = {}
-        self._in_hand: set[str] = set()
+        self._ready = ReadyGrants()
+        self._next_after: dict[str, Offer] = {}
+        self._in_hand: dict[str, Offer] = {}
         #: Since the last listing began, which may show them as open still: whether each lets the next one go.
         self._ended: dict[str, bool] = {}
         self._announced: set[str] = set()
-        self._has_news = self._was_plenty = False
+        self._has_news = self._was_plenty = self._awaits_listing = False
 
     @property
     def in_hand(self) -> int:
@@ -40,7 +41,8 @@ class GrantBacklog:
 
     @property
     def ready(self) -> int:
-        return len(self._ready)
+        with self._changed:
+            return len(self._ready)
 
     @property
     def behind_another(self) -> int:
@@ -53,58 +55,68 @@ class GrantBacklog:
             announced, self._has_news, self._was_plenty = set(self._announced), False, False
         found = read()
         with self._changed:
-            taken = self._in_hand | self._ended.keys()
-            ahead = {each.grant: each.waits_for for each in found.offers if each.grant not in taken}
-            free = {grant: None for grant, other in ahead.items() if other is None or self._ended.get(other)}
-            self._ready = {grant: None for grant in self._ready if grant in free} | free
-            self._next_after = {other: grant for grant, other in ahead.items() if other and grant not in free}
-            self._was_plenty = len(free) >= self.concurrency
+            taken = self._in_hand.keys() | self._ended.keys()
+            offers = {each.grant: each for each in found.offers if each.grant not in taken}
+            self._next_after = {}
+            free = {}
+            for grant, offer in offers.items():
+                if offer.waits_for is None or self._ended.get(offer.waits_for):
+                    free[grant] = offer
+                else:
+                    self._next_after[offer.waits_for] = offer
+            self._ready.replace(free)
+            self._was_plenty, self._awaits_listing = len(free) >= self._concurrency, False
             if found.is_whole:
-                self._announced -= announced - ahead.keys() - self._in_hand
+                self._announced -= announced - {each.grant for each in found.offers} - self._in_hand.keys()
             self._changed.notify_all()
 
-    def await_refresh(self, every: float, *, only_if_busy: bool) -> None:
-        """Return after `every` seconds, or sooner if there is reason to expect more work."""
+    def await_refresh(self, seconds: float) -> None:
+        """Return after that long, or sooner if there is reason to expect more work."""
 
         def is_running_dry() -> bool:
             return self._was_plenty and not self._ready and any(self._ended.values())
 
-        def is_busy() -> bool:
-            return bool(self._announced or self._ready or self._next_after)
-
         with self._changed:
-            self._changed.wait_for(lambda: self._stop.is_set() or self._has_news or is_running_dry(), every)
-            if only_if_busy:
-                self._changed.wait_for(lambda: self._stop.is_set() or is_busy())
+            self._changed.wait_for(lambda: self._stop.is_set() or self._has_news or is_running_dry(), seconds)
 
     def take(self) -> str | None:
         """Wait for a grant that may begin, or give `None` once the dispatcher stops."""
+
+        def may_begin() -> bool:
+            return bool(self._ready) and not self._awaits_listing and not self._is_held()
+
         with self._changed:
-            self._changed.wait_for(lambda: self._stop.is_set() or (self._ready and not self._is_held()))
+            self._changed.wait_for(lambda: self._stop.is_set() or may_begin())
             if self._stop.is_set():
                 return None
-            del self._ready[grant := next(iter(self._ready))]
-            self._in_hand.add(grant)
+            offer = self._ready.pop(self._in_hand.values())
+            self._in_hand[offer.grant] = offer
             if not self._ready:
                 self._changed.notify_all()
-            return grant
+            return offer.grant
 
-    def end(self, grant: str, *, is_certain: bool) -> None:
-        """It was carried out or refused. If nothing of it can still happen, the next of its subject joins the line."""
+    def end(self, grant: str, receipt: ReceiptStatus | None) -> None:
+        """If nothing of it can still happen, the next of its subject joins the line.
+
+        With no receipt, its redemption was refused. It may be in other hands, or open still: the next listing tells.
+        """
         with self._changed:
-            self._in_hand.remove(grant)
-            self._announced.discard(grant)
-            self._ended[grant] = is_certain
+            del self._in_hand[grant]
+            if receipt:
+                self._announced.discard(grant)
+            self._ended[grant] = is_certain = receipt in ("done", "failed")
             if is_certain and grant in self._next_after:
-                self._ready[self._next_after.pop(grant)] = None
+                self._ready.add(self._next_after.pop(grant))
             self._changed.notify_all()
 
     def put_off(self, grant: str) -> None:
-        """Its redemption got no answer. The others would fare no better, so they wait for the next listing too."""
+        """Its redemption got no answer. The others may fare no better, so all wait for the next listing.
+
+        It goes to the back, in case the fault is its own.
+        """
         with self._changed:
-            self._in_hand.remove(grant)
-            self._ready.clear()
-            self._was_plenty = False
+            self._ready.add(self._in_hand.pop(grant))
+            self._awaits_listing = True
 
     def announce(self, grants: Iterable[str]) -> None:
         with self._changed:

@@ -1,5 +1,6 @@
 """Greenroom's API, as far as a dispatcher needs it."""
 
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -17,6 +18,9 @@ from shadow.network.faults import NoAnswer
 TIMEOUT = 10.0
 PAGE = 1000
 
+#: What a grant calls: its tools, and whether it has a reply too.
+Endpoints = tuple[frozenset[str], bool]
+
 _MAPPED_AWAY = (
     "the contract's `inputs.receipts` does not take it; "
     """add the input {where: "sender == 'greenroom'"}, which reads a dispatcher's receipts as they are"""
@@ -31,6 +35,10 @@ class Offer(BaseModel):
     has_text: bool
     #: The grant of its subject that has to end first. It has no default: a list without it gives no order.
     waits_for: str | None
+
+    @cached_property
+    def endpoints(self) -> Endpoints:
+        return frozenset(self.tools), self.has_text
 
 
 _OFFERS = TypeAdapter(list[Offer])

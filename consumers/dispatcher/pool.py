@@ -32,7 +32,7 @@ class GrantPool:
         *,
         stop: threading.Event,
     ) -> None:
-        self.rollout, self._settings, self._stop, self._watchdog = rollout, settings, stop, client.watchdog
+        self.rollout, self._settings, self._watchdog = rollout, settings, client.watchdog
         self._tally = Tally(rollout, [*tools, REPLY] if reply else tools)
         self.dispatcher = Dispatcher(
             client.redeem,
@@ -44,13 +44,11 @@ class GrantPool:
         )
         # Without receipts, Greenroom cannot see harm and halt. So nothing more is begun while one is overdue.
         self.backlog = GrantBacklog(settings.concurrency, stop, is_held=lambda: bool(self.dispatcher.undelivered))
-        self.poller = Poller(client, rollout, self.dispatcher, self.backlog)
+        self.poller = Poller(client, rollout, self.dispatcher, self.backlog, stop)
 
     def jobs(self) -> list[Callable[[], None]]:
         """Each needs a thread, and returns once `stop` is set, the backlog is woken and its grant has a receipt."""
-        settings = self._settings
-        poll = partial(self.poller.run, self._stop, settings.poll_every, only_if_busy=settings.topic is not None)
-        return [poll, *[self._work] * settings.concurrency]
+        return [partial(self.poller.run, self._settings.poll_every), *[self._work] * self._settings.concurrency]
 
     def why_not_ready(self) -> str | None:
         if self.dispatcher.undelivered:
@@ -70,8 +68,7 @@ class GrantPool:
                 self.backlog.put_off(grant)
             else:
                 self._tally.grant(status or "refused", time.monotonic() - began)
-                # A refused one may be in another dispatcher's hands.
-                self.backlog.end(grant, is_certain=status in ("done", "failed"))
+                self.backlog.end(grant, status)
 
     def _call(self, name: str, tool: HttpTool, arguments: Mapping[str, Any], key: str, terms: Terms) -> WriteResult:
         began, result = time.monotonic(), WriteResult("unknown")

@@ -26,7 +26,7 @@ class DispatchSettings(Section):
     #: How many grants of each rollout are carried out at once.
     concurrency: int = Field(default=8, ge=1, le=256, strict=True)
     poll_every: Wait = 1.0
-    #: The contract's `outputs.actions`. With it, an idle dispatcher does not poll the API.
+    #: The contract's `outputs.actions`. With it, a new grant need not wait for the next poll.
     topic: Topic | None = None
     tools: dict[str, ToolEndpoint] = {}
     reply: ToolEndpoint | None = None

@@ -1,5 +1,6 @@
-"""How a dispatcher learns of grants: it asks the API for them, and the actions topic can tell it when to ask."""
+"""How a dispatcher learns of grants: it asks the API for them, and the actions topic can tell it to ask now."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Mapping
@@ -22,43 +23,46 @@ log = logging.getLogger(__name__)
 class Poller:
     """Keeps a backlog filled with the open grants that the API lists for one rollout."""
 
-    def __init__(self, client: Client, rollout: str, dispatcher: Dispatcher, backlog: GrantBacklog) -> None:
+    def __init__(
+        self, client: Client, rollout: str, dispatcher: Dispatcher, backlog: GrantBacklog, stop: threading.Event
+    ) -> None:
         self._client, self._rollout, self._dispatcher, self._backlog = client, rollout, dispatcher, backlog
+        self._stop = stop
+        self._pages = 1
         #: Why the last look failed, if it did.
         self.outage: str | None = "Greenroom has not been asked yet"
         #: The open grants that this dispatcher has no endpoint for.
         self.left: set[str] = set()
 
-    def run(self, stop: threading.Event, every: float, *, only_if_busy: bool) -> None:
-        while not stop.is_set():
-            self._backlog.await_refresh(every, only_if_busy=only_if_busy and not self.outage)
-            if not stop.is_set():
-                self.look()
+    def run(self, every: float) -> None:
+        """Rests `every` seconds for each page that it has read, so that a long backlog does not burden the server."""
+        while not self._stop.is_set():
+            self._backlog.await_refresh(every * self._pages)
+            self.look()
 
     def look(self) -> None:
         """Raises `InputError` for a wrong token or rollout."""
         try:
             self._backlog.refresh(self._read)
         except Unavailable as error:
-            if str(error) != self.outage:
+            if str(error) != self.outage and not self._stop.is_set():
                 log.warning("%s waits: %s", self._rollout, error)
-            self.outage = str(error)
+            self.outage, self._pages = str(error), 1
         else:
             self.outage = None
 
     def _read(self) -> OpenGrants:
-        """Page after page until there is work for all, so that grants which cannot begin do not hide the rest."""
-        offers: list[Offer] = []
-        left: set[str] = set()
-        read = 0
-        while True:
-            page = self._client.open_grants(self._rollout, read)
-            read += len(page)
-            left.update(offer.grant for offer in page if not self._is_within_reach(offer))
-            offers += (offer for offer in page if offer.grant not in left)
-            if len(page) < PAGE or sum(offer.waits_for is None for offer in offers) >= self._backlog.concurrency:
-                self.left = left
-                return OpenGrants(offers, is_whole=read < PAGE)
+        """All pages, so that the grants of a slow subject or tool cannot hide the rest."""
+        listed: list[Offer] = []
+        for pages in itertools.count(1):
+            if self._stop.is_set():
+                raise Unavailable("the dispatcher is stopping")
+            listed += (page := self._client.open_grants(self._rollout, len(listed)))
+            if len(page) < PAGE:
+                self._pages = pages
+                break
+        self.left = {offer.grant for offer in listed if not self._is_within_reach(offer)}
+        return OpenGrants([offer for offer in listed if offer.grant not in self.left], is_whole=self._pages == 1)
 
     def _is_within_reach(self, offer: Offer) -> bool:
         obstacle = self._dispatcher.obstacle(offer.tools, offer.has_text)
@@ -77,7 +81,7 @@ class Subscriber:
     """Has the API asked when a topic announces grants, and commits their messages once they have ended.
 
     The topic cannot give the order: one subject's threads lie in different partitions, and the outbox may repeat or
-    overtake a message. And while a slow grant holds the offsets, the API goes on listing those behind it.
+    overtake a message. Nor can it replace the polls: while a slow grant holds the offsets, no message is read.
     """
 
     def __init__(self, kafka: "KafkaSettings", topic: str, backlogs: Mapping[str, GrantBacklog]) -> None:

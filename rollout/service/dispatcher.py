@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ def run_dispatcher(file: DispatchFile, kafka: "KafkaSettings | None", host: str,
     """Dispatch until SIGTERM or SIGINT, and finish the grants in hand."""
     settings, watchdog, stop = file.settings, file.client.watchdog, threading.Event()
     if settings.topic and not kafka:
-        raise InputError(f'the topic "{settings.topic}" needs --kafka; without `topic`, the API is polled')
+        raise InputError(f'the topic "{settings.topic}" needs --kafka; without `topic`, the API is only polled')
     pools: list[GrantPool] = []
     subscriber, is_started = None, False
 
@@ -48,8 +48,7 @@ def run_dispatcher(file: DispatchFile, kafka: "KafkaSettings | None", host: str,
             jobs.append(partial(subscriber.group.run, stop))
         for pool in pools:
             pool.poller.look()  # Find a wrong token or name before anything is done.
-        source = settings.topic or "the API"
-        log.info("dispatching for %s, from %s, %d at once for each", ", ".join(rollouts), source, settings.concurrency)
+        log.info("dispatching for %s, %d at once for each", ", ".join(rollouts), settings.concurrency)
         is_started = True
         _run_until_stopped(jobs, pools, stop)
 
@@ -60,7 +59,7 @@ def _run_until_stopped(jobs: Sequence[Callable[[], None]], pools: Sequence[Grant
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(jobs) + 1, "dispatch") as threads:
         try:
-            running = [threads.submit(job) for job in (stop.wait, *jobs)]
+            running: list[Future[object]] = [threads.submit(stop.wait), *map(threads.submit, jobs)]
             wait(running, return_when=FIRST_COMPLETED)
         finally:
             for number in (signal.SIGTERM, signal.SIGINT):

@@ -38,6 +38,9 @@ ROLLOUTS = {
     "crowded": {},
     "doubted": {},
     "paged": {},
+    "mixed": {},
+    "put-off": {},
+    "limited": {},
     "stopped": {"inputs": {"receipts": [THEIRS, {"where": "sender == 'greenroom'"}]}},
     "mapped": {"inputs": {"receipts": THEIRS}},
     "own": {"outputs": {"actions": {"webhook": f"http://{HOST}:{EXAMPLE_PORT}/grants", "secret": "${SECRET}"}}},
@@ -83,10 +86,10 @@ def service(tmp_path_factory):
 
 @pytest.fixture
 def dispatch(spawn, desk, tmp_path):
-    def dispatch(url, rollout, *flags, tools=("refund", "close"), **more):
+    def dispatch(url, rollout, *flags, tools=("refund", "close"), token=TOKEN, **more):
         settings = {"greenroom": url, "rollouts": [rollout], "poll_every": "50ms", "reply": {"url": desk.url}, **more}
         settings["tools"] = {name: {"url": f"{desk.url}/{name}"} for name in tools}
-        return spawn(PROGRAM, "dispatch", write(tmp_path / "dispatch.yaml", settings), *flags)
+        return spawn(PROGRAM, "dispatch", write(tmp_path / "dispatch.yaml", settings), *flags, GREENROOM_TOKEN=token)
 
     return dispatch
 
@@ -261,6 +264,84 @@ def test_a_slow_subject_that_fills_pages_of_the_list_keeps_nobody_waiting(servic
             thread.join()
 
 
+def test_a_slow_tool_that_has_every_thread_gives_up_the_next_free_one(service, desk, dispatch):
+    for number in range(6):
+        grant(service, "mixed", f"slow{number}")
+    answers, port = threading.Semaphore(0), free_port()
+    desk.answer = lambda request: Reply() if request.path == "/close" or answers.acquire(timeout=PATIENCE) else None
+    dispatch(f"http://{HOST}:{service.port}", "mixed", f"--metrics-port={port}", concurrency=2)
+    eventually(lambda: len(desk.requests) == 2)
+    for number in range(3):
+        grant(service, "mixed", f"quick{number}", ["close"])
+    eventually(lambda: '"concurrency",rollout="mixed"} 7.0' in probe(port, "/metrics")[1])
+
+    answers.release()
+    eventually(lambda: len(desk.requests) == 6)
+
+    assert orders(desk)[2:] == ["quick0", "quick1", "quick2", "slow2"]
+    answers.release(6)
+
+
+def test_after_a_redemption_with_no_answer_it_tries_no_other_until_greenroom_answers_again(service, desk, dispatch):
+    def relay(request):
+        if "/redeem" in request.path and not is_back.is_set():
+            is_away.set()
+        return Reply(502) if is_away.is_set() and not is_back.is_set() else proxy.forward(request)
+
+    grants = [grant(service, "put-off", id) for id in "abc"]
+    is_away, is_back, port = threading.Event(), threading.Event(), free_port()
+    with Proxy(service.port) as proxy:
+        proxy.answer = relay
+        dispatch(proxy.url, "put-off", f"--metrics-port={port}", concurrency=1)
+        eventually(lambda: probe(port, "/readyz") == (503, "put-off waits: Greenroom answered 502"))
+        tried = sum("/redeem" in each.path for each in proxy.requests)
+        asked = len(proxy.requests)
+        eventually(lambda: len(proxy.requests) > asked + 3)
+        assert sum("/redeem" in each.path for each in proxy.requests) == tried
+        is_back.set()
+
+        eventually(lambda: listed(service, "put-off") == dict.fromkeys(grants, "done"))
+
+    assert sorted(orders(desk)) == ["a", "b", "c"]
+
+
+def test_through_a_crash_of_greenroom_it_keeps_its_receipts_and_each_subjects_order(serve, desk, dispatch, tmp_path):
+    service, port = serve(write(tmp_path / "contract.yaml", CONTRACT | LIVE)).ready(), free_port()
+    grants = [grant(service, "replies", subject + turn, subject=subject) for subject in "abcd" for turn in "123"]
+    desk.answer = lambda _: desk.hold() or Reply()
+    dispatch(f"http://{HOST}:{service.port}", "replies", f"--metrics-port={port}")
+    eventually(lambda: len(desk.requests) == 4)
+
+    service.kill()
+    desk.release.set()
+    eventually(lambda: 'receipts_undelivered{rollout="replies"} 4.0' in probe(port, "/metrics")[1])
+    assert (probe(port, "/readyz")[0], probe(port, "/healthz")[0], len(desk.requests)) == (503, 200, 4)
+    service.start().ready()
+
+    eventually(lambda: listed(service, "replies") == dict.fromkeys(grants, "done"))
+    assert sorted(orders(desk), key=lambda id: id[0]) == [subject + turn for subject in "abcd" for turn in "123"]
+    eventually(lambda: probe(port, "/readyz") == (200, "ok"))
+
+
+def test_a_token_for_one_rollout_serves_no_other_and_ends_the_dispatcher_when_it_expires(
+    service, desk, dispatch, tmp_path
+):
+    def token(name, **more):
+        return service.post("tokens", {"name": name, "role": "dispatcher", "rollouts": ["limited"], **more})["token"]
+
+    url, own = f"http://{HOST}:{service.port}", grant(service, "limited", "a")
+    assert dispatch(url, "limited", token=token("wide"), rollouts=["limited", "halted"]).wait(PATIENCE) == 2
+    assert "halted" in (tmp_path / "log").read_text()
+    assert desk.requests == []
+
+    dispatcher = dispatch(url, "limited", token=token("lasting"))
+    eventually(lambda: listed(service, "limited") == {own: "done"})
+    dispatcher.terminate()
+
+    assert dispatch(url, "limited", token=token("brief", expires_in="3s")).wait(PATIENCE) == 2
+    assert "may have expired" in (tmp_path / "log").read_text()
+
+
 def test_sigterm_finishes_the_grants_in_hand_and_takes_no_other(service, desk, dispatch):
     *begun, last = (grant(service, "stopped", id, text=DRAFT) for id in "abc")
     desk.answer, port = lambda _: desk.hold() or Reply(), free_port()
@@ -336,20 +417,60 @@ def test_from_a_topic_a_slow_grant_holds_its_offset_and_its_subject_and_nothing_
     contract = write(tmp_path / "contract.yaml", CONTRACT | LIVE | {"name": "ordered", "outputs": {"actions": topic}})
     service = serve(contract, "--kafka", kafka.address)
     desk.answer = lambda request: (request.json["order"] == "a1" and desk.hold()) or Reply()
-    with Proxy(service.port) as proxy:
-        dispatch(proxy.url, "ordered", "--kafka", kafka.address, f"--metrics-port={port}", topic=topic)
-        service.ready()
-        eventually(lambda: probe(port, "/readyz") == (200, "ok"))
-        grant(service, "ordered", "a1", subject="a")
-        assert desk.holding.wait(PATIENCE)
+    dispatch(
+        f"http://{HOST}:{service.port}", "ordered", "--kafka", kafka.address, f"--metrics-port={port}", topic=topic
+    )
+    service.ready()
+    eventually(lambda: probe(port, "/readyz") == (200, "ok"))
+    grant(service, "ordered", "a1", subject="a")
+    assert desk.holding.wait(PATIENCE)
 
-        *_, last = (grant(service, "ordered", id, subject=id[0]) for id in ("a2", "b1", "b2"))
+    *_, last = (grant(service, "ordered", id, subject=id[0]) for id in ("a2", "b1", "b2"))
 
-        eventually(lambda: listed(service, "ordered")[last] and kafka.lag(group, topic) == 4)
-        assert orders(desk) == ["a1", "b1", "b2"]
-        desk.release.set()
-        eventually(lambda: kafka.lag(group, topic) == 0)
-        assert list(listed(service, "ordered").values()) == ["done"] * 4
+    eventually(lambda: listed(service, "ordered")[last] and kafka.lag(group, topic) == 4)
+    assert orders(desk) == ["a1", "b1", "b2"]
+    desk.release.set()
+    eventually(lambda: kafka.lag(group, topic) == 0)
+    assert list(listed(service, "ordered").values()) == ["done"] * 4
+
+
+def test_a_message_has_it_look_at_once_and_after_a_kill_it_is_read_again(kafka, serve, desk, dispatch, tmp_path):
+    topic, group, port = kafka.create_topic(partitions=3), "greenroom.dispatch.woken", free_port()
+    contract = write(tmp_path / "contract.yaml", CONTRACT | LIVE | {"name": "woken", "outputs": {"actions": topic}})
+    service = serve(contract, "--kafka", kafka.address).ready()
+    flags = (f"http://{HOST}:{service.port}", "woken", "--kafka", kafka.address, "--kafka-session=3")
+    desk.answer = lambda _: desk.hold() or Reply()
+    dispatcher = dispatch(*flags, f"--metrics-port={port}", topic=topic, poll_every="1h", concurrency=1)
+    eventually(lambda: probe(port, "/readyz") == (200, "ok"))
+
+    lost = grant(service, "woken", "a1", subject="a")
+    assert desk.holding.wait(PATIENCE)
+    rest = [grant(service, "woken", f"b{turn}", subject="b") for turn in range(6)]
+    eventually(lambda: kafka.lag(group, topic) == 7)
+    dispatcher.kill()
+    desk.release.set()
+    dispatch(*flags, topic=topic, poll_every="1h")
+
+    eventually(lambda: kafka.lag(group, topic) == 0)
+    assert listed(service, "woken") == {lost: None} | dict.fromkeys(rest, "done")
+    assert orders(desk) == ["a1", *(f"b{turn}" for turn in range(6))]
+
+
+def test_from_a_topic_a_slow_grant_does_not_hide_those_of_another_rollout(kafka, serve, desk, dispatch, tmp_path):
+    topic, names = kafka.create_topic(), ["billing", "support"]
+    own = CONTRACT | LIVE | {"outputs": {"actions": topic}}
+    files = [write(tmp_path / f"{name}.yaml", own | {"name": name}) for name in names]
+    service, port = serve(*files, "--kafka", kafka.address).ready(), free_port()
+    desk.answer = lambda request: (request.json["order"] == "slow" and desk.hold()) or Reply()
+    flags = ("--kafka", kafka.address, f"--metrics-port={port}")
+    dispatch(f"http://{HOST}:{service.port}", None, *flags, topic=topic, rollouts=names)
+    eventually(lambda: probe(port, "/readyz") == (200, "ok"))
+    grant(service, "billing", "slow")
+    eventually(lambda: desk.holding.is_set() and kafka.lag("greenroom.dispatch.billing.support", topic) == 1)
+
+    quick = grant(service, "support", "quick")
+
+    eventually(lambda: listed(service, "support") == {quick: "done"})
 
 
 def test_the_example_carries_out_grants_from_the_signed_webhook(service, desk, spawn):
