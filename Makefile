@@ -18,7 +18,7 @@ test: .venv/dev-installed servers
 # Needs no package, so it can run beside pip.
 servers:
 	$(PYTHON) scripts/install_servers.py kafka postgres
-	for name in pgbouncer chromium kubernetes monitoring; do \
+	for name in pgbouncer chromium kubernetes monitoring openid nginx; do \
 		$(PYTHON) scripts/install_servers.py $$name || test "$$CI" != true || exit 1; \
 	done
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import uvloop
@@ -12,6 +12,8 @@ HOST = "127.0.0.1"
 
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
 
 @dataclass(slots=True)
 class Load:
@@ -19,29 +21,70 @@ class Load:
     latencies: list[float] = field(default_factory=list)
     #: The status and the body of each.
     answers: list[tuple[int, bytes]] = field(default_factory=list)
+    #: When each came, by `time.monotonic`, which is the same in every process.
+    answered_at: list[float] = field(default_factory=list)
+
+    async def exchange(self, stream: Stream, request: bytes, since: float) -> None:
+        reader, writer = stream
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        body = await reader.readexactly(int(_LENGTH.findall(head)[0]))
+        self.answered_at.append(now := time.monotonic())
+        self.latencies.append(now - since)
+        self.answers.append((int(head[9:12]), body))
+
+
+def post(path: str, token: str, body: bytes) -> bytes:
+    """A request, as it goes over the wire."""
+    head = f"POST {path} HTTP/1.1\r\nHost: {HOST}\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+    return b"%s\r\n\r\n%s" % (head.encode(), body)
 
 
 def post_all(port: int, path: str, token: str, bodies: Sequence[bytes], connections: int, seconds: float) -> Load:
-    """Each connection sends its next request once the last is answered, until the bodies or the seconds run out."""
-    head = f"POST {path} HTTP/1.1\r\nHost: {HOST}\r\nAuthorization: Bearer {token}\r\nContent-Length: ".encode()
-    requests = [b"%s%d\r\n\r\n%s" % (head, len(body), body) for body in bodies]
-    return uvloop.run(_run(port, iter(requests), connections, seconds))
+    return send_all(port, [post(path, token, body) for body in bodies], connections, seconds)
 
 
-async def _run(port: int, requests: Iterator[bytes], connections: int, seconds: float) -> Load:
+def send_all(port: int, requests: Iterable[bytes], connections: int, seconds: float) -> Load:
+    """Each connection sends its next request once the last is answered, until the requests or the seconds run out."""
+    return uvloop.run(_in_turn(port, iter(requests), connections, seconds))
+
+
+def send_on_time(port: int, timetable: Sequence[tuple[float, bytes]]) -> Load:
+    """Send each request so many seconds from now, answered or not, so that a server cannot stall its own measuring."""
+    return asyncio.run(_on_time(port, timetable))
+
+
+async def _in_turn(port: int, requests: Iterator[bytes], connections: int, seconds: float) -> Load:
     streams = [await asyncio.open_connection(HOST, port) for _ in range(connections)]
-    load, began = Load(), time.perf_counter()
+    load, began = Load(), time.monotonic()
 
-    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while (sent := time.perf_counter()) < began + seconds and (request := next(requests, None)):
-            writer.write(request)
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(_LENGTH.findall(head)[0]))
-            load.latencies.append(time.perf_counter() - sent)
-            load.answers.append((int(head[9:12]), body))
-        writer.close()
+    async def converse(stream: Stream) -> None:
+        while time.monotonic() < began + seconds and (request := next(requests, None)):
+            await load.exchange(stream, request, time.monotonic())
+        stream[1].close()
 
     async with asyncio.timeout(seconds + 60):
-        await asyncio.gather(*(converse(*stream) for stream in streams))
-    load.seconds = time.perf_counter() - began
+        await asyncio.gather(*map(converse, streams))
+    load.seconds = time.monotonic() - began
+    return load
+
+
+async def _on_time(port: int, timetable: Sequence[tuple[float, bytes]]) -> Load:
+    idle = [await asyncio.open_connection(HOST, port)]
+    load, began = Load(), time.monotonic()
+
+    async def send(request: bytes) -> None:
+        # The timer's own lateness, up to a millisecond, would pad the fast times and the slow alike.
+        since = time.monotonic()
+        stream = idle.pop() if idle else await asyncio.open_connection(HOST, port)
+        await load.exchange(stream, request, since)
+        idle.append(stream)
+
+    async with asyncio.timeout(timetable[-1][0] + 60), asyncio.TaskGroup() as sending:
+        for at, request in timetable:
+            await asyncio.sleep(began + at - time.monotonic())
+            sending.create_task(send(request))
+    for _, writer in idle:
+        writer.close()
+    load.seconds = time.monotonic() - began
     return load

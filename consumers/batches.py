@@ -1,9 +1,10 @@
 """What every source hands to the pipeline."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from consumers.traces.spans import AgentSpan
-from shadow.records import Kind, Record, Review, Task
+from shadow.records import Decision, Kind, Record, Review, Task
 from shadow.telemetry.conventions import Origin
 
 #: The `topic` of a rejection that came of a trace. No topic can have this name.
@@ -58,6 +59,25 @@ class Batch:
         for record, _ in self.records[since:]:
             if isinstance(record, Task):
                 self.origins.setdefault(record.id, origin)
+
+    def in_slices(self, size: Callable[[], int]) -> Iterator["Batch"]:
+        """Parts that can be stored one after another. `size` is asked anew for each.
+
+        Rejections go first and decisions last, so that nothing is granted that the whole batch would have prevented
+        by a doubt or a person's answer. The last part moves the offsets, and has all spans, or a run might be read
+        without some of its steps.
+        """
+        start, end, rejected = 0, size(), len(self.rejections)
+        if end >= rejected + len(self.records):
+            yield self
+            return
+        ordered = sorted(self.records, key=lambda entry: isinstance(entry[0], Decision))
+        unmoved = {partition: (first, first, None) for partition, (first, _, _) in self.offsets.items()}
+        while start < rejected + len(ordered):
+            records = ordered[max(0, start - rejected) : max(0, end - rejected)]
+            part = replace(self, rejections=self.rejections[start:end], records=records)
+            yield part if end >= rejected + len(ordered) else replace(part, spans=[], offsets=unmoved)
+            start, end = end, end + size()
 
     def __len__(self) -> int:
         return len(self.records) + len(self.rejections) + len(self.spans)

@@ -1,8 +1,9 @@
 """A stored rollout, and the two ways to it: a view to read, and a transaction to change."""
 
+import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any, Self, TypeVar
@@ -16,7 +17,7 @@ from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.grants.admission import Admission, answer
 from rollout.grants.gaps import halt_after_restore
-from rollout.grants.grants import expire_grants, has_expired_grants, redeem
+from rollout.grants.grants import confirm, expire_grants, has_expired_grants, redeem
 from rollout.grants.incidents import raise_veto
 from rollout.ladder.assessment import assess
 from rollout.ladder.commands import COMMANDS, Order
@@ -40,12 +41,16 @@ from rollout.state.transaction import Transaction, View, find_rollout, rollout_n
 from shadow.errors import Refused, Unavailable
 from shadow.records import Decision, Record, Task
 from shadow.store.database import Database, holding
+from shadow.store.slices import Slicer
 from shadow.store.sql import Connection, Prepared, rows_of
 from shadow.store.tables import ROLLOUTS
 from shadow.telemetry.conventions import Origin
 from shadow.times import Clock
 
 T = TypeVar("T")
+
+#: The records of one commit while no other rollout is asked anything. The first that is may have to wait for it.
+_MOST_RECORDS = 2 * PAGE
 
 _IN_FORCE = Prepared(
     select(*REVISIONS.c["number", "document"])
@@ -75,8 +80,12 @@ class Rollout:
     def __init__(self, database: Database, name: str, clock: Clock = time.time) -> None:
         self.database, self.name, self.clock = database, name, clock
         self.witness = Witness(database, name)
+        self.lane = database.right_of_way.lane(name)
+        self.intake, self._settling = Slicer(self.lane, _MOST_RECORDS), Slicer(self.lane, PAGE)
         self._lock = threading.Lock()
         self._state: State | None = None
+        #: The serial and the time as of which the ladder was last judged.
+        self._judged = (0, -math.inf)
 
     @classmethod
     def serve(cls, database: Database, file: ContractFile, clock: Clock = time.time) -> Self:
@@ -155,17 +164,20 @@ class Rollout:
 
     def ingest(self, batch: Batch) -> None:
         """Send a batch through the pipeline, and commit it."""
-        self.ingest_all([batch])
+        self._retrying(lambda tx: ingest(tx, batch))
 
-    def ingest_all(self, batches: Sequence[Batch]) -> None:
-        """Store and compare several batches in one commit."""
-        merged = Batch()
-        for batch in batches:
-            merged.records += batch.records
-            merged.rejections += batch.rejections
-            merged.spans += batch.spans
-            merged.origins |= batch.origins
-        self._retrying(lambda tx: ingest(tx, merged))
+    def ingest_in_slices(self, batch: Batch, store: Callable[[Transaction, Batch], object] | None = None) -> None:
+        """The same in as many commits as it takes to hold nobody up. If one fails, those before it stand.
+
+        `store` takes the pipeline's place, for a source that has more to write with each slice.
+        """
+
+        def commit(part: Batch) -> None:
+            with self.intake.slice(len(part)):
+                self._retrying(lambda tx: (store or ingest)(tx, part))
+
+        for part in batch.in_slices(self.intake.size):
+            commit(part)
 
     def read_traces(self, since: float = 0) -> bool:
         """Turn some of the runs that are over into decisions, and say whether to call again at once.
@@ -180,15 +192,29 @@ class Rollout:
         return True
 
     def admit(
-        self, asked: Sequence[tuple[Task, Decision]], origins: dict[str, Origin] | None = None
+        self,
+        asked: Sequence[tuple[Task, Decision]],
+        origins: dict[str, Origin] | None = None,
+        tentative: Collection[str] = (),
     ) -> list[Admission]:
-        """Store tasks with their decisions, and say for each who does it."""
+        """Store tasks with their decisions, and say for each who does it.
+
+        The grants of the `tentative` tasks wait for `confirm`. To ask for one in the plain way confirms it too.
+        """
 
         def admit(tx: Transaction) -> list[Admission]:
             records: list[tuple[Record, float | None]] = [(record, None) for pair in asked for record in pair]
-            return answer(tx, asked, ingest(tx, Batch(records, origins=origins or {})))
+            tx.tentative.update(tentative)
+            answers = answer(tx, asked, ingest(tx, Batch(records, origins=origins or {})))
+            plain = (each for (task, _), each in zip(asked, answers, strict=True) if task.id not in tentative)
+            confirm(tx, [each.grant for each in plain if each.grant and each.is_tentative])
+            return answers
 
         return self._retrying(admit)
+
+    def confirm(self, grants: list[str]) -> int:
+        """Hand tentative grants to the dispatchers, and say how many of them were still open."""
+        return self._retrying(lambda tx: confirm(tx, grants))
 
     def redeem(self, grant: str, actor: str) -> dict[str, Any]:
         """Use a grant up, and give what it allows. Raises `Refused` unless it is valid."""
@@ -236,18 +262,30 @@ class Rollout:
 
     def heed_restore(self) -> None:
         """Notice a restore, or vouch for a failover, without waiting for the next write."""
-        if self.witness.look():
+        with self.database.right_of_way.in_background("upkeep"):
+            is_due = self.witness.look()
+        if is_due:
             with self.transaction():
                 pass
 
-    def step(self) -> None:
-        """Close the windows that are due, and take one step of the ladder."""
+    def step(self, rest: float = 0) -> None:
+        """Close the windows that are due, and take one step of the ladder.
+
+        While nothing is written, only time can change a verdict. The ladder is then left alone for `rest` seconds.
+        """
         self.heed_restore()
         while self._is_anything_due():
-            with self.transaction() as tx:
+            with self._settling.slice(size := self._settling.size()), self.transaction() as tx:
                 expire_grants(tx)
-                settle(tx, due_tasks(tx.db, tx.state.id, tx.now, PAGE))
+                settle(tx, due_tasks(tx.db, tx.state.id, tx.now, size))
                 tx.set_clock(tx.now)
+        serial, judged_at = self._judged
+        if serial != self.witness.serial or not judged_at <= self.clock() < judged_at + rest:
+            as_of = self.witness.serial, self.clock()
+            self._step_ladder()
+            self._judged = as_of
+
+    def _step_ladder(self) -> None:
         with self.view() as view:
             assessments = [assess(view, each) for each in view.state.active]
             is_step_due, outlines = has_work(view, assessments), changed_outlines(view, assessments)

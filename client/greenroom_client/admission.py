@@ -33,8 +33,6 @@ class NotLive(_OneOfThree):
     code: str
     reason: str
     mode: Literal["shadow", "draft"] = "shadow"
-    #: Greenroom's answer was lost, and may have been a grant.
-    in_doubt: bool = False
 
 
 @dataclass(frozen=True)

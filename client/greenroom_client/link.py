@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from greenroom_client.admission import Admission, Breaker, Live, NotLive, read_a
 from greenroom_client.outbox import Counts, Outbox, RejectedRecord
 from greenroom_client.records import Decision, Kind, NotJson, Task, encode
 from greenroom_client.transport import Fault, Transport, late
-from greenroom_client.work import Terms, Work, read_terms, receipt
+from greenroom_client.work import Terms, Work, read_terms
 
 log = logging.getLogger("greenroom_client")
 
@@ -30,8 +30,6 @@ _GRACE = 0.05
 _PATIENCE = 30.0
 #: Receipts have a buffer of their own, which no setting and no flood of records can take from them.
 _RECEIPT_BYTES = 16 * 1024 * 1024
-#: A withdrawal names no real grant, so that it cannot overrule the receipt of a dispatcher that came first.
-_NO_GRANT = "none"
 
 
 @dataclass(frozen=True)
@@ -53,14 +51,17 @@ class Pending(Generic[T]):
     future: Future[T | Fault]
     seconds: float
     #: Gets what came of a request that its caller never learnt of.
-    undo: Callable[[T | Fault], object]
+    undo: Callable[[T | Fault], object] = id
+    #: Gets what its caller is about to learn.
+    on_taken: Callable[[T | Fault], object] = id
 
     def take(self) -> T | Fault:
         if not self.future.done():
             self.abandon()
             log.warning("the caller goes on without an answer (timeout): %s", fault := late(self.seconds))
             return fault
-        return _outcome_of(self.future)
+        self.on_taken(outcome := _outcome_of(self.future))
+        return outcome
 
     def abandon(self) -> None:
         self.future.add_done_callback(lambda done: self.undo(_outcome_of(done)))
@@ -69,14 +70,14 @@ class Pending(Generic[T]):
 def _outcome_of(future: Future[T | Fault]) -> T | Fault:
     if error := future.exception():
         log.error(message := f"the client failed with {type(error).__name__}")
-        return Fault("client_error", message, in_doubt=True)
+        return Fault("client_error", message)
     return future.result()
 
 
 def _not_sent(fault: Fault) -> Pending[Any]:
     future: Future[Any] = Future()
     future.set_result(fault)
-    return Pending(future, 0, lambda _: None)
+    return Pending(future, 0)
 
 
 class Link:
@@ -85,10 +86,12 @@ class Link:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._dispatcher_token = settings.dispatcher_token or settings.token
-        # A backlog of questions must not keep a withdrawal or a receipt from getting a connection.
+        # A backlog of questions must not keep a confirmation or a receipt from getting a connection.
         self._asking, self._sending = Transport(settings.url), Transport(settings.url)
         self._breaker = Breaker()
         self._outboxes: dict[tuple[str, Kind, bool], Outbox] = {}
+        confirm = self._poster(settings.rollout, "confirmations", settings.token)
+        self._confirmations = Outbox("confirmations", confirm, _RECEIPT_BYTES, None)
         self._under_way: set[Future[Any]] = set()
 
     @property
@@ -101,19 +104,18 @@ class Link:
     def admit(self, task: Task, decision: Decision) -> Pending[Admission]:
         try:
             body = encode({"task": task, "decision": decision})
-            task_id = task["id"]
-        except (NotJson, KeyError, TypeError) as error:
-            cause = error if isinstance(error, NotJson) else "the task has no id"
+        except NotJson as cause:
             log.warning("admit is not asked: %s", cause)
             return _not_sent(Fault("bad_request", f"the request cannot be sent: {cause}"))
         if not self._breaker.allows(self._settings.timeout):
             return _not_sent(Fault("suspended", "Greenroom has failed lately, and is not asked for a few seconds"))
 
-        def undo(outcome: Admission | Fault) -> None:
+        def confirm(outcome: Admission | Fault) -> None:
+            """Only now is it sure that the caller gives the task to no person, so that a dispatcher may have it."""
             if isinstance(outcome, Live):
-                self._withdraw(task_id)
+                self._confirmations.put(outcome.grant)
 
-        return Pending(self._start(self._admit(body, task_id)), self._settings.timeout + _GRACE, undo)
+        return Pending(self._start(self._admit(body)), self._settings.timeout + _GRACE, on_taken=confirm)
 
     def redeem(self, grant: str) -> Pending[Terms]:
         def undo(outcome: Terms | Fault) -> None:
@@ -144,29 +146,25 @@ class Link:
         _in_use.get().add(self)
         if (key := (rollout, kind, is_urgent)) not in self._outboxes:
             token = self._dispatcher_token if kind == "receipts" else self._settings.token
-            post = partial(self._sending.post, f"rollouts/{quote(rollout, '')}/{kind}", token, seconds=_PATIENCE)
+            post = self._poster(rollout, kind, token)
             room = _RECEIPT_BYTES if is_urgent else self._settings.buffer_bytes
             self._outboxes.setdefault(key, Outbox(kind, post, room, self._settings.on_rejected, is_urgent=is_urgent))
         return self._outboxes[key]
 
-    async def _admit(self, body: bytes, task_id: object) -> Admission | Fault:
+    def _poster(self, rollout: str, route: str, token: str) -> Callable[[bytes], Awaitable[Any]]:
+        return partial(self._sending.post, f"rollouts/{quote(rollout, '')}/{route}", token, seconds=_PATIENCE)
+
+    async def _admit(self, body: bytes) -> Admission | Fault:
         settings, asked_at = self._settings, time.monotonic()
-        path = f"rollouts/{quote(settings.rollout, '')}/admit"
+        path = f"rollouts/{quote(settings.rollout, '')}/admit?tentative=true"
         try:
             admission = read_admission(await self._asking.post(path, settings.token, body, settings.timeout))
         except Fault as fault:
             self._breaker.note(fault, asked_at)
             log.warning("admit answers not live (%s): %s", fault.code, fault)
-            if fault.in_doubt:
-                self._withdraw(task_id)
             return fault
         self._breaker.note(None, asked_at)
         return admission
-
-    def _withdraw(self, task_id: object) -> None:
-        """A receipt that says `failed` ends the task's unused grant, and prevents one if it comes first."""
-        if self._settings.dispatcher_token:
-            self._outbox(self._settings.rollout, "receipts", is_urgent=True).put(receipt(task_id, _NO_GRANT, "failed"))
 
     async def _redeem(self, grant: str) -> Terms | Fault:
         """It goes on after its caller has given up, since only the answer tells whether a receipt is owed."""
@@ -184,13 +182,13 @@ class Link:
                 # Any of them may end in a receipt.
                 if under_way := list(self._under_way):
                     await asyncio.wait(map(asyncio.wrap_future, under_way))
-                await asyncio.gather(*(each.flush() for each in list(self._outboxes.values())))
+                await asyncio.gather(*(each.flush() for each in (self._confirmations, *self._outboxes.values())))
             return True
         return False
 
     async def _close(self, seconds: float) -> bool:
         is_flushed = await self._flush(seconds)
-        for outbox in list(self._outboxes.values()):
+        for outbox in (self._confirmations, *self._outboxes.values()):
             await outbox.give_up()
         await self._asking.close()
         await self._sending.close()
@@ -199,7 +197,7 @@ class Link:
 
 def admission_of(outcome: Admission | Fault) -> Admission:
     if isinstance(outcome, Fault):
-        return NotLive(outcome.code, outcome.reason, in_doubt=outcome.in_doubt)
+        return NotLive(outcome.code, outcome.reason)
     return outcome
 
 

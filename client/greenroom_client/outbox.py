@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from greenroom_client import background
-from greenroom_client.records import Kind, NotJson, encode
+from greenroom_client.records import NotJson, encode
 from greenroom_client.transport import Fault, back_off, garbled
 
 log = logging.getLogger("greenroom_client")
@@ -45,7 +45,7 @@ class Counts(NamedTuple):
 
 
 class RejectedRecord(NamedTuple):
-    kind: Kind
+    kind: str
     #: `None` if the server did not say which it was.
     record: Any
     cause: str
@@ -61,7 +61,7 @@ class Outbox:
 
     def __init__(
         self,
-        kind: Kind,
+        kind: str,
         post: Callable[[bytes], Awaitable[Any]],
         most_bytes: int,
         on_rejected: Callable[[RejectedRecord], object] | None,

@@ -46,11 +46,9 @@ _KEEP_ALIVE = 3.0
 class Fault(Exception):
     """Its message is fit for a log: it has no token, and nothing of a request's or an answer's body."""
 
-    def __init__(self, code: FaultCode, message: str, *, in_doubt: bool = False) -> None:
+    def __init__(self, code: FaultCode, message: str) -> None:
         super().__init__(message)
         self.code: FaultCode = code
-        #: Whether the server may have acted on the request.
-        self.in_doubt = in_doubt
         self.status: int | None = None
         self.detail = ""
         self.retry_after = 0.0
@@ -62,11 +60,11 @@ class Fault(Exception):
 
 
 def late(seconds: float) -> Fault:
-    return Fault("timeout", f"Greenroom did not answer within {seconds:g} s", in_doubt=True)
+    return Fault("timeout", f"Greenroom did not answer within {seconds:g} s")
 
 
 def garbled() -> Fault:
-    return Fault("bad_answer", "the answer is not Greenroom's", in_doubt=True)
+    return Fault("bad_answer", "the answer is not Greenroom's")
 
 
 def back_off(failures: int, first: float, longest: float) -> float:
@@ -106,7 +104,7 @@ class Transport:
         except TimeoutError:
             raise late(seconds) from None
         except Exception as error:  # Its message may quote a header.
-            raise Fault("unreachable", f"the connection failed ({type(error).__name__})", in_doubt=True) from None
+            raise Fault("unreachable", f"the connection failed ({type(error).__name__})") from None
         if response.status != 200:
             raise _fault_of(response, answer)
         if not isinstance(answer, dict):
@@ -133,7 +131,7 @@ async def _read(response: aiohttp.ClientResponse) -> Any:
 def _fault_of(response: aiohttp.ClientResponse, answer: Any) -> Fault:
     status = response.status
     code = _CODES.get(status, "server_error" if status >= 500 else "bad_answer")
-    fault = Fault(code, f"Greenroom answered {status}", in_doubt=not 400 <= status < 500)
+    fault = Fault(code, f"Greenroom answered {status}")
     fault.status, fault.retry_after = status, _seconds(response.headers.get("Retry-After", ""))
     if isinstance(answer, dict) and isinstance(answer.get("detail"), str):
         fault.detail = answer["detail"]

@@ -132,12 +132,9 @@ class Work:
         for write, step, action in zip(terms.actions, self._given, actions, strict=False):
             if write.provides and step.status == "done":
                 action["result"] = read_answer(write.provides, step.answer)[1]
-        return terms.rollout, receipt(terms.task_id, terms.grant, self.status) | {"actions": actions}
-
-
-def receipt(task_id: object, grant: str, status: str) -> dict[str, Any]:
-    """Its `sender` is that of Greenroom's own dispatcher, so that one input of a contract's mapping reads both."""
-    return {"sender": "greenroom", "task_id": task_id, "grant": grant, "status": status}
+        # Its `sender` is that of Greenroom's own dispatcher, so that one input of a contract's mapping reads both.
+        receipt = {"sender": "greenroom", "task_id": terms.task_id, "grant": terms.grant, "status": self.status}
+        return terms.rollout, receipt | {"actions": actions}
 
 
 def _steps_of(terms: Terms) -> Iterator[Write | Reply]:

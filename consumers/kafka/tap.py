@@ -17,6 +17,7 @@ from shadow import limits
 from shadow.errors import RecordError
 from shadow.json_values import load_plain_json
 from shadow.records.parsing import dump_event, parse_event
+from shadow.store.right_of_way import RightOfWay
 from shadow.telemetry.conventions import TRACEPARENT, Origin, from_kafka
 from shadow.telemetry.spans import is_tracing
 
@@ -34,6 +35,7 @@ class KafkaTap(KafkaGroup):
         sink: Callable[[Batch], None],
         bookmarks: Bookmarks | None = None,
         traces: TraceSettings | None = None,
+        right_of_way: RightOfWay | None = None,
     ) -> None:
         self._span_readers = {traces.topic: SpanReader(traces)} if traces and traces.topic else {}
         super().__init__(settings, rollout_name, {*mapper.topics, *self._span_readers}, self._store, bookmarks)
@@ -41,6 +43,7 @@ class KafkaTap(KafkaGroup):
         self._events = EventDecoder(mapper.inputs, self._registry)
         self._mapper = mapper
         self._sink = sink
+        self._right_of_way = right_of_way or RightOfWay()
         self._signal_topics = {each.topic for each in mapper.inputs.get("signals", ())}
 
     def verify(self) -> None:
@@ -49,8 +52,13 @@ class KafkaTap(KafkaGroup):
             self._registry.verify()
 
     def _store(self, messages: list[KafkaMessage]) -> None:
+        with self._right_of_way.in_background("intake"):
+            self._map_and_store(messages)
+
+    def _map_and_store(self, messages: list[KafkaMessage]) -> None:
         batch, size, is_traced = Batch(), 0, is_tracing()
         for message in messages:
+            self._right_of_way.give_way()
             if size > BATCH_BYTES and batch:  # Small messages can decode to large events.
                 self._sink(batch)
                 batch, size = Batch(), 0

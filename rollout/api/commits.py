@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, TypeVar
 
 from shadow.errors import Unavailable
@@ -15,10 +16,20 @@ _TURNS_TO_ARRIVE = 3
 
 
 class SharedCommit(Generic[Item, Result]):
-    """Runs `commit` in a thread on whatever has queued up since the last one. It gives one result for each item."""
+    """Runs `commit` in a thread on whatever has queued up since the last one. It gives one result for each item.
 
-    def __init__(self, commit: Callable[[list[Item]], Sequence[Result]], most: int) -> None:
-        self._commit, self._most = commit, most
+    Together they `weigh` no more than `most`, unless the first alone does.
+    """
+
+    def __init__(
+        self,
+        commit: Callable[[list[Item]], Sequence[Result]],
+        most: int | Callable[[], int],
+        weigh: Callable[[Item], int] = lambda _: 1,
+        waiting: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self._commit, self._weigh, self._while_waiting = commit, weigh, waiting
+        self._most = most if callable(most) else lambda: most
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._draining: asyncio.Task[None] | None = None
 
@@ -28,17 +39,25 @@ class SharedCommit(Generic[Item, Result]):
         self._waiting.append((item, answer))
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        return await answer
+        with self._while_waiting():
+            return await answer
 
     async def _drain(self) -> None:
         while self._waiting:
-            await self._let_arrivals_join()
-            await self._answer([self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))])
+            await self._let_arrivals_join(most := self._most())
+            await self._answer(self._take(most))
 
-    async def _let_arrivals_join(self) -> None:
+    def _take(self, most: int) -> list[tuple[Item, asyncio.Future[Result]]]:
+        group = [self._waiting.popleft()]
+        most -= self._weigh(group[0][0])
+        while self._waiting and (most := most - self._weigh(self._waiting[0][0])) >= 0:
+            group.append(self._waiting.popleft())
+        return group
+
+    async def _let_arrivals_join(self, most: int) -> None:
         """Much of a commit's cost is fixed. So the loop first reads the requests that are there, and waits for none."""
         queued = 0
-        while queued < len(self._waiting) < self._most:
+        while queued < len(self._waiting) < most:
             queued = len(self._waiting)
             for _ in range(_TURNS_TO_ARRIVE):
                 await asyncio.sleep(0)

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from rollout.api.requests import BODIES, BODY
+from rollout.api.room import ROOMS
 
 Json = dict[str, Any]
 
@@ -25,6 +26,7 @@ _ERRORS = {
     "409": "The stored state does not allow it.",
     "413": "The request is too large.",
     "422": "A key of the body or a parameter is not valid.",
+    "429": "Too much is waiting for the rollout. Nothing of the request is stored. Try again.",
     "503": "The database cannot be reached. Try again.",
 }
 
@@ -96,6 +98,7 @@ def _errors(method: str, path: str, route: Json) -> Iterator[tuple[str, Json]]:
         "409": takes_something,
         "413": "requestBody" in route,
         "422": takes_something,
+        "429": method == "post" and path.rpartition("/")[2] in ROOMS,
         "503": not path.startswith("/ofrep/"),
     }
     for status, meaning in _ERRORS.items():

@@ -9,19 +9,29 @@ from pydantic import BaseModel, Field
 
 from rollout.api.access import Caller, Permission, authorise, needs
 from rollout.api.offers import offer
-from rollout.api.requests import documented, read_body
-from rollout.api.roster import served
+from rollout.api.records import Taken
+from rollout.api.requests import documented, parse_body
+from rollout.api.roster import Named, served
+from rollout.api.served import Question
 from rollout.contract.model import Mode
 from rollout.grants.grants import find_grant, withhold
 from rollout.operations.grants import GrantAuthority, Proposed, list_grants, list_held
 from rollout.policy.causes import RefusalCode
+from shadow import limits
 from shadow.errors import InputError, NotFound, Refused
 from shadow.json_values import dump_json, storable
 from shadow.records import Decision, OptionalId, Task
 
 router = APIRouter()
 
+_MOST = limits.REQUEST_EVENTS
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+_TENTATIVE = {
+    "name": "tentative",
+    "in": "query",
+    "description": "Keep a grant from the dispatchers until it is confirmed.",
+    "schema": {"type": "boolean", "default": False},
+}
 #: In one list, of which a generated client makes one type.
 _CODES = ["granted", *(code for kind in get_args(RefusalCode) for code in get_args(kind))]
 
@@ -62,19 +72,37 @@ class Redeemed(Proposed):
 
 # These two write their own JSON, since someone waits for them. Their models only describe it.
 @router.post(
-    "/rollouts/{name}/admit", response_model=Admitted, openapi_extra=documented(Asked) | {"parameters": [_NAME]}
+    "/rollouts/{name}/admit",
+    response_model=Admitted,
+    openapi_extra=documented(Asked) | {"parameters": [_NAME, _TENTATIVE]},
 )
 async def admit(request: Request) -> Response:
     """Store a task with its decision, and say who does it: the agent, with a grant, or a person."""
     await authorise(request, Permission.INGEST)
     asked = await served(request, request.path_params["name"])
-    answer = await asked.admitting.submit((await read_body(request), asked.origin_of(request)))
+    if (tentative := request.query_params.get("tentative", "false").lower()) not in ("true", "false"):
+        raise InputError("tentative must be true or false")
+    async with asked.rooms["admit"].holding(request) as question:
+        answer = await asked.admitting.submit(Question(question, asked.origin_of(request), tentative == "true"))
     if isinstance(answer, InputError):
         raise answer
     body: dict[str, object] = {"mode": answer.mode, "code": answer.code, "reason": answer.reason, "grant": answer.grant}
     if answer.is_taken:
         body["taken"] = True
     return Response(dump_json(body), media_type="application/json")
+
+
+@router.post(
+    "/rollouts/{name}/confirmations", dependencies=[needs(Permission.INGEST)], openapi_extra=documented(list[str])
+)
+async def confirm(request: Request, served: Named) -> Taken:
+    """Hand tentative grants to the dispatchers. Those that are not tentative, or no longer open, are in no count."""
+    async with served.rooms["confirmations"].holding(request) as body:
+        grants = parse_body(body)
+        if not isinstance(grants, list) or len(grants) > _MOST or not all(isinstance(each, str) for each in grants):
+            raise InputError(f"the body must be a JSON list of at most {_MOST:,} grants, each as its id")
+        confirmed = await served.confirming.submit([storable(each) for each in grants])
+    return Taken(accepted=confirmed, rejected=0, rejections=[])
 
 
 offer(router, list_grants, Permission.LIST_GRANTS)

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from consumers.batches import Batch, sign
+from consumers.mapping.mapper import Mapper
 from consumers.quotes import quote
 from rollout.api.access import Caller, Permission, needs
-from rollout.api.requests import documented, parse_body, read_body
+from rollout.api.requests import documented, parse_body
 from rollout.api.roster import Named
 from rollout.api.served import Served
 from shadow import limits
@@ -39,10 +41,11 @@ class Taken(BaseModel):
 
 def _taking(kind: Kind) -> Callable[..., Awaitable[Taken]]:
     async def take(request: Request, served: Named, sender: Caller) -> Taken:
-        batch = await asyncio.to_thread(_read, served, kind, await read_body(request), sender)
-        if origin := served.origin_of(request):
-            batch.trace(origin)
-        await served.ingesting.submit(batch)
+        async with served.rooms[kind].holding(request) as body:
+            batch = await served.read(kind, partial(_read, kind, body, sender))
+            if origin := served.origin_of(request):
+                batch.trace(origin)
+            await served.store(kind, batch)
         rejections = await asyncio.to_thread(_named, served, batch) if batch.rejections else []
         return Taken(accepted=len(batch.records), rejected=len(batch.rejections), rejections=rejections)
 
@@ -56,15 +59,16 @@ def _named(served: Served, batch: Batch) -> list[Rejected]:
     return [Rejected(place=each.place, cause=quote(each.cause, each.payload, privacy).cause) for each in named]
 
 
-def _read(served: Served, kind: Kind, body: bytes, sender: str) -> Batch:
+def _read(kind: Kind, body: bytes, sender: str, mapper: Mapper, give_way: Callable[[], None]) -> Batch:
     events = parse_body(body)
     if not isinstance(events, list | dict):
         raise InputError("the body must be a JSON list of records")
     if isinstance(events, list) and len(events) > limits.REQUEST_EVENTS:
         raise InputError(f"the request has more than the limit of {limits.REQUEST_EVENTS:,} events; send several")
-    mapper, batch = served.readers().mapper, Batch()
+    batch = Batch()
     # A webhook sends one event at a time.
     for index, event in enumerate([events] if isinstance(events, dict) else events):
+        give_way()
         mapper.read(kind, event, f"request[{index}]", batch)
     if kind == "reviews":
         sign(batch, sender)

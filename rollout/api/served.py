@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fastapi import Request
@@ -13,11 +14,13 @@ from consumers.quotes import quote
 from consumers.settings import Input, Inputs
 from consumers.traces.settings import TraceSettings
 from rollout.api.commits import SharedCommit
+from rollout.api.room import ROOMS, Room
 from rollout.grants.admission import Admission
 from rollout.rollout import Rollout
 from shadow.errors import InputError, RecordError
 from shadow.json_values import load_json, storable
 from shadow.records import KINDS, Decision, Kind, Record, Task
+from shadow.store.slices import RequestSlicer
 from shadow.telemetry.conventions import TRACEPARENT, Origin, from_request
 from shadow.telemetry.spans import is_tracing
 from shadow.wording import unknown_name
@@ -80,11 +83,28 @@ class RecordReaders(NamedTuple):
     traces: TraceSettings | None
 
 
+#: Maps a request's events. It is given the mapper, and a function to call between two events.
+Reading = Callable[[Mapper, Callable[[], None]], Batch]
+
+
+class Question(NamedTuple):
+    """A request to `admit`."""
+
+    body: bytes
+    origin: Origin | None
+    is_tentative: bool
+
+
 class Served:
     def __init__(self, rollout: Rollout) -> None:
         self.rollout = rollout
-        self.ingesting = SharedCommit(self._ingest, most=16)
-        self.admitting = SharedCommit(self._admit, most=256)
+        self._admissions = RequestSlicer(rollout.lane, most=256)
+        self.admitting = SharedCommit(self._admit, self._admissions.size, waiting=rollout.lane.asking)
+        self.ingesting = SharedCommit(self._ingest, rollout.intake.size, weigh=len)
+        self.confirming = SharedCommit(self._confirm, most=1)
+        self.rooms = {route: Room(rollout.name) for route in ROOMS}
+        self._reading = {kind: SharedCommit(self._read, most=64) for kind in KINDS}
+        self._vetoing = SharedCommit(self._ingest, rollout.intake.size, weigh=len)
         self._redeeming = asyncio.Lock()
         self._readers: RecordReaders | None = None
         self._checked_at = -math.inf
@@ -102,31 +122,69 @@ class Served:
             )
         return self._readers
 
+    async def read(self, kind: Kind, reading: Reading) -> Batch:
+        """Make a batch of a request's body. One thread does so for each kind, however many requests there are."""
+        if isinstance(batch := await self._reading[kind].submit(reading), InputError):
+            raise batch
+        return batch
+
+    async def store(self, kind: Kind, batch: Batch) -> None:
+        """Reviews and receipts can raise a veto, so they do not queue behind a flood of other records."""
+        await (self._vetoing if kind in ("reviews", "receipts") else self.ingesting).submit(batch)
+
     async def redeem(self, grant: str, actor: str) -> dict[str, Any]:
         """In single file. Each that waits for a long write would otherwise hold a thread, and leave none for a halt."""
         async with self._redeeming:
-            return await asyncio.to_thread(self.rollout.redeem, grant, actor)
+            with self.rollout.lane.asking():
+                return await asyncio.to_thread(self.rollout.redeem, grant, actor)
 
     def origin_of(self, request: Request) -> Origin | None:
         """What the tasks of this request are traced from, if any are."""
         return Origin(from_request(self.rollout.name), request.headers.get(TRACEPARENT)) if is_tracing() else None
 
-    def _admit(self, requests: list[tuple[bytes, Origin | None]]) -> list[Admission | InputError]:
+    def _admit(self, requests: list[Question]) -> list[Admission | InputError]:
+        with self._admissions.slice(len(requests)):
+            return self._answer(requests)
+
+    def _answer(self, requests: list[Question]) -> list[Admission | InputError]:
         """A bad body's fault is its result. Raised, it would send its neighbours to one commit each."""
         # The reader only detects languages. What is granted rests on the revision read under the lock.
         reader = self.readers(up_to_seconds_old=1).asks
         read: list[tuple[Task, Decision] | InputError] = []
         origins: dict[str, Origin] = {}
-        for body, origin in requests:
+        tentative: dict[str, bool] = {}
+        for body, origin, is_tentative in requests:
             try:
                 read.append(pair := reader.read(body))
                 origins |= {pair[0].id: origin} if origin else {}
+                tentative[pair[0].id] = is_tentative and tentative.get(pair[0].id, True)
             except InputError as error:
                 read.append(InputError(quote(str(error), body, self.rollout.in_force()[1].privacy).cause))
         asked = [each for each in read if not isinstance(each, InputError)]
-        answers = iter(self.rollout.admit(asked, origins) if asked else [])
+        answers = iter(self.rollout.admit(asked, origins, set(filter(tentative.get, tentative))) if asked else [])
         return [each if isinstance(each, InputError) else next(answers) for each in read]
 
+    def _confirm(self, requests: list[list[str]]) -> list[int]:
+        return [self.rollout.confirm(grants) for grants in requests]
+
+    def _read(self, readings: list[Reading]) -> list[Batch | InputError]:
+        right_of_way = self.rollout.database.right_of_way
+        read: list[Batch | InputError] = []
+        with right_of_way.in_background("intake"):
+            mapper = self.readers().mapper
+            for reading in readings:
+                try:
+                    read.append(reading(mapper, right_of_way.give_way))
+                except InputError as error:
+                    read.append(error)
+        return read
+
     def _ingest(self, batches: list[Batch]) -> list[None]:
-        self.rollout.ingest_all(batches)
+        merged = Batch()
+        for batch in batches:
+            merged.records += batch.records
+            merged.rejections += batch.rejections
+            merged.spans += batch.spans
+            merged.origins |= batch.origins
+        self.rollout.ingest_in_slices(merged)
         return [None] * len(batches)

@@ -15,7 +15,6 @@ from sqlalchemy import case, select
 from comparators.evidence.counters import Comparison, load_comparisons, load_totals
 from comparators.metrics.catalogue import CATALOGUE, share
 from comparators.statistics.sequential import log_evidence
-from consumers.outbox.queue import OutboxMessage
 from rollout.assurance.requirements import Requirements
 from rollout.contract.model import Mode
 from rollout.grants.budgets import Spending, scaled
@@ -25,10 +24,10 @@ from rollout.grants.grants import (
     Grant,
     add_grants,
     decisions_of,
-    describe_grant,
     grant_id_of,
     grants_of,
     publish_draft,
+    publish_grant,
 )
 from rollout.grants.obstacles import Obstacles, lately_lacking
 from rollout.grants.once_per import keep_others_out, last_done, remember_grant, was_made_since
@@ -192,6 +191,7 @@ class Admissions:
             amount=scaled(charge.amount),
             cost=scaled(charge.cost),
             replies=self.obstacles.replies(task.id),
+            is_tentative=task.id in tx.tentative or None,
         )
         self._grants.append(grant)
         self._checks.spending.charge(stage, charge)
@@ -209,9 +209,8 @@ class Admissions:
             amount=str(charge.amount),
             content=f"{content + 2**63:016x}",
         )
-        if contract.outputs.actions:
-            body = describe_grant(tx, grant, proposal.decision)
-            tx.send(OutboxMessage(contract.outputs.actions, task.thread or task.id, body, contract.grant_ttl))
+        if not grant.is_tentative:
+            publish_grant(tx, grant, proposal.decision)
         return grant
 
     def _refuse(self, pick: Pick, refusal: Refusal) -> None:
@@ -261,6 +260,7 @@ class Admission(NamedTuple):
     causes: tuple[RefusalCause, ...] = ()
     #: It is not live, and yet no person is to do it: an earlier grant on the task is open or has been used.
     is_taken: bool = False
+    is_tentative: bool = False
 
     @property
     def code(self) -> RefusalCode | Literal["granted"]:
@@ -325,7 +325,8 @@ def _granted(view: View, grant: Grant, difference: str | None) -> Admission:
     if state != "open":
         return _no(mode, state, ENDINGS[state], is_taken=state == "redeemed")
     by = f"approved by {grant.approved_by}" if grant.approved_by else f"allowed on the stage {grant.stage}"
-    return Admission("live", f"{by}, under revision {grant.revision} of the contract", grant.id)
+    reason = f"{by}, under revision {grant.revision} of the contract"
+    return Admission("live", reason, grant.id, is_tentative=bool(grant.is_tentative))
 
 
 def _difference(view: View, granted: tuple[Task, Decision], asked: tuple[Task, Decision]) -> str | None:

@@ -7,7 +7,7 @@ from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, literal_column, select
+from sqlalchemy import ColumnElement, and_, bindparam, literal_column, null, select
 
 from comparators.actions import writes
 from comparators.facts import Went
@@ -48,6 +48,8 @@ class Grant:
     ended_at: float | None = None
     went: Went | None = None
     replies: int | None = None
+    #: No dispatcher learns of it until it is confirmed, since its asker may have given the task to a person.
+    is_tentative: bool | None = None
 
     def state_at(self, now: float) -> GrantState:
         """An open grant counts as expired from its time on, even before the controller has marked it so."""
@@ -74,6 +76,10 @@ _OF_TASKS = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, task_id=IDS)))
 _BY_ID = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, id=bindparam("id"))))
 _EXPIRED = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT), IS_OPEN, GRANTS.c.expires_at <= bindparam("now")))
 _END = Prepared(GRANTS.update().where(among(GRANTS.c.id, IDS)).values(state=bindparam("to"), ended_at=bindparam("now")))
+_TENTATIVE = Prepared(
+    _ALL.where(rows_of(GRANTS, ROLLOUT, id=IDS), GRANTS.c.is_tentative).order_by(*GRANTS.c["at", "task_id"])
+)
+_CONFIRM = Prepared(GRANTS.update().where(among(GRANTS.c.id, IDS)).values(is_tentative=null()))
 _SET_WENT = Prepared(GRANTS.update().filter_by(id=bindparam("id")).values(went=bindparam("to")))
 _WHOSE = Prepared(
     select(*GRANTS.c["id", "task_id"], ROLLOUTS.c.name)
@@ -165,6 +171,25 @@ def describe_grant(view: View, grant: Grant, decision: Decision) -> dict[str, An
     authority = {"stage": grant.stage, "revision": grant.revision, "by": grant.approved_by, "at": format_time(grant.at)}
     terms = {"grant": grant.id, "expires_at": format_time(grant.expires_at), "authority": authority}
     return describe(view, "grant", decision, grant.thread) | terms
+
+
+def publish_grant(tx: Transaction, grant: Grant, decision: Decision) -> None:
+    """Tell the dispatchers that listen. The others find it in the list of open grants."""
+    contract = tx.state.contract
+    if contract.outputs.actions:
+        body = describe_grant(tx, grant, decision)
+        tx.send(OutboxMessage(contract.outputs.actions, grant.thread or grant.task_id, body, contract.grant_ttl))
+
+
+def confirm(tx: Transaction, ids: list[str]) -> int:
+    """Hand those of these grants that are tentative and still open to the dispatchers, and say how many they are."""
+    found = starmap(Grant, tx.db.rows(_TENTATIVE, rollout=tx.state.id, ids=ids) if ids else ())
+    if grants := [each for each in found if each.state_at(tx.now) == "open"]:
+        tx.db.run(_CONFIRM, ids=[each.id for each in grants])
+        decisions = decisions_of(tx, grants)
+        for grant in grants:
+            publish_grant(tx, grant, decisions[grant.task_id])
+    return len(grants)
 
 
 def publish_draft(

@@ -20,7 +20,7 @@ from shadow.json_values import load_json
 from shadow.redaction import Redactor
 from shadow.times import format_time
 
-GrantFilter = Literal["open", "unknown", "redeemed", "expired", "revoked", "halted", "handed_back"]
+GrantFilter = Literal["open", "tentative", "unknown", "redeemed", "expired", "revoked", "halted", "handed_back"]
 
 Item = dict[str, Any]
 
@@ -30,7 +30,8 @@ def grants(view: View, state: GrantFilter | None = None, limit: int = 100, offse
     is_over = GRANTS.c.expires_at <= view.now
     conditions: dict[GrantFilter | None, ColumnElement[bool]] = {
         None: true(),
-        "open": IS_OPEN & ~is_over,
+        "open": IS_OPEN & ~is_over & GRANTS.c.is_tentative.is_(None),
+        "tentative": IS_OPEN & ~is_over & GRANTS.c.is_tentative,
         "unknown": AWAITS_RECEIPT,
         "expired": (GRANTS.c.state == "expired") | (IS_OPEN & is_over),
     }

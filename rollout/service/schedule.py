@@ -1,6 +1,7 @@
 """The controller role. Any number of replicas may run it: each step is claimed in the database."""
 
 import logging
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,9 @@ from shadow.errors import Unavailable
 from shadow.times import HOUR
 
 log = logging.getLogger(__name__)
+
+#: After so many steps a rollout without traffic is judged again. It varies, so that they do not all come at once.
+_STEPS_OF_REST = (5, 15)
 
 
 class Controller:
@@ -57,7 +61,8 @@ class Controller:
         """Schedule a rollout's jobs, while `running`."""
         self._stepped_at[rollout.name] = time.monotonic()
         now = datetime.now(UTC)
-        repeat = partial(self._scheduler.add_job, _patiently, "interval", name=rollout.name, next_run_time=now)
+        run = partial(_patiently, rollout)
+        repeat = partial(self._scheduler.add_job, run, "interval", name=rollout.name, next_run_time=now)
         repeat([partial(self._step, rollout)], seconds=self._every)
         self._scheduler.add_executor("threadpool", traces := f"traces of {rollout.name}", max_workers=1)
         reading = partial(_read_traces, rollout, rollout.clock(), self._stopping)
@@ -70,7 +75,7 @@ class Controller:
 
     def _step(self, rollout: Rollout) -> None:
         try:
-            rollout.step()
+            rollout.step(rest=self._every * random.uniform(*_STEPS_OF_REST))
         except Exception:
             self._has_failed[rollout.name] = True
             raise
@@ -88,8 +93,9 @@ def _verify_audit(rollout: Rollout) -> None:
         log.error("%s: %s", rollout.name, cause)
 
 
-def _patiently(job: Callable[[], object]) -> None:
+def _patiently(rollout: Rollout, job: Callable[[], object]) -> None:
     try:
-        job()
+        with rollout.database.right_of_way.in_background("upkeep"):
+            job()
     except Unavailable as error:
         log.warning("%s", error)

@@ -179,7 +179,15 @@ class Tap:
             from consumers.kafka.tap import KafkaTap  # A service without brokers starts sooner without the library.
 
             mapper = Mapper(contract.inputs, contract.outcomes)
-            self._tap = KafkaTap(kafka, rollout.name, mapper, self._store, self._bookmarks, contract.traces)
+            self._tap = KafkaTap(
+                kafka,
+                rollout.name,
+                mapper,
+                self._store,
+                self._bookmarks,
+                contract.traces,
+                rollout.database.right_of_way,
+            )
 
     @property
     def ready(self) -> bool:
@@ -213,8 +221,10 @@ class Tap:
                 await asyncio.gather(*jobs)
 
     def _store(self, batch: Batch) -> None:
-        with self._rollout.transaction() as tx:
-            if not self.reads_as(tx.state.contract):
-                raise Unavailable("the contract's mapping has changed, so the batch will be read again")
-            self._bookmarks.advance(tx, batch)
-            ingest(tx, batch)
+        self._rollout.ingest_in_slices(batch, self._store_slice)
+
+    def _store_slice(self, tx: Transaction, batch: Batch) -> None:
+        if not self.reads_as(tx.state.contract):
+            raise Unavailable("the contract's mapping has changed, so the batch will be read again")
+        self._bookmarks.advance(tx, batch)
+        ingest(tx, batch)

@@ -307,6 +307,8 @@ GRANTS = Table(
     Column("went", String),
     # How many events of people its thread had when it was made. One more ends it, whatever that one's date.
     Column("replies", Integer),
+    # Whoever asked for it has not yet said that the answer came. Null is no.
+    Column("is_tentative", Boolean),
     UniqueConstraint("rollout", "task_id", name="grants_by_task"),
     Index("grants_by_time", "rollout", "at", "stage", "amount", "cost"),
     partial_index("grants_open", "rollout", "expires_at", where="state = 'open'"),

@@ -74,6 +74,8 @@ class Transaction(View):
     replay: int = 0
     #: Tasks whose grants have changed, and which must be compared again before it ends.
     unsettled: set[str] = field(default_factory=set)
+    #: Tasks whose grants are to be tentative.
+    tentative: set[str] = field(default_factory=set)
     _events: list[AuditEvent] = field(default_factory=list)
     _messages: list[OutboxMessage] = field(default_factory=list)
 

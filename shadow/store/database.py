@@ -7,13 +7,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 from sqlalchemy import URL, Engine, create_engine, exc, make_url, text
 
 from shadow.errors import InputError, Unavailable
-from shadow.store.sql import Connection, with_hints
+from shadow.store.right_of_way import RightOfWay
+from shadow.store.sql import Connection, Row, Statement, with_hints
+
+if TYPE_CHECKING:
+    from sqlmodel import Session
 
 # FULL, because offsets are committed and grants are handed out on the strength of a commit.
 SQLITE_PRAGMAS: tuple[str, ...] = (
@@ -36,7 +40,8 @@ _NOT_PERMITTED = "42501"
 _PAST_A_LIMIT = "54"
 
 _SQLITE_OPTIONS = {"timeout": _SQLITE_WAIT, "isolation_level": None}
-_POOLING: dict[str, Any] = {"pool_size": 8, "max_overflow": 32, "hide_parameters": True}
+# The connection that was used last has its pages and statements at hand.
+_POOLING: dict[str, Any] = {"pool_size": 8, "max_overflow": 32, "pool_use_lifo": True, "hide_parameters": True}
 
 
 class Database:
@@ -52,6 +57,7 @@ class Database:
         self._writer = threading.Lock()
         #: Whether the last transaction could begin, for those who may not wait to find out.
         self.is_reachable = True
+        self.right_of_way = RightOfWay()
 
     def __str__(self) -> str:
         """The location, without its password."""
@@ -61,7 +67,7 @@ class Database:
     def write(self, patience: float | None = None) -> Iterator[Connection]:
         """With `patience`, a lock that is not free within so many seconds is `Unavailable`."""
         queue = holding(self._writer, patience) if self.is_sqlite else nullcontext()
-        with queue, self._transaction() as db:
+        with self.right_of_way.writing(), queue, self._transaction() as db:
             if self.is_sqlite:
                 _prepare_sqlite(db)
                 with _waiting_at_most(db, patience) if patience else nullcontext():
@@ -99,7 +105,8 @@ class Database:
     def _transaction(self) -> Iterator[Connection]:
         try:
             with self._connect() as connection, connection.begin():
-                db = Connection(connection)
+                is_patient = self.right_of_way.is_in_background
+                db = _PatientConnection(connection, self.right_of_way) if is_patient else Connection(connection)
                 try:
                     yield db
                     db.flush()
@@ -135,6 +142,23 @@ class Database:
         outages = (driver.OperationalError, driver.InterfaceError, driver.InternalError, exc.TimeoutError)
         is_shut = type(error) is sqlite3.DatabaseError or getattr(error, "sqlstate", None) == _NOT_PERMITTED
         return isinstance(error, outages) or is_shut
+
+
+class _PatientConnection(Connection):
+    """Each query is a place at which work in the background can stop."""
+
+    def __init__(self, connection: sqlalchemy.Connection, right_of_way: RightOfWay) -> None:
+        super().__init__(connection)
+        self._give_way = right_of_way.give_way
+
+    @property
+    def session(self) -> "Session":
+        self._give_way()
+        return super().session
+
+    def rows(self, statement: Statement, **values: object) -> list[Row]:
+        self._give_way()
+        return super().rows(statement, **values)
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def test_a_task_is_live_until_its_grant_is_used_and_then_it_is_taken(connect, ta
 def test_a_refusal_has_the_servers_mode_and_code(connect):
     answer = connect("drafts").admit({"id": uuid4(), "at": datetime.now(UTC), "language": "de"}, DECISION)
 
-    assert (type(answer), answer.mode, answer.code, answer.in_doubt) == (NotLive, "draft", "not_live", False)
+    assert (type(answer), answer.mode, answer.code) == (NotLive, "draft", "not_live")
 
 
 def test_admit_does_not_go_through_the_mapping(connect, task):
@@ -68,43 +68,43 @@ def test_admit_does_not_go_through_the_mapping(connect, task):
 def test_a_callers_mistake_is_not_live_and_names_its_cause(connect, task, caplog, settings, decision, code, said):
     answer = connect(**settings).admit(task, decision)
 
-    assert (type(answer), answer.code, answer.in_doubt) == (NotLive, code, False)
+    assert (type(answer), answer.code) == (NotLive, code)
     assert said in answer.reason
     assert caplog.text
     assert TEXT not in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("answered", "code", "in_doubt"),
+    ("answered", "code"),
     [
-        (reply({"detail": TEXT}, 500), "server_error", True),
-        (reply(GRANTED, 429), "overloaded", False),
-        (reply(GRANTED, 307, Location="/elsewhere"), "bad_answer", True),
-        (Reply(body=b"<html>"), "bad_answer", True),
-        (Reply(body=b"[" * 100_000), "bad_answer", True),
-        (reply(GRANTED | {"grant": None}), "bad_answer", True),
-        (reply(GRANTED | {"taken": "yes"}), "bad_answer", True),
-        (reply(GRANTED | {"mode": "turbo"}), "bad_answer", True),
-        (None, "unreachable", True),
+        (reply({"detail": TEXT}, 500), "server_error"),
+        (reply(GRANTED, 429), "overloaded"),
+        (reply(GRANTED, 307, Location="/elsewhere"), "bad_answer"),
+        (Reply(body=b"<html>"), "bad_answer"),
+        (Reply(body=b"[" * 100_000), "bad_answer"),
+        (reply(GRANTED | {"grant": None}), "bad_answer"),
+        (reply(GRANTED | {"taken": "yes"}), "bad_answer"),
+        (reply(GRANTED | {"mode": "turbo"}), "bad_answer"),
+        (None, "unreachable"),
     ],
     ids=range(9),
 )
-def test_a_broken_answer_is_not_live_and_the_log_has_no_secret(connect, desk, task, caplog, answered, code, in_doubt):
+def test_a_broken_answer_is_not_live_and_the_log_has_no_secret(connect, desk, task, caplog, answered, code):
     desk.answer = lambda _: answered
 
     answer = connect(url=desk.url, token="sesame", dispatcher_token="").admit(task, DECISION)
 
-    assert (type(answer), answer.mode, answer.code, answer.in_doubt) == (NotLive, "shadow", code, in_doubt)
+    assert (type(answer), answer.mode, answer.code) == (NotLive, "shadow", code)
     assert len(desk.requests) == 1
     assert code in caplog.text
     assert "sesame" not in caplog.text
     assert TEXT not in caplog.text
 
 
-def test_a_server_that_is_away_leaves_no_doubt(connect, task):
+def test_a_server_that_is_away_is_unreachable(connect, task):
     answer = connect(url=f"http://{HOST}:{free_port()}").admit(task, DECISION)
 
-    assert (answer.code, answer.in_doubt) == ("unreachable", False)
+    assert answer.code == "unreachable"
 
 
 @contextmanager
@@ -129,7 +129,7 @@ def test_the_deadline_cuts_off_a_trickling_answer(connect, task, rest):
     with trickling(b"HTTP/1.1 200 OK\r\n" + rest) as (url, hung_up):
         answer = connect(url=url, timeout=0.3, dispatcher_token="").admit(task, DECISION)
 
-        assert (answer.code, answer.in_doubt) == ("timeout", True)
+        assert answer.code == "timeout"
         assert hung_up.wait(10)
 
 
@@ -146,7 +146,7 @@ def test_the_deadline_covers_the_lookup_of_a_name(connect, task, monkeypatch):
         released.set()
 
 
-def test_the_deadline_holds_while_the_background_thread_is_stuck(connect, task, grant_of):
+def test_the_deadline_holds_while_the_background_thread_is_stuck(connect, server, task):
     stuck, released = threading.Event(), threading.Event()
     other = connect(on_rejected=lambda _: stuck.set() or released.wait())
     other.send("tasks", {})
@@ -156,9 +156,9 @@ def test_the_deadline_holds_while_the_background_thread_is_stuck(connect, task, 
     answer = client.admit(task, DECISION)
     released.set()
 
-    assert (answer.code, answer.in_doubt) == ("timeout", True)
+    assert answer.code == "timeout"
     assert client.flush(30)
-    assert grant_of(task) is None or grant_of(task)["state"] == "revoked"
+    assert not offered(server, task)
 
 
 def test_a_process_that_can_start_no_thread_is_not_live(connect, task, monkeypatch, caplog):
@@ -195,52 +195,33 @@ def test_retry_after_suspends_at_once_and_bad_requests_never_do(connect, desk, t
     assert [client.admit(task, DECISION).code for _ in range(2)] == ["overloaded", "suspended"]
 
 
-def losing_admits_answer(proxy, meanwhile=lambda _: None):
-    def relay(request):
-        answer = proxy.forward(request)
-        return meanwhile(json.loads(answer.body)) if request.path.endswith("/admit") else answer
-
-    return relay
+def offered(server, task):
+    """Whether a dispatcher would find the task's grant."""
+    return task["id"] in [each["task_id"] for each in server.get("rollouts/live/grants", state="open", limit=1000)]
 
 
-def test_a_grant_whose_answer_was_lost_is_withdrawn(connect, server, proxy, task, grant_of):
-    proxy.answer = losing_admits_answer(proxy)
+def test_a_grant_goes_to_the_dispatchers_once_its_caller_has_the_answer(connect, server, task):
+    client = connect(dispatcher_token="")
+
+    assert isinstance(client.admit(task, DECISION), Live)
+    assert client.flush(30)
+
+    assert offered(server, task)
+    assert client.counts == (0, 0, 0, 0, 0)
+
+
+def test_a_grant_whose_answer_was_lost_goes_to_no_dispatcher(connect, server, proxy, task, grant_of):
+    proxy.answer = lambda request: proxy.forward(request) and None
     client = connect(url=proxy.url)
 
-    assert client.admit(task, DECISION).in_doubt
+    assert isinstance(client.admit(task, DECISION), NotLive)
     assert client.flush(30)
 
-    assert grant_of(task)["state"] == "revoked"
-    assert server.report("live")["vetoes"] == []
+    assert grant_of(task)["state"] == "open"
+    assert not offered(server, task)
 
 
-def test_a_withdrawal_that_overtakes_its_question_prevents_the_grant(connect, proxy, task, grant_of):
-    proxy.answer = lambda request: None if request.path.endswith("/admit") else proxy.forward(request)
-    client = connect(url=proxy.url)
-    client.admit(task, DECISION)
-    assert client.flush(30)
-
-    assert json.loads(proxy.forward(proxy.requests[0]).body)["mode"] != "live"
-    assert grant_of(task) is None
-
-
-def test_a_withdrawal_that_comes_too_late_leaves_the_dispatchers_receipt_standing(connect, proxy, task, grant_of):
-    def dispatch(answer):
-        with dispatcher.carry_out(answer["grant"]) as work:
-            next(work).done()
-        dispatcher.flush(30)
-
-    dispatcher, client = connect(), connect(url=proxy.url)
-    proxy.answer = losing_admits_answer(proxy, dispatch)
-    assert client.admit(task, DECISION).in_doubt
-    assert client.flush(30)
-
-    assert client.counts.accepted == 1
-    assert grant_of(task)["went"] == "done"
-    assert isinstance(dispatcher.admit(task, DECISION), Taken)
-
-
-def test_a_cancelled_admit_withdraws_its_grant(server, proxy, task, grant_of):
+def test_a_cancelled_admit_confirms_nothing(server, proxy, task, grant_of):
     async def cancel():
         async with AsyncGreenroom("live", url=proxy.url, timeout=30, **server.tokens) as client:
             asking = asyncio.create_task(client.admit(task, DECISION))
@@ -254,7 +235,8 @@ def test_a_cancelled_admit_withdraws_its_grant(server, proxy, task, grant_of):
     proxy.answer = lambda request: proxy.hold() or proxy.forward(request)
     asyncio.run(cancel())
 
-    assert grant_of(task)["state"] == "revoked"
+    assert grant_of(task)["state"] == "open"
+    assert not offered(server, task)
 
 
 def test_many_threads_each_get_their_own_answer(connect, task, server):

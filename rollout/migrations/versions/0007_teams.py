@@ -1,4 +1,7 @@
-"""A token may be limited to rollouts, and may expire. Teams apply contracts, within their allowances."""
+"""A token may be limited to rollouts, and may expire. Teams apply contracts, within their allowances.
+
+A grant may be tentative.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +14,7 @@ def upgrade() -> None:
     op.add_column("tokens", sa.Column("rollouts", sa.String()))
     op.add_column("tokens", sa.Column("expires_at", sa.Double()))
     op.add_column("revisions", sa.Column("applied_by", sa.String()))
+    op.add_column("grants", sa.Column("is_tentative", sa.Boolean()))
     op.create_table(
         "allowances",
         sa.Column("name", sa.String(), primary_key=True),

@@ -43,6 +43,7 @@ ROUTES = {
     "POST /ofrep/v1/evaluate/flags/{key}": "viewer reviewer operator ingest",
     "GET /v1/rollouts/{name}/grants": "viewer reviewer operator dispatcher",
     "POST /v1/rollouts/{name}/admit": "ingest",
+    "POST /v1/rollouts/{name}/confirmations": "ingest",
     "POST /v1/rollouts/{name}/tasks": "ingest",
     "POST /v1/rollouts/{name}/decisions": "ingest",
     "POST /v1/rollouts/{name}/traces": "ingest",

@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from rollout.api.served import Question
 from shadow import limits
 from tests.samples import tickets
 from tests.samples.refunds import live_contract, refund
+from tests.sql import run_sql
 
 REPLIES = "/v1/rollouts/replies"
 GERMAN = "Mein Paket ist leider immer noch nicht angekommen, können Sie bitte nachsehen?"
@@ -116,7 +118,7 @@ def test_what_cannot_be_judged_is_refused_with_its_cause_and_stores_nothing(star
 def test_a_bad_request_leaves_its_neighbours_their_own_answers(start):
     served = start(**live_contract()).app.state.served["replies"]
     bodies = [json.dumps(each).encode() for each in (refund("big", 80), {}, refund("small"))]
-    held, fault, granted = served._admit([(body, None) for body in bodies])
+    held, fault, granted = served._admit([Question(body, None, False) for body in bodies])
     assert (held.mode, str(fault), granted.mode) == ("draft", "task is missing", "live")
 
 
@@ -160,3 +162,45 @@ def test_only_a_caller_that_fills_references_in_gets_a_grant_with_any(start, dat
     assert {key: terms[key] for key in tickets.DECISION} == tickets.DECISION
     assert api.post(f"/v1/grants/{new}/redeem").json()["detail"] == "the grant has been used"
     assert (listed(api, state="handed_back"), listed(api, state="redeemed")) == (["old"], ["new"])
+
+
+def published(api):
+    with api.app.state.database.read() as db:
+        return [json.loads(body)["task_id"] for (body,) in run_sql(db, "SELECT body FROM outbox ORDER BY at")]
+
+
+def tentatively(api, id):
+    return api.post(f"{REPLIES}/admit?tentative=true", json=refund(id)).json()["grant"]
+
+
+def test_no_dispatcher_learns_of_a_tentative_grant_until_it_is_confirmed(start, database_url, clock):
+    api = start(database_url, clock=clock, **live_contract(), outputs={"actions": "actions"})
+    late = tentatively(api, "late")
+    clock.advance(900)
+    grants = {id: tentatively(api, id) for id in ("came", "lost", "used")}
+    assert (listed(api, state="open"), published(api)) == ([], [])
+    assert api.post(f"/v1/grants/{grants['used']}/redeem").status_code == 200
+
+    confirmed = [grants["came"], grants["came"], grants["used"], late, "g_0", "\0"]
+    assert [api.post(f"{REPLIES}/confirmations", json=confirmed).json()["accepted"] for _ in range(2)] == [1, 0]
+
+    assert (listed(api, state="open"), published(api)) == (["came"], ["came"])
+    assert listed(api, state="tentative") == ["lost"]
+
+
+def test_a_plain_question_confirms_a_grant_and_a_tentative_one_takes_none_back(start):
+    api = start(**live_contract(), outputs={"actions": "actions"})
+    grant = tentatively(api, "1")
+    assert (tentatively(api, "1"), listed(api, state="open")) == (grant, [])
+
+    assert admit(api, refund("1"))["grant"] == tentatively(api, "1") == grant
+
+    assert (listed(api, state="open"), published(api)) == (["1"], ["1"])
+
+
+def test_a_misspelt_wish_for_a_tentative_grant_gets_no_grant(start):
+    api = start(**live_contract())
+
+    assert api.post(f"{REPLIES}/admit?tentative=yes", json=refund("1")).status_code == 400
+    assert [api.post(f"{REPLIES}/confirmations", json=body).status_code for body in ({}, [1])] == [400, 400]
+    assert listed(api) == []
