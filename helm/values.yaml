@@ -7,12 +7,23 @@ image:
   pullSecrets: []
 
 # One for each rollout, by file name: --set-file 'contracts.support\.yaml=support.yaml'.
-# A change is picked up without a restart. With none, an example is served that stays in shadow.
+# A change is picked up without a restart.
 contracts: {}
+# With no contracts, serve an example that stays in shadow. Turn it off if all rollouts come by `greenroom apply`.
+example: true
 # What the contracts name beside them: suites, instructions, a small Python agent. Together they may hold 1 MiB.
 # A name may have folders: --set-file 'files.prompts/v1\.md=prompts/v1.md'. Then a new name replaces the pods.
 # An agent's changed code is loaded when its contract changes or its pod restarts, so give it a new version with each change.
 files: {}
+
+# The code and files of the rollouts that come by `greenroom apply`. Only the workers get them.
+rollouts:
+  # FOLDER/NAME has those of the rollout NAME. Give `files` or `volume`, or put the folder into your image.
+  folder: /etc/greenroom/rollouts
+  # Up to 1 MiB: --set-file 'rollouts.files.billing/agent\.py=agent.py'. Any change replaces the workers.
+  files: {}
+  # The source of any volume that all workers can read, as in {persistentVolumeClaim: {claimName: rollouts}}.
+  volume: {}
 
 database:
   # A Secret that you make, with a postgresql:// URL.
@@ -31,25 +42,52 @@ kafka:
   caSecretName: ""
   # A Secret with tls.crt and tls.key, for brokers that want a client certificate.
   certSecretName: ""
-  # SCRAM-SHA-256, SCRAM-SHA-512 or PLAIN, and a Secret with username and password.
+  # SCRAM-SHA-256, SCRAM-SHA-512, PLAIN or OAUTHBEARER.
   sasl: ""
+  # A Secret with username and password. For OAUTHBEARER, they are the client's id and secret.
   loginSecretName: ""
+  # For OAUTHBEARER, give one of url, serviceAccountAudience and tokenSecretName.
+  oauth:
+    # The token endpoint, the scopes to ask it for, and a Secret with its ca.crt. It needs loginSecretName.
+    url: ""
+    scope: ""
+    caSecretName: ""
+    # Log in with a token of the pod's service account, for this audience.
+    serviceAccountAudience: ""
+    # A Secret with token, which something else renews.
+    tokenSecretName: ""
+    # What to send with the token, as in {logicalCluster: lkc-abc123}.
+    extensions: {}
+  # For Avro, Protobuf and JSON Schema.
   schemaRegistry: ""
 
 oidc:
   issuer: ""
+  # A Secret with ca.crt, in place of the system's authorities.
+  caSecretName: ""
+  # Turns the console's own login on. Register PUBLIC_URL/login/callback at the issuer.
+  clientId: ""
+  # A Secret with clientSecret. A public client needs none.
+  clientSecretName: ""
+  # What a login asks for, as in "email groups offline_access". By default email, profile and groups, if offered.
+  scopes: ""
+  # The audience that bearer tokens must name. By default, clientId.
   audience: ""
-  # Each group's role, as in {support-leads: operator}.
+  # Each group's role or list of roles, as in {staff: viewer, billing-leads: operator@billing+refunds}.
   roles: {}
   # The claim that lists the groups. For Entra's app roles, roles.
   groupsClaim: ""
+
+# Where browsers reach the console, for its login. By default https:// and the ingress's host, or else localhost.
+publicUrl: ""
 
 # Where traces and metrics go, by OTLP over HTTP.
 otlpEndpoint: ""
 logFormat: json
 
 # For api, worker, controller and migration, such as the secrets that `notify` names, and the variables in
-# docs/reference/commands.md that have no value of their own here. Each also has `env` and `envFrom` of its own.
+# docs/reference/commands.md that have no value of their own here. Each of them, and the dispatcher, also takes its own
+# `env`, `envFrom`, `annotations`, `nodeSelector`, `tolerations`, `affinity` and `serviceAccountName`.
 env: []
 envFrom: []
 
@@ -79,8 +117,10 @@ dispatcher:
   replicas: 1
   # GREENROOM_TOKEN and the credentials for writes. No other pod gets this Secret.
   secretName: greenroom-dispatcher
-  # The dispatcher's file. `greenroom` defaults to this release's API.
+  # The dispatcher's file, with `rollouts`, `tools` and `concurrency`. `greenroom` defaults to this release's API.
   config: {}
+  # To finish the grants in hand: the sum of one grant's timeouts, plus 50. This allows for three steps of 20 seconds.
+  terminationGracePeriodSeconds: 120
   resources:
     requests: {cpu: 50m, memory: 192Mi}
     limits: {memory: 512Mi}
@@ -118,3 +158,5 @@ networkPolicy:
   enabled: true
   # Where those pods are. By default, in the release's namespace.
   agentNamespaces: []
+  # If any are listed, only their pods can reach the metrics port. It takes no token, and names every team's rollouts.
+  metricsNamespaces: []

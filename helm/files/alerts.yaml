@@ -7,7 +7,10 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.version }} of {{ $labels.rollout }} is halted, and people do its tasks."}
       - alert: GreenroomControllerStalled
-        expr: min by (rollout) (greenroom_step_age_seconds) > 120 or absent(greenroom_step_age_seconds)
+        # Replicas that answer, and have no rollout yet, have nothing to step.
+        expr: >-
+          min by (rollout) (greenroom_step_age_seconds) > 120
+          or absent(greenroom_step_age_seconds) unless on () (greenroom_ready and on () absent(greenroom_contract_refused))
         for: 3m
         labels: {severity: critical}
         annotations: {summary: "No controller steps the ladder, so a segment that gets worse is not moved down."}

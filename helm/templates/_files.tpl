@@ -1,7 +1,8 @@
 {{/* The contracts, and the files beside them. */}}
 
 {{- define "greenroom.contracts" -}}
-{{ .Values.contracts | default (dict "example.yaml" (.Files.Get "files/example.yaml")) | toYaml }}
+{{- $example := dict "example.yaml" (.Files.Get "files/example.yaml") -}}
+{{ .Values.contracts | default (ternary $example dict (dig "example" true .Values.AsMap)) | toYaml }}
 {{- end }}
 
 {{- define "greenroom.files" -}}
@@ -13,22 +14,34 @@
 {{ ternary (printf "%s.%s" (sha256sum . | trunc 12) (base .)) . (contains "/" .) }}
 {{- end }}
 
+{{/* A ConfigMap's data, from texts by their paths. */}}
+{{- define "greenroom.data" -}}
+{{- $data := dict }}
+{{- range $path, $text := . }}
+{{- $_ := set $data (include "greenroom.key" $path) $text }}
+{{- end }}
+{{- toYaml $data }}
+{{- end }}
+
+{{/* What puts those back at their paths. Only where there are folders, since a pod is replaced when this list changes. */}}
+{{- define "greenroom.items" -}}
+{{- if keys . | join "" | contains "/" }}
+items:
+  {{- range $path, $_ := . }}
+  - {key: {{ include "greenroom.key" $path | quote }}, path: {{ quote $path }}}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "greenroom.contractPaths" -}}
 {{- range $path, $_ := include "greenroom.contracts" . | fromYaml }}
 - /etc/greenroom/contracts/{{ $path }}
 {{- end }}
 {{- end }}
 
-{{/* It lists its items only where there are folders, since a pod is replaced when that list changes. */}}
 {{- define "greenroom.contractsVolume" -}}
-{{- $paths := include "greenroom.files" . | fromYaml | keys | sortAlpha -}}
 - name: contracts
   configMap:
     name: {{ include "greenroom.contractsName" . }}
-    {{- if join "" $paths | contains "/" }}
-    items:
-      {{- range $paths }}
-      - {key: {{ include "greenroom.key" . | quote }}, path: {{ quote . }}}
-      {{- end }}
-    {{- end }}
+    {{- include "greenroom.items" (include "greenroom.files" . | fromYaml) | indent 4 }}
 {{- end }}

@@ -14,7 +14,7 @@ securityContext:
 {{- with $root.Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-{{- with pick $own "nodeSelector" "tolerations" "affinity" }}
+{{- with pick $own "nodeSelector" "tolerations" "affinity" "serviceAccountName" }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}
@@ -34,4 +34,28 @@ securityContext:
 {{- define "greenroom.fromSecret" -}}
 - name: {{ index . 0 }}
   valueFrom: {secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 | quote }}}}
+{{- end }}
+
+{{/* Takes values by the names of their variables, and leaves out those that are empty. */}}
+{{- define "greenroom.envIfSet" -}}
+{{- range $name, $value := . }}
+{{- with $value }}
+- {name: {{ $name }}, value: {{ quote . }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Where a process listens, and what it tells of itself. Takes the chart's root. */}}
+{{- define "greenroom.processEnv" }}
+- {name: GREENROOM_HOST, value: {{ quote .Values.host }}}
+- {name: GREENROOM_METRICS_PORT, value: {{ quote .Values.ports.metrics }}}
+- {name: GREENROOM_LOG_FORMAT, value: {{ .Values.logFormat }}}
+{{- include "greenroom.envIfSet" (dict "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.otlpEndpoint) }}
+{{- end }}
+
+{{/* Takes the name of the port that answers them. */}}
+{{- define "greenroom.probes" -}}
+startupProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 2, failureThreshold: 90}
+livenessProbe: {httpGet: {path: /healthz, port: {{ . }}}, timeoutSeconds: 5, failureThreshold: 6}
+readinessProbe: {httpGet: {path: /readyz, port: {{ . }}}, periodSeconds: 5, timeoutSeconds: 8}
 {{- end }}

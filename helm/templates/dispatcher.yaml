@@ -29,14 +29,13 @@ spec:
       annotations: {{ merge (dict "checksum/config" (sha256sum $config)) ($own.annotations | default dict) | toJson }}
     spec:
       {{- include "greenroom.pod" (list . $own) | nindent 6 }}
-      # Long enough to finish the grants in hand.
-      terminationGracePeriodSeconds: 120
+      terminationGracePeriodSeconds: {{ $own.terminationGracePeriodSeconds | default 120 }}
       containers:
         - name: dispatcher
           {{- include "greenroom.container" (list . $own) | nindent 10 }}
           args: [dispatch, /etc/greenroom/dispatcher/dispatch.yaml]
           env:
-            - {name: GREENROOM_LOG_FORMAT, value: {{ .Values.logFormat }}}
+            {{- include "greenroom.processEnv" . | indent 12 }}
             {{- include "greenroom.kafkaEnv" $kafka | indent 12 }}
             {{- range $own.env }}
             - {{ toJson . }}
@@ -46,6 +45,9 @@ spec:
             {{- range $own.envFrom }}
             - {{ toJson . }}
             {{- end }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.ports.metrics }}}
+          {{- include "greenroom.probes" "metrics" | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/greenroom/dispatcher, readOnly: true}
             - {name: scratch, mountPath: /tmp}

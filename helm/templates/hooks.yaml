@@ -1,8 +1,13 @@
 {{- /*
 Before a rollback, the migration finds out whether the older release can use the database, and stops the rollback if not.
 After one, `revert` is for an upgrade that failed halfway: a new pod stored its contract, and the old pods' files never changed.
+It is for the release's own contracts. What was applied to other rollouts is no part of a release, and stays.
 */}}
-{{- range $job, $hooks := dict "migration" "pre-install,pre-upgrade,pre-rollback" "revert" "post-rollback" }}
+{{- $jobs := dict "migration" "pre-install,pre-upgrade,pre-rollback" }}
+{{- if include "greenroom.contractPaths" . }}
+{{- $_ := set $jobs "revert" "post-rollback" }}
+{{- end }}
+{{- range $job, $hooks := $jobs }}
 {{- $own := $.Values.migration }}
 {{- $kafka := pick $.Values.kafka "caSecretName" }}
 ---

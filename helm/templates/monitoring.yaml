@@ -35,6 +35,15 @@ metadata:
   name: {{ $name }}
   labels: {{ toJson $labels }}
 spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- if .Values.dispatcher.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $name }}-dispatcher
+  labels: {{ toJson $labels }}
+spec: {{- .Files.Get "files/dispatcher-alerts.yaml" | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---

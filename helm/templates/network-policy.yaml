@@ -22,4 +22,26 @@ spec:
       ports:
         - {protocol: TCP, port: {{ $.Values.ports.gateway }}}
 {{- end }}
+{{- with .Values.networkPolicy.metricsNamespaces }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "greenroom.name" $ }}-metrics
+  labels: {{- include "greenroom.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "greenroom.selector" $ | nindent 6 }}
+  policyTypes: [Ingress]
+  # The dispatcher's probes are on the metrics port too. No policy keeps a pod's own node from it.
+  ingress:
+    - ports:
+        - {protocol: TCP, port: {{ $.Values.ports.http }}}
+        - {protocol: TCP, port: {{ $.Values.ports.gateway }}}
+    - from:
+        - namespaceSelector:
+            matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+      ports:
+        - {protocol: TCP, port: {{ $.Values.ports.metrics }}}
+{{- end }}
 {{- end }}

@@ -38,32 +38,19 @@ spec:
             - --role={{ $role }}
             {{- include "greenroom.contractPaths" $ | indent 12 }}
           env:
-            - {name: GREENROOM_HOST, value: {{ quote $.Values.host }}}
+            {{- include "greenroom.processEnv" $ | indent 12 }}
             - {name: GREENROOM_PORT, value: {{ quote $ports.http }}}
-            - {name: GREENROOM_METRICS_PORT, value: {{ quote $ports.metrics }}}
-            - {name: GREENROOM_LOG_FORMAT, value: {{ $.Values.logFormat }}}
             {{- include "greenroom.databaseEnv" $.Values.database | indent 12 }}
-            {{- with $.Values.otlpEndpoint }}
-            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
-            {{- end }}
             {{- include "greenroom.kafkaEnv" $.Values.kafka | indent 12 }}
             {{- if eq $role "api" }}
             {{- include "greenroom.fromSecret" (list "GREENROOM_ADMIN_TOKEN" $.Values.adminToken.secretName $.Values.adminToken.key) | nindent 12 }}
-            {{- if $.Values.oidc.issuer }}
-            - {name: GREENROOM_OIDC_ISSUER, value: {{ quote $.Values.oidc.issuer }}}
-            - {name: GREENROOM_OIDC_AUDIENCE, value: {{ quote $.Values.oidc.audience }}}
-            - {name: GREENROOM_OIDC_ROLES, value: {{ toJson $.Values.oidc.roles | quote }}}
-            {{- with $.Values.oidc.groupsClaim }}
-            - {name: GREENROOM_OIDC_GROUPS_CLAIM, value: {{ quote . }}}
-            {{- end }}
-            {{- end }}
+            {{- include "greenroom.oidcEnv" $ | indent 12 }}
             {{- else if eq $role "worker" }}
             # Only this pod knows the tokens that it gave out, so agents come back to its own address.
             - {name: GREENROOM_GATEWAY_HOST, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: GREENROOM_GATEWAY_PORT, value: {{ quote $ports.gateway }}}
-            {{- with $.Values.kafka.schemaRegistry }}
-            - {name: GREENROOM_SCHEMA_REGISTRY, value: {{ quote . }}}
-            {{- end }}
+            - {name: GREENROOM_ROLLOUTS_FOLDER, value: {{ include "greenroom.rolloutsFolder" $ }}}
+            {{- include "greenroom.envIfSet" (dict "GREENROOM_SCHEMA_REGISTRY" $.Values.kafka.schemaRegistry) | indent 12 }}
             {{- end }}
             {{- range concat $.Values.env ($own.env | default list) }}
             - {{ toJson . }}
@@ -75,9 +62,7 @@ spec:
             {{- if eq $role "worker" }}
             - {name: gateway, containerPort: {{ $ports.gateway }}}
             {{- end }}
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 90}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 8}
+          {{- include "greenroom.probes" "http" | nindent 10 }}
           {{- if eq $role "api" }}
           # Requests keep coming until every proxy has heard that the pod is going.
           lifecycle: {preStop: {sleep: {seconds: 5}}}
@@ -87,9 +72,19 @@ spec:
             - {name: scratch, mountPath: /tmp}
             {{- include "greenroom.databaseMounts" $.Values.database | indent 12 }}
             {{- include "greenroom.kafkaMounts" $.Values.kafka | indent 12 }}
+            {{- if eq $role "api" }}
+            {{- include "greenroom.oidcMounts" $ | indent 12 }}
+            {{- else if eq $role "worker" }}
+            {{- include "greenroom.rolloutsMounts" $ | indent 12 }}
+            {{- end }}
       volumes:
         {{- include "greenroom.contractsVolume" $ | nindent 8 }}
         - {name: scratch, emptyDir: {sizeLimit: 1Gi}}
         {{- include "greenroom.databaseVolumes" $.Values.database | indent 8 }}
         {{- include "greenroom.kafkaVolumes" $.Values.kafka | indent 8 }}
+        {{- if eq $role "api" }}
+        {{- include "greenroom.oidcVolumes" $ | indent 8 }}
+        {{- else if eq $role "worker" }}
+        {{- include "greenroom.rolloutsVolumes" $ | indent 8 }}
+        {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- range $role := list "api" "worker" "controller" }}
+{{- range $role := compact (list "api" "worker" "controller" (and .Values.dispatcher.enabled "dispatcher")) }}
 {{- $name := printf "%s-%s" (include "greenroom.name" $) $role }}
 {{- $scaling := (get $.Values $role).autoscaling }}
 {{- if ($scaling).enabled }}

@@ -1,11 +1,9 @@
-"""The chart on a real API server. The test stands in for the kubelet, and runs each container as a process here."""
+"""The chart on a real API server, with the commands that it renders running as processes here."""
 
-import base64
 import json
 import shutil
-from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import mkdtemp
+import ssl
+from urllib.parse import parse_qs
 
 import httpx2
 import pytest
@@ -16,26 +14,30 @@ from shadow.agents.pool import SHARED_WORKERS
 from shadow.settings import AgentSettings
 from tests.conftest import running
 from tests.samples.refunds import live_contract, refund
-from tests.samples.traffic import CONTRACT
-from tests.servers.greenroom import PROGRAM, TOKEN, eventually
+from tests.samples.traffic import CONTRACT, write_contract
+from tests.servers.greenroom import TOKEN, eventually, run
 from tests.servers.kafka import PASSWORD, USER
+from tests.servers.kubelet import ADDRESSES, Kubelet
 from tests.servers.kubernetes import Etcd, Kubernetes
+from tests.servers.monitoring import Prometheus
+from tests.servers.openid_provider import CLIENT_SECRET, OpenIdProvider
 from tests.servers.postgres import SecurePostgres
 from tests.servers.server import HOST, ROOT, free_port
+from tests.servers.token_issuer import AUDIENCE, CLIENT, SCOPE, SECRET, TokenIssuer
 
-CHART, SPACE = ROOT / "helm", "support"
-CORE, APPS, JOBS = (f"{api}/namespaces/{SPACE}" for api in ("/api/v1", "/apis/apps/v1", "/apis/batch/v1"))
-ENTRYPOINT = json.loads((ROOT / "Dockerfile").read_text().partition("ENTRYPOINT")[2].splitlines()[0])
-#: Each pod gets an address of its own on loopback.
-ADDRESSES = {name: f"127.0.0.{n}" for n, name in enumerate(("api", "worker", "controller", "dispatcher"), 1)}
+CHART, SITE = ROOT / "helm", "greenroom.example.com"
+TEAMS_AGENT = """
+import json, pathlib
+
+def reply(task, tools):
+    return json.loads(pathlib.Path(__file__).with_name("answer.json").read_text())
+"""
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with running(Etcd()) as etcd, running(Kubernetes(etcd)) as cluster:
-        levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-        cluster.create("/api/v1/namespaces", SPACE, {"labels": levels})
-        cluster.create(f"{CORE}/serviceaccounts", "default")
+def cluster(kafka):
+    """The broker trusts the tokens of its service accounts."""
+    with running(Etcd()) as etcd, running(Kubernetes(etcd, kafka.signing_key)) as cluster:
         anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         for kind in ("ServiceMonitor", "PrometheusRule"):
             names, group = {"kind": kind, "plural": f"{kind.lower()}s"}, "monitoring.coreos.com"
@@ -53,118 +55,59 @@ def secure_postgres():
         yield server
 
 
-class Kubelet:
-    def __init__(self, cluster, spawn, folder):
-        self.cluster, self.spawn, self.folder, self.jobs = cluster, spawn, folder, []
+@pytest.fixture
+def kubelet(cluster, spawn, tmp_path):
+    return Kubelet(cluster, spawn, tmp_path)
 
-    def helm(self, *words):
-        """Runs the hook's job, for which Helm waits."""
-        helm, done = self.cluster.helm(*words, f"--namespace={SPACE}"), set()
 
-        def has_ended():
-            for job in self.cluster.get(f"{JOBS}/jobs")["items"]:
-                if job["metadata"]["uid"] not in done:
-                    done.add(job["metadata"]["uid"])
-                    assert self.start(job["spec"]["template"]).wait() == 0
-                    self._complete(job["metadata"]["name"])
-            return helm.poll() is not None
+@pytest.fixture
+def ports():
+    return {each: free_port() for each in ("http", "gateway", "metrics")}
 
-        eventually(has_ended)
-        said = helm.communicate()[0]
-        assert (helm.returncode, "PodSecurity" in said) == (0, False), said
 
-    def templates(self):
-        listed = [each["spec"]["template"] for each in self.cluster.get(f"{APPS}/deployments")["items"]]
-        return {each["spec"]["containers"][0]["name"]: each for each in listed}
+@pytest.fixture
+def given(tmp_path):
+    """Turns values into Helm's flag for them."""
 
-    def start(self, template):
-        """Only if the API server admits the pod."""
-        pod = {"metadata": {"generateName": "pod-"}, "spec": template["spec"]}
-        admitted = self.cluster.http.post(f"{CORE}/pods", json=pod)
-        assert admitted.status_code == 201, admitted.text
-        [container], root = template["spec"]["containers"], self.mount(template)
-        assert container["securityContext"]["readOnlyRootFilesystem"] and container["resources"]["limits"]
-        env = {}
-        for each in container.get("envFrom", ()):
-            env |= self._secret(each["secretRef"]["name"])
-        for each in container["env"]:
-            secret = each.get("valueFrom", {}).get("secretKeyRef")
-            address = ADDRESSES.get(container["name"])
-            value = self._secret(secret["name"])[secret["key"]] if secret else each.get("value", address)
-            env[each["name"]] = value.replace("/etc/", f"{root}/etc/").replace("0.0.0.0", address or "")
-        assert container["command"] == ENTRYPOINT and ENTRYPOINT[:-1] == ["tini", "--"]
-        args = [each.replace("/etc/", f"{root}/etc/") for each in container["args"]]
-        return self.spawn(PROGRAM, *args, **{"GREENROOM_TOKEN": "", "GREENROOM_STEP_EVERY": "0.25"} | env)
+    def given(values):
+        (file := tmp_path / "values.json").write_text(json.dumps(values, ensure_ascii=False))
+        return f"--values={file}"
 
-    def mount(self, template):
-        [container], volumes = template["spec"]["containers"], template["spec"].get("volumes", ())
-        root, named = self.folder / container["name"], {each["name"]: each for each in volumes}
-        for mount in container.get("volumeMounts", ()):
-            folder, volume = root / mount["mountPath"].lstrip("/"), named[mount["name"]]
-            folder.mkdir(parents=True, exist_ok=True)
-            files = self._secret(volume["secret"]["secretName"]) if "secret" in volume else {}
-            if "configMap" in volume:
-                files = self.cluster.get(f"{CORE}/configmaps/{volume['configMap']['name']}")["data"]
-                if items := volume["configMap"].get("items"):
-                    files = {each["path"]: files[each["key"]] for each in items}
-            if files:
-                self._project(folder, files)
-        return root
+    return given
 
-    def _project(self, folder, files):
-        """As the kubelet does: all files change at once, with the link `..data`, and the old ones are removed."""
-        data, new = folder / "..data", Path(mkdtemp(prefix="..", dir=folder))
-        for name, text in files.items():
-            (new / name).parent.mkdir(parents=True, exist_ok=True)
-            (new / name).write_text(text.replace("//greenroom:", f"//{HOST}:"))  # The Service's name.
-        old = data.resolve() if data.exists() else None
-        (folder / "..data_tmp").symlink_to(new.name)
-        (folder / "..data_tmp").replace(data)
-        for each in new.iterdir():
-            if not (folder / each.name).is_symlink():
-                (folder / each.name).symlink_to(f"..data/{each.name}")
-        if old:
-            shutil.rmtree(old)
 
-    def probe(self, template, kind):
-        [container] = template["spec"]["containers"]
-        asked, ports = container[kind]["httpGet"], {each["name"]: each["containerPort"] for each in container["ports"]}
-        try:
-            url = f"http://{ADDRESSES[container['name']]}:{ports[asked['port']]}{asked['path']}"
-            return httpx2.get(url, trust_env=False).status_code == 200
-        except httpx2.TransportError:
-            return False
+class Ingress(httpx2.HTTPTransport):
+    """Hands what is asked of the site to the API, without TLS."""
 
-    def _secret(self, name):
-        data = self.cluster.get(f"{CORE}/secrets/{name}")["data"]
-        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+    def __init__(self, port):
+        super().__init__()
+        self._api = {"scheme": "http", "host": ADDRESSES["api"], "port": port}
 
-    def _complete(self, name):
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
-        status = {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}
-        merge = {"Content-Type": "application/merge-patch+json"}
-        self.cluster.http.patch(f"{JOBS}/jobs/{name}/status", json={"status": status}, headers=merge).raise_for_status()
-        self.jobs.append(name)
+    def handle_request(self, request):
+        url = request.url.copy_with(**self._api)
+        return super().handle_request(httpx2.Request(request.method, url, headers=request.headers))
+
+
+def rendered(cluster, *words):
+    helm = cluster.helm("template", "greenroom", *words)
+    said = helm.communicate()[0]
+    assert helm.returncode == 0, said
+    return {(each["kind"], each["metadata"]["name"]): each for each in YAML(typ="safe").load_all(said) if each}
 
 
 def test_it_installs_upgrades_and_rolls_back_and_what_it_renders_does_the_work(
-    cluster, kafka, secure_postgres, spawn, desk, tmp_path
+    kubelet, kafka, secure_postgres, desk, ports, given
 ):
-    for name, data in {
+    secrets = {
         "greenroom-database": {"url": f"{secure_postgres.create_database()}?sslmode=verify-full"},
         "database-ca": {"ca.crt": secure_postgres.ca},
         "greenroom-admin": {"token": TOKEN},
         "greenroom-dispatcher": {"GREENROOM_TOKEN": TOKEN, "DESK_KEY": "may-write"},
         "kafka-login": {"username": USER, "password": PASSWORD},
         "kafka-ca": {"ca.crt": kafka.ca.read_text()},
-    }.items():
-        cluster.create(f"{CORE}/secrets", name, stringData=data)
-    name, topic, ports = (
-        f"charted-{free_port()}",
-        kafka.create_topic(),
-        {each: free_port() for each in ("http", "gateway", "metrics")},
-    )
+    }
+    kubelet.add_secrets(secrets)
+    name, topic = f"charted-{free_port()}", kafka.create_topic()
     agent = {"kind": "python", "call": "desk.agent:reply", "version": "v1"}
     contract = CONTRACT | live_contract() | {"name": name, "agent": agent, "inputs": {"tasks": {"topic": topic}}}
     tool = {"url": desk.url, "headers": {"Authorization": "Bearer ${DESK_KEY}"}}
@@ -185,26 +128,29 @@ def test_it_installs_upgrades_and_rolls_back_and_what_it_renders_does_the_work(
         "dispatcher": {"enabled": True, "config": {"rollouts": [name], "tools": {"refund": tool}}},
         "ports": ports,
         "worker": {"autoscaling": {"enabled": True}},
-        "ingress": {"enabled": True, "host": "greenroom.example.com", "tlsSecretName": "tls"},
+        "ingress": {"enabled": True, "host": SITE, "tlsSecretName": "tls"},
         "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True},
     }
-    (file := tmp_path / "values.json").write_text(json.dumps(values, ensure_ascii=False))
-    kubelet = Kubelet(cluster, spawn, tmp_path)
 
-    kubelet.helm("install", "greenroom", CHART, f"--values={file}")
+    kubelet.helm("install", "greenroom", CHART, given(values))
 
     templates = kubelet.templates()
     processes = [kubelet.start(each) for each in templates.values()]
     roles = [templates[role] for role in ("api", "worker", "controller")]
-    for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
-        eventually(lambda kind=kind: all(kubelet.probe(each, kind) for each in roles))
+    kubelet.await_probes(templates.values())
     kafka.produce(topic, [{"id": "1"}])
     assert eventually(lambda: desk.requests)[0].headers["Authorization"] == "Bearer may-write"
     assert not any("greenroom-dispatcher" in json.dumps(each) for each in roles)
     assert "greenroom-database" not in json.dumps(templates["dispatcher"])
-    metrics = httpx2.get(f"http://{ADDRESSES['worker']}:{ports['metrics']}/metrics", trust_env=False)
-    assert "greenroom_ready 1.0" in metrics.text
-    [policy] = cluster.get(f"/apis/networking.k8s.io/v1/namespaces/{SPACE}/networkpolicies")["items"]
+    scraped = kubelet.cluster.get(f"{kubelet.core}/services/greenroom-metrics")["spec"]
+    for role, gauge in {"worker": "greenroom_ready", "dispatcher": "greenroom_dispatch_ready"}.items():
+        [container], [port] = templates[role]["spec"]["containers"], scraped["ports"]
+        [number] = [each["containerPort"] for each in container["ports"] if each["name"] == port["targetPort"]]
+        assert scraped["selector"].items() <= templates[role]["metadata"]["labels"].items()
+        assert f"{gauge} 1.0" in httpx2.get(f"http://{ADDRESSES[role]}:{number}/metrics", trust_env=False).text
+    rules = kubelet.listed("monitoring.coreos.com", "prometheusrules").values()
+    assert [each["spec"]["groups"][0]["name"] for each in rules] == ["greenroom", "greenroom-dispatcher"]
+    [policy] = kubelet.listed("networking.k8s.io", "networkpolicies").values()
     [rule], [labels] = (
         policy["spec"]["egress"],
         [each["podSelector"]["matchLabels"] for each in policy["spec"]["egress"][0]["to"]],
@@ -221,9 +167,8 @@ def test_it_installs_upgrades_and_rolls_back_and_what_it_renders_does_the_work(
         url = f"http://{HOST}:{ports['http']}/v1/rollouts/{name}/audit?event=revised"
         return lambda: httpx2.get(url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False).json()
 
-    changed = contract | {"outcome_window": "5d"}
-    file.write_text(json.dumps(values | {"contracts": {"replies.yaml": json.dumps(changed)}}, ensure_ascii=False))
-    kubelet.helm("upgrade", "greenroom", CHART, f"--values={file}")
+    changed = {"contracts": {"replies.yaml": json.dumps(contract | {"outcome_window": "5d"})}}
+    kubelet.helm("upgrade", "greenroom", CHART, given(values | changed))
     eventually(revisions(remounted=roles), lambda events: len(events) == 2)
     kubelet.helm("rollback", "greenroom")
     # The hook does not wait for any pod's files to change.
@@ -235,15 +180,195 @@ def test_it_installs_upgrades_and_rolls_back_and_what_it_renders_does_the_work(
     assert kubelet.jobs == ["greenroom-migration"] * 3 + ["greenroom-revert"]
 
 
+def test_a_team_applies_its_rollout_to_a_release_with_no_contract_and_a_rollback_leaves_it_alone(
+    kubelet, kafka, postgres_url, desk, ports, given, tmp_path
+):
+    kubelet.add_secrets({"greenroom-database": {"url": postgres_url}, "greenroom-admin": {"token": TOKEN}})
+    kubelet.add_secrets({"kafka-ca": {"ca.crt": kafka.ca.read_text()}})
+    kubelet.cluster.create(f"{kubelet.core}/serviceaccounts", "dispatcher")
+    name, tasks, grants = f"billing-{free_port()}", kafka.create_topic(), kafka.create_topic()
+    answer = {"actions": refund("1")["decision"]["actions"]}
+    files = {f"{name}/agent.py": TEAMS_AGENT, f"{name}/answer.json": json.dumps(answer)}
+    oauth = {"serviceAccountAudience": AUDIENCE, "extensions": {"cluster": "a", "pools": "b,c"}}
+    config = {"rollouts": [name], "topic": grants, "concurrency": 3, "tools": {"refund": {"url": desk.url}}}
+    values = {
+        "example": False,
+        "rollouts": {"files": files},
+        "kafka": {"brokers": kafka.oauth_address, "caSecretName": "kafka-ca", "sasl": "OAUTHBEARER", "oauth": oauth},
+        "dispatcher": {"enabled": True, "config": config, "serviceAccountName": "dispatcher"},
+        "networkPolicy": {"metricsNamespaces": ["monitoring"]},
+        "ports": ports,
+    }
+
+    def ask(token, *words):
+        done = run(*words, cwd=tmp_path, GREENROOM_URL=f"http://{HOST}:{ports['http']}", GREENROOM_TOKEN=token)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    kubelet.helm("install", "greenroom", CHART, given(values))
+
+    templates = kubelet.templates()
+    roles = [templates[role] for role in ("api", "worker", "controller")]
+    processes = [kubelet.start(each) for each in roles]
+    kubelet.await_probes(roles)
+    agent = {"kind": "python", "call": "agent:reply", "version": "v1"}
+    terms = live_contract() | {"name": name, "agent": agent, "inputs": {"tasks": {"topic": tasks}}}
+    contract = write_contract(tmp_path, **terms, outputs={"actions": grants})
+    team = ask(TOKEN, "token", "add", "team", "--role=operator", "--rollout", name)
+    (tmp_path / "allowance.yaml").write_text(ask(team, "allowance", "of", contract))
+    ask(TOKEN, "allowance", "set", "allowance.yaml")
+    assert "is a new rollout" in ask(team, "apply", contract)
+    token = ask(TOKEN, "token", "add", "dispatcher", "--role=dispatcher", "--rollout", name)
+    kubelet.add_secrets({"greenroom-dispatcher": {"GREENROOM_TOKEN": token}})
+    processes.append(kubelet.start(templates["dispatcher"]))
+    kubelet.await_probes([templates["dispatcher"]])
+    kafka.produce(tasks, [{"id": "1"}])
+    eventually(lambda: [each.json for each in desk.requests] == [{"amount": 5}])
+    assert "3 at once" in (tmp_path / "log").read_text()
+
+    rules = kubelet.listed("networking.k8s.io", "networkpolicies")["greenroom-metrics"]["spec"]["ingress"]
+    limited = {port["port"]: "from" in rule for rule in rules for port in rule["ports"]}
+    assert limited == {ports["http"]: False, ports["gateway"]: False, ports["metrics"]: True}
+
+    kubelet.helm("upgrade", "greenroom", CHART, given(values | {"rollouts": {"files": files | {"other/a.py": ""}}}))
+    assert [role for role, each in kubelet.templates().items() if each != templates[role]] == ["worker"]
+    changed = write_contract(tmp_path, **terms, outputs={"actions": grants}, outcome_window="5d")
+    assert "Revision 2" in ask(team, "apply", changed)
+    kubelet.helm("rollback", "greenroom")
+    assert kubelet.templates() == templates
+    assert "already, as revision 2" in ask(team, "diff", changed)
+
+    for process in processes:
+        process.terminate()
+    assert [process.wait(45) for process in processes] == [0] * 4
+    assert kubelet.jobs == ["greenroom-migration"] * 3
+
+
+def test_a_person_logs_in_at_the_ingress_and_sees_only_the_rollouts_of_their_group(kubelet, ports, given, tmp_path):
+    callback = f"https://{SITE}/login/callback"
+    with running(OpenIdProvider(callback)) as provider:
+        provider.knows(maria=["billing-leads"])
+        secrets = {
+            "greenroom-database": {"url": str(tmp_path / "greenroom.db")},
+            "greenroom-admin": {"token": TOKEN},
+            "oidc-ca": {"ca.crt": provider.ca.read_text()},
+            "oidc-client": {"clientSecret": CLIENT_SECRET},
+        }
+        kubelet.add_secrets(secrets)
+        oidc = {
+            "issuer": provider.url,
+            "caSecretName": "oidc-ca",
+            "clientId": "greenroom",
+            "clientSecretName": "oidc-client",
+            "scopes": "groups",
+            "roles": {"billing-leads": ["operator@billing+refunds", "viewer@returns"], "staff": "viewer"},
+        }
+        names = "billing", "returns", "support"
+        contracts = {f"{name}.yaml": json.dumps(CONTRACT | {"name": name}) for name in names}
+        values = {"contracts": contracts, "oidc": oidc, "ingress": {"enabled": True, "host": SITE}, "ports": ports}
+
+        assert callback in kubelet.helm("install", "greenroom", CHART, given(values))
+
+        templates = kubelet.templates()
+        assert [role for role, each in templates.items() if "oidc-client" in json.dumps(each)] == ["api"]
+        kubelet.start(templates["api"])
+        kubelet.await_probes([templates["api"]])
+        trust, site = ssl.create_default_context(cafile=provider.ca), {f"https://{SITE}": Ingress(ports["http"])}
+        with httpx2.Client(verify=trust, mounts=site, follow_redirects=True, trust_env=False) as browser:
+            form = browser.get(f"https://{SITE}/login/start")
+            assert parse_qs(form.history[-1].url.query.decode())["scope"] == ["openid groups"]
+            browser.post(form.url, data={"name": "maria"})
+            pages = [browser.get(f"https://{SITE}/rollouts/{name}").status_code for name in names]
+    assert pages == [200, 200, 404]
+
+
+@pytest.mark.parametrize("source", ["url", "tokenSecretName"])
+def test_a_worker_logs_in_to_kafka_with_a_token_from_an_endpoint_or_a_secret(
+    kubelet, kafka, ports, given, tmp_path, source
+):
+    secrets = {
+        "greenroom-database": {"url": str(tmp_path / "greenroom.db")},
+        "ca": {"ca.crt": kafka.ca.read_text()},
+        "client": {"username": CLIENT, "password": SECRET},
+        "token": {"token": kafka.signing_key.token()},
+    }
+    kubelet.add_secrets(secrets)
+    name, topic = f"charted-{free_port()}", kafka.create_topic()
+    contract = CONTRACT | {"name": name, "inputs": {"tasks": {"topic": topic}}}
+    with TokenIssuer(kafka.signing_key, authority=kafka.authority) as issuer:
+        login = {
+            "url": {"loginSecretName": "client", "oauth": {"url": issuer.url, "scope": SCOPE, "caSecretName": "ca"}},
+            "tokenSecretName": {"oauth": {"tokenSecretName": "token"}},
+        }[source]
+        cluster = {"brokers": kafka.oauth_address, "caSecretName": "ca", "sasl": "OAUTHBEARER"} | login
+        values = {"contracts": {"replies.yaml": json.dumps(contract)}, "kafka": cluster, "ports": ports}
+
+        kubelet.helm("install", "greenroom", CHART, given(values))
+
+        kubelet.start(kubelet.templates()["worker"])
+        kafka.produce(topic, [{"id": "1"}])
+        eventually(lambda: kafka.lag(f"greenroom.{name}", topic) == 0)
+    assert [each["scope"] for each in issuer.requests] == [SCOPE] * (source == "url")
+
+
+def test_the_workers_get_any_volume_as_their_rollouts_folder(kubelet, given, tmp_path):
+    kubelet.add_secrets({"greenroom-database": {"url": str(tmp_path / "greenroom.db")}})
+    volume = {"persistentVolumeClaim": {"claimName": "teams"}}
+
+    kubelet.helm("install", "greenroom", CHART, given({"rollouts": {"folder": "/srv/teams", "volume": volume}}))
+
+    worker = kubelet.templates()["worker"]["spec"]
+    [container] = worker["containers"]
+    assert {"name": "rollouts", **volume} in worker["volumes"]
+    assert {"name": "rollouts", "mountPath": "/srv/teams", "readOnly": True} in container["volumeMounts"]
+    assert {"name": "GREENROOM_ROLLOUTS_FOLDER", "value": "/srv/teams"} in container["env"]
+
+
+def test_a_release_that_keeps_the_values_of_the_first_chart_gets_todays_defaults(cluster, given, tmp_path):
+    """`helm upgrade --reuse-values` puts the old chart's values in place of the new one's."""
+    reused = shutil.copytree(CHART, tmp_path / "helm")
+    shutil.copy(ROOT / "tests" / "released" / "chart-values.yaml", reused / "values.yaml")
+    values = {
+        "kafka": {"brokers": "kafka:9092", "sasl": "PLAIN", "loginSecretName": "login"},
+        "oidc": {"issuer": "https://id.example.com", "audience": "greenroom", "roles": {"leads": "operator"}},
+        "dispatcher": {"enabled": True, "config": {"rollouts": ["example"]}},
+        "worker": {"resources": {"limits": {"memory": "2Gi"}}},
+    }
+
+    objects = rendered(cluster, reused, given(values))
+
+    assert objects == rendered(cluster, CHART, given(values))
+    [api] = objects["Deployment", "greenroom-api"]["spec"]["template"]["spec"]["containers"]
+    assert api["args"] == ["serve", "--role=api", "/etc/greenroom/contracts/example.yaml"]
+
+
+def test_no_controller_is_missed_until_there_is_a_rollout_to_step_or_no_replica_answers(serve, tmp_path):
+    def is_stalled():
+        return "GreenroomControllerStalled" in [
+            each["labels"]["alertname"] for each in prometheus.get("alerts")["alerts"]
+        ]
+
+    with running(Prometheus(port := free_port())) as prometheus:
+        eventually(is_stalled)
+        api = serve("--role=api", f"--metrics-port={port}").ready()
+        eventually(lambda: not is_stalled())
+        api.post("rollouts/replies/apply", {"contract": json.dumps(CONTRACT)})
+        eventually(is_stalled)
+
+
 def test_a_worker_has_room_for_all_that_its_agent_may_use():
     limit = YAML(typ="safe").load(CHART / "values.yaml")["worker"]["resources"]["limits"]["memory"]
     processes, each = max(SHARED_WORKERS, 4), AgentSettings.model_fields["memory"].default
     assert TypeAdapter(ByteSize).validate_python(f"{limit}B") >= processes * each + 2**29
 
 
-def test_the_namespace_refuses_a_pod_that_is_not_restricted(cluster):
+def test_the_namespace_refuses_a_pod_that_is_not_restricted(kubelet):
     pod = {"metadata": {"name": "loose"}, "spec": {"containers": [{"name": "loose", "image": "greenroom"}]}}
-    assert "violates PodSecurity" in cluster.http.post(f"{CORE}/pods", json=pod).text
+    assert "violates PodSecurity" in kubelet.cluster.http.post(f"{kubelet.core}/pods", json=pod).text
+
+
+OAUTH = "kafka.sasl=OAUTHBEARER,kafka.oauth"
+LOGIN = "oidc.issuer=https://id.example.com,oidc.roles.staff=viewer,oidc.clientId=greenroom"
 
 
 @pytest.mark.parametrize(
@@ -252,10 +377,33 @@ def test_the_namespace_refuses_a_pod_that_is_not_restricted(cluster):
         ("wroker.replicas=2", "wroker"),
         ("kafka.brokers=kafka", "brokers"),
         ("ingress.enabled=true", "host"),
-        ("oidc.issuer=x", "audience"),
         (r"files.a/\.\./\.\./b=x", "a/../../b"),
+        ("kafka.sasl=PLAIN", "needs kafka.loginSecretName"),
+        ("kafka.oauth.scope=read", "need kafka.sasl=OAUTHBEARER"),
+        ("kafka.sasl=OAUTHBEARER", "exactly one of"),
+        (f"{OAUTH}.tokenSecretName=a,kafka.oauth.serviceAccountAudience=b", "exactly one of"),
+        (f"{OAUTH}.url=https://id.example.com", "needs kafka.loginSecretName"),
+        (f"{OAUTH}.url=http://id.example.com,kafka.loginSecretName=a", "oauth/url"),
+        (f"{OAUTH}.tokenSecretName=a,kafka.oauth.scope=read", "are for kafka.oauth.url"),
+        (f"{OAUTH}.tokenSecretName=a,kafka.oauth.extensions.pool-id=b", "pool-id"),
+        ("oidc.issuer=https://id.example.com,oidc.roles.staff=viewer", "oidc.clientId or oidc.audience"),
+        ("oidc.clientId=greenroom", "needs oidc.issuer"),
+        ("oidc.scopes=email", "set oidc.clientId"),
+        ("oidc.clientSecretName=a", "set oidc.clientId"),
+        (f"{LOGIN},oidc.roles.leads=admin", "roles/leads"),
+        (f"{LOGIN},oidc.roles.leads={{viewer,operator@}}", "roles/leads/1"),
+        (f"{LOGIN},publicUrl=http://{SITE}", "publicUrl"),
+        (f"{LOGIN},publicUrl=https://{SITE}/console", "one host with no path"),
+        (f"{LOGIN},ingress.enabled=true,ingress.host=*.example.com", "set publicUrl"),
+        (r"rollouts.files.agent\.py=x", "name it ROLLOUT/agent.py"),
+        ("rollouts.files.a/b=x,rollouts.volume.nfs.path=/", "keep one"),
+        ("rollouts.folder=rollouts", "rollouts/folder"),
+        ("dispatcher.config.concurrency=0", "concurrency"),
+        ("dispatcher.terminationGracePeriodSeconds=30", "terminationGracePeriodSeconds"),
+        ("networkPolicy.enabled=false,networkPolicy.metricsNamespaces={a}", "stays open"),
     ],
 )
-def test_the_schema_names_a_wrong_value(cluster, setting, cause):
+def test_a_wrong_value_is_named_before_anything_is_installed(cluster, setting, cause):
     helm = cluster.helm("template", CHART, f"--set={setting}")
-    assert (cause in helm.communicate()[0], helm.returncode) == (True, 1)
+    said = helm.communicate()[0]
+    assert (cause in said, helm.returncode) == (True, 1), said

@@ -10,6 +10,7 @@ import trustme
 from ruamel.yaml import YAML
 
 from tests.servers.server import HOST, INSTALLED, Server, free_port
+from tests.servers.token_issuer import ISSUER, SigningKey
 
 TOKEN = "only-for-these-tests"
 
@@ -30,10 +31,13 @@ class Etcd(Server):
 
 
 class Kubernetes(Server):
+    """It signs the tokens of its service accounts with `signing_key`."""
+
     name = "kubernetes"
 
-    def __init__(self, etcd: Etcd) -> None:
+    def __init__(self, etcd: Etcd, signing_key: SigningKey) -> None:
         super().__init__()
+        self._signing_key = signing_key
         self._etcd, self._authority, self.url = etcd, trustme.CA(), f"https://{HOST}:{self.port}"
         self._authority.configure_trust(trust := ssl.create_default_context())
         headers = {"Authorization": f"Bearer {TOKEN}"}
@@ -56,6 +60,7 @@ class Kubernetes(Server):
         issued.private_key_pem.write_to_path(self.folder / "key.pem")
         issued.cert_chain_pems[0].write_to_path(self.folder / "cert.pem")
         self._authority.cert_pem.write_to_path(self.folder / "ca.pem")
+        (self.folder / "signing.pem").write_bytes(self._signing_key.pem())
         (self.folder / "tokens.csv").write_text(f"{TOKEN},admin,admin,system:masters\n")
         settings = {
             "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": "ca.pem"}}],
@@ -76,9 +81,9 @@ class Kubernetes(Server):
             "tls-private-key-file": "key.pem",
             "token-auth-file": "tokens.csv",
             "authorization-mode": "RBAC",
-            "service-account-issuer": self.url,
-            "service-account-key-file": "key.pem",
-            "service-account-signing-key-file": "key.pem",
+            "service-account-issuer": ISSUER,
+            "service-account-key-file": "signing.pem",
+            "service-account-signing-key-file": "signing.pem",
             "service-cluster-ip-range": "10.96.0.0/24",
         }
         return [INSTALLED / "kube-apiserver", *(f"--{name}={value}" for name, value in flags.items())]

@@ -1,6 +1,7 @@
 """An OAuth token endpoint for the client-credentials grant, which signs real JWTs."""
 
 import base64
+import hashlib
 import json
 import ssl
 import threading
@@ -13,6 +14,7 @@ from urllib.parse import parse_qsl, unquote_plus
 import jwt
 import trustme
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from tests.servers.server import HOST
 
@@ -24,15 +26,21 @@ CLIENT, SECRET = "urn:greenroom", "only+for/these:tests%"
 class SigningKey:
     def __init__(self) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
+        # As Kubernetes names a key, so that an API server can sign with this one.
+        public = self._key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        self._id = base64.urlsafe_b64encode(hashlib.sha256(public).digest()).decode().rstrip("=")
+
+    def pem(self) -> bytes:
+        return self._key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
 
     def jwks(self) -> str:
         public = jwt.algorithms.ECAlgorithm.to_jwk(self._key.public_key(), as_dict=True)
-        return json.dumps({"keys": [public | {"kid": "only", "use": "sig", "alg": "ES256"}]})
+        return json.dumps({"keys": [public | {"kid": self._id, "use": "sig", "alg": "ES256"}]})
 
     def token(self, seconds: float = 3600, **claims: Any) -> str:
         now = time.time()
         usual = {"iss": ISSUER, "aud": AUDIENCE, "sub": CLIENT, "jti": uuid.uuid4().hex, "iat": int(now)}
-        return jwt.encode(usual | {"exp": int(now + seconds) + 1} | claims, self._key, "ES256", {"kid": "only"})
+        return jwt.encode(usual | {"exp": int(now + seconds) + 1} | claims, self._key, "ES256", {"kid": self._id})
 
 
 class TokenIssuer:
