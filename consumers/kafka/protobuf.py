@@ -37,7 +37,7 @@ class _Room(JsonRoom):
 _Convert = Callable[[Any, _Room, int], Any]
 
 
-class _Field(NamedTuple):
+class _FieldReader(NamedTuple):
     name: str
     #: Whether unset differs from zero. Without that, a zero is not even sent, and has to be put back.
     has_presence: bool
@@ -54,7 +54,7 @@ class ProtobufSchema:
             each.full_name: each for file in files for each in _with_nested(file.message_types_by_name.values())
         }
         self._widest = max((len(each.fields) for each in self._types.values()), default=0)
-        self._fields: dict[Descriptor, list[_Field]] = {}
+        self._fields: dict[Descriptor, list[_FieldReader]] = {}
         known, built_in = self._well_known(), set(filter(is_built_in, files))
         self._special = {name: known[name] for name in known.keys() & self._types if self._types[name].file in built_in}
 
@@ -99,7 +99,9 @@ class ProtobufSchema:
         kind, has_field = type(message).DESCRIPTOR, type(message).HasField
         room.charge(1, depth)
         if (fields := self._fields.get(kind)) is None:
-            fields = self._fields[kind] = [_Field(each.name, each.has_presence, self._of(each)) for each in kind.fields]
+            fields = self._fields[kind] = [
+                _FieldReader(each.name, each.has_presence, self._of(each)) for each in kind.fields
+            ]
         values = {}
         for name, has_presence, convert in fields:
             if not has_presence or has_field(message, name):
@@ -109,6 +111,8 @@ class ProtobufSchema:
 
     def _of(self, field: FieldDescriptor) -> _Convert:
         if (entry := field.message_type) and entry.GetOptions().map_entry:
+            if not field.is_repeated or set(entry.fields_by_number) != {1, 2}:
+                raise RecordError(f"it is not a valid Protobuf schema: the map {field.full_name} is malformed")
             return _map(self._of_one(entry.fields_by_number[2]))
         return _list(self._of_one(field)) if field.is_repeated else self._of_one(field)
 
@@ -209,16 +213,16 @@ def _decimal(message: Any, room: _Room, _: int) -> int | float | str:
 
 
 def _value(message: Any, room: _Room, depth: int) -> Any:
-    match which := message.WhichOneof("kind"):
+    match which := _fitting(message).WhichOneof("kind"):
         case None | "null_value":
             return None
         case "number_value":  # It has only doubles, and an id of 7 must not become "7.0".
             number = message.number_value
             return int(number) if number.is_integer() and abs(number) <= 2**53 else finite(number)
         case "struct_value":
-            return _map(_value)(message.struct_value.fields, room, depth)
+            return _map(_value)(_fitting(message.struct_value).fields, room, depth)
         case "list_value":
-            return _list(_value)(message.list_value.values, room, depth)
+            return _list(_value)(_fitting(message.list_value).values, room, depth)
     return getattr(message, which)
 
 

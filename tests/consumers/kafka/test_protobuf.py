@@ -218,9 +218,16 @@ def test_a_registry_that_gives_only_the_text_is_named(schemas, client, types):
 
 def test_a_schema_that_cannot_be_linked_is_named(schemas, client, types):
     user = base64.b64encode(types["User"].DESCRIPTOR.file.serialized_pb).decode()
-    for schema, cause in [(user, "no reference for types/plan.proto"), ("/w==", "corrupt"), ("?", "not a valid")]:
+    old = FileDescriptorProto.FromString(types["Old"].DESCRIPTOR.file.serialized_pb)
+    old.message_type[0].nested_type[0].field[1].number = 3
+    for schema, cause in [
+        (user, "no reference for types/plan.proto"),
+        (base64.b64encode(old.SerializeToString()).decode(), "counts is malformed"),
+        ("/w==", "corrupt"),
+        ("?", "not a valid"),
+    ]:
         with pytest.raises(RecordError, match=cause):
-            client.to_json(frame(schemas.register(schema, type="PROTOBUF"), b"\0"))
+            client.to_json(frame(schemas.register(schema, type="PROTOBUF"), b"\0\x0a\0"))
 
 
 @pytest.mark.parametrize(
@@ -236,6 +243,8 @@ def test_a_schema_that_cannot_be_linked_is_named(schemas, client, types):
         ("Ticket", b"\0\x12\1\xff", "not a valid desk.Ticket"),
         ("Ticket", b"\0\x0a\0017", "desk.Ticket.ticket_id holds a value that is not of its type"),
         ("Ticket", b"\0\x1a\2\x0a\0", "Timestamp.seconds holds a value that is not of its type"),
+        ("Kinds", b"\0\x52\x09\x0a\7\x0a\1a\x12\2\x10\1", "Value.number_value holds a value"),
+        ("Kinds", b"\0\x52\x0b\x0a\x09\x0a\1a\x12\4\x32\2\x08\1", "ListValue.values holds a value"),
         ("Old", b"\0", "lacks a required field"),
         ("Old", b"\0\x0a\0\x18\7", "desk.Old.color holds a value"),
         ("Old", b"\0\x0a\1\xff", "not UTF-8"),
