@@ -12,6 +12,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +22,7 @@ from benchmarks.admit import CONTRACT
 from benchmarks.measuring import show
 from consumers.dispatcher.settings import DispatchSettings
 from tests.servers.greenroom import PROGRAM, TOKEN, Greenroom, environment, eventually
-from tests.servers.help_desk import HelpDesk, Reply, Request
+from tests.servers.help_desk import HelpDesk, Proxy, Reply, Request
 from tests.servers.postgres import DurablePostgres
 from tests.servers.server import HOST
 
@@ -39,22 +40,46 @@ class Write(NamedTuple):
     ended: float
 
 
+class LateRedemption(Proxy):
+    """The fault that the kills are to find: a grant is redeemed only after its write, along with its receipt."""
+
+    def __init__(self, port: int) -> None:
+        super().__init__(port)
+        self.terms: dict[str, dict[str, Any]] = {}
+        self.answer = self._relay
+
+    def _relay(self, request: Request) -> Reply:
+        if "/redeem" in request.path:
+            return Reply(body=json.dumps(self.terms[request.path.split("/")[3]]).encode())
+        if request.path.endswith("/receipts"):
+            self.forward(request._replace(path=f"/v1/grants/{request.json[0]['grant']}/redeem", body=b""))
+        return self.forward(request)
+
+
 class Trial:
     """One rollout with a backlog, and a tool that would carry out a repeat."""
 
-    def __init__(self, service: Greenroom, desk: HelpDesk, folder: Path, name: str, concurrency: int) -> None:
+    def __init__(
+        self, service: Greenroom, desk: HelpDesk, folder: Path, name: str, concurrency: int, via: Proxy | None = None
+    ) -> None:
         self._service, self._name, self._file = service, name, folder / f"dispatch-{name}.yaml"
+        self.concurrency = concurrency
         self.writes: list[Write] = []
         desk.answer = self._write
-        settings = {"greenroom": f"http://{HOST}:{service.port}", "rollouts": [name], "concurrency": concurrency}
+        url = via.url if via else f"http://{HOST}:{service.port}"
+        settings = {"greenroom": url, "rollouts": [name], "concurrency": concurrency}
         self._file.write_text(json.dumps(settings | {"tools": {"refund": {"url": desk.url}}}))
 
-    def grant(self, number: int) -> None:
-        """A subject's grants are neighbours, which is the hardest case for order."""
+    def grant(self, number: int) -> dict[str, dict[str, Any]]:
+        """Gives each grant's terms. A subject's grants are neighbours, which is the hardest case for order."""
+        granted = {}
         for subject, turn in (divmod(each, GRANTS_OF_A_SUBJECT) for each in range(number)):
-            refund = {"tool": "refund", "arguments": {"subject": subject, "turn": turn, "amount": 5}}
-            asked = {"task": {"id": f"{subject}-{turn}", "subject": f"c{subject}"}, "decision": {"actions": [refund]}}
-            self._service.post(f"rollouts/{self._name}/admit", asked)
+            task = {"id": f"{subject}-{turn}", "subject": f"c{subject}"}
+            decision = {"actions": [{"tool": "refund", "arguments": {"subject": subject, "turn": turn, "amount": 5}}]}
+            id = self._service.post(f"rollouts/{self._name}/admit", {"task": task, "decision": decision})["grant"]
+            about = {"grant": id, "rollout": self._name, "task_id": task["id"], "thread": None}
+            granted[id] = about | decision | {"behaviour": "answer", "text": None}
+        return granted
 
     def listed(self, state: str) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
@@ -79,6 +104,20 @@ class Trial:
     def await_writes(self, number: int) -> None:
         eventually(lambda: len(self.writes) >= number)
 
+    def kill_at_work(self) -> None:
+        """Start a dispatcher, and kill it at a random moment of full work."""
+        with self.dispatcher():
+            self.await_writes(len(self.writes) + self.concurrency)
+            time.sleep(random.uniform(0, LATENCY))
+        time.sleep(LATENCY)  # The tool finishes what it was sent.
+
+    def finish(self) -> None:
+        """A dispatcher does whatever may still be done."""
+        with self.dispatcher() as process:
+            eventually(lambda: all(each["waits_for"] for each in self.listed("open")) and self._is_quiet())
+            process.terminate()
+            process.wait()
+
     def doubled(self) -> int:
         return sum(times - 1 for times in Counter(each.grant for each in self.writes).values())
 
@@ -91,6 +130,11 @@ class Trial:
         late_starts = sum(writes[0].turn != 0 for writes in of_subject.values())
         return late_starts + sum(then.turn != first.turn + 1 or then.began < first.ended for first, then in pairs)
 
+    def _is_quiet(self) -> bool:
+        before = len(self.writes)
+        time.sleep(5 * LATENCY)
+        return len(self.writes) == before
+
     def _write(self, request: Request) -> Reply:
         began, grant, sent = time.perf_counter(), request.headers["Idempotency-Key"].partition(":")[0], request.json
         time.sleep(LATENCY)
@@ -98,63 +142,61 @@ class Trial:
         return Reply()
 
 
-def speed(trial: Trial, label: str, concurrency: int, seconds: float) -> bool:
+def speed(trial: Trial, label: str, seconds: float) -> bool:
     """From the first write's start to the last one's end."""
-    ideal = concurrency / LATENCY
-    trial.grant(round(ideal * seconds))
-    granted = len(trial.listed("open"))
+    ideal = trial.concurrency / LATENCY
+    granted = len(trial.grant(round(ideal * seconds)))
     with trial.dispatcher() as process:
         trial.await_writes(granted)
         process.terminate()
         process.wait()
     rate = granted / (max(each.ended for each in trial.writes) - min(each.began for each in trial.writes))
     done = sum(each["went"] == "done" for each in trial.listed("redeemed"))
-    print(f"{label}: {done:,} of {granted:,} grants done, {rate:.1f} a second, {trial.out_of_order()} out of order")
-    is_right = done == granted and not trial.doubled() and not trial.out_of_order()
-    return show(f"{label}: rate / (concurrency / latency)", rate / ideal, at_least=0.8) and is_right
+    print(f"{label}: {done:,} of {granted:,} grants done, {rate:.1f} a second")
+    faults = granted - done + trial.doubled() + trial.out_of_order()
+    is_fast = show(f"{label}: rate / (concurrency / latency)", rate / ideal, at_least=0.8)
+    return show(f"{label}: grants not done, doubled or out of order", faults, at_most=0) and is_fast
 
 
-def kills(trial: Trial, label: str, concurrency: int) -> bool:
-    """Each kill falls at a random moment of full work. A last dispatcher then does whatever may still be done."""
-    trial.grant(concurrency * KILLS * 10)
+def kills(trial: Trial, label: str) -> bool:
+    trial.grant(trial.concurrency * KILLS * 6)
     for _ in range(KILLS):
-        with trial.dispatcher():
-            trial.await_writes(len(trial.writes) + concurrency)
-            time.sleep(random.uniform(0, LATENCY))
-    with trial.dispatcher() as process:
-        eventually(lambda: all(each["waits_for"] for each in trial.listed("open")) and _is_quiet(trial))
-        process.terminate()
-        process.wait()
-    redeemed = {each["grant"] for each in trial.listed("redeemed")}
-    ungranted = sum(each.grant not in redeemed for each in trial.writes)
-    print(
-        f"{label}, {KILLS} kills: {len(trial.writes):,} writes, {trial.doubled()} doubled, "
-        f"{ungranted} without a redemption, {trial.out_of_order()} out of order; "
-        f"{len(trial.listed('unknown'))} grants unknown, and {len(trial.listed('open'))} held behind them"
+        trial.kill_at_work()
+    trial.finish()
+    redeemed, cut_off = {each["grant"] for each in trial.listed("redeemed")}, len(trial.listed("unknown"))
+    faults = sum(each.grant not in redeemed for each in trial.writes) + trial.out_of_order()
+    label = f"{label}, {KILLS} kills"
+    print(f"{label}: {len(trial.writes):,} writes, and {len(trial.listed('open'))} grants held behind those cut off")
+    return all(
+        [
+            show(f"{label}: grants cut off before their receipts", cut_off, at_least=KILLS),
+            show(f"{label}: writes doubled", trial.doubled(), at_most=0),
+            show(f"{label}: writes unredeemed or out of order", faults, at_most=0),
+        ]
     )
-    return not (trial.doubled() or ungranted or trial.out_of_order())
 
 
-def _is_quiet(trial: Trial) -> bool:
-    before = len(trial.writes)
-    time.sleep(5 * LATENCY)
-    return len(trial.writes) == before
+def control(trial: Trial, label: str, fault: LateRedemption) -> bool:
+    """Shows that the count of doubled writes can be other than 0."""
+    fault.terms = trial.grant(trial.concurrency * 12)
+    trial.kill_at_work()
+    trial.finish()
+    return show(f"{label}, a control that redeems late, 1 kill: writes doubled", trial.doubled(), at_least=1)
 
 
 def compare(store: str, folder: Path, db: str, options: argparse.Namespace) -> bool:
-    names = [*(f"speed-{each}" for each in options.concurrency), "kills"]
-    for name in names:
-        (folder / f"{name}.yaml").write_text(CONTRACT.replace("NAME", name).replace("STAGE", "canary"))
-    service = Greenroom(folder, *(f"{name}.yaml" for name in names), f"--db={db}", fresh=True, GREENROOM_STEP_EVERY="2")
-    met = []
-    with HelpDesk() as desk:
+    speeds, most = {f"speed-{each}": each for each in options.concurrency}, max(options.concurrency)
+    files = {name: folder / f"{name}.yaml" for name in (*speeds, "kills", "control")}
+    for name, file in files.items():
+        file.write_text(CONTRACT.replace("NAME", name).replace("STAGE", "canary"))
+    service = Greenroom(folder, *files.values(), f"--db={db}", fresh=True, GREENROOM_STEP_EVERY="2")
+    with HelpDesk() as desk, LateRedemption(service.port) as fault:
+        trial, label = partial(Trial, service, desk, folder), f"{store}, {most} at once"
         try:
             service.start().ready()
-            for name, each in zip(names, options.concurrency, strict=False):
-                trial = Trial(service, desk, folder, name, each)
-                met.append(speed(trial, f"{store}, {each} at once", each, options.seconds))
-            most = max(options.concurrency)
-            met.append(kills(Trial(service, desk, folder, "kills", most), f"{store}, {most} at once", most))
+            met = [speed(trial(name, n), f"{store}, {n} at once", options.seconds) for name, n in speeds.items()]
+            met.append(kills(trial("kills", most), label))
+            met.append(control(trial("control", most, fault), label, fault))
         finally:
             service.kill()
     return all(met)

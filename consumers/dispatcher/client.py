@@ -17,6 +17,7 @@ from shadow.network.faults import NoAnswer
 
 TIMEOUT = 10.0
 PAGE = 1000
+_KEPT_CONNECTIONS = 64
 
 #: What a grant calls: its tools, and whether it has a reply too.
 Endpoints = tuple[frozenset[str], bool]
@@ -49,6 +50,8 @@ class Client:
 
     def __init__(self, address: Address) -> None:
         self._address = address
+        # A kept connection may break with nothing known. That is safe here, since a second redemption is refused.
+        self._connections = address.connections(ssl_context=system_trust(), maxsize=_KEPT_CONNECTIONS)
         self.watchdog = Watchdog()
 
     def open_grants(self, rollout: str, offset: int = 0) -> list[Offer]:
@@ -73,7 +76,7 @@ class Client:
         try:
             with self.watchdog.watching("Greenroom", TIMEOUT):
                 answer = call(
-                    self._address, body, TIMEOUT, path=f"/v1/{path}", tls=system_trust(), read=limits.REQUEST_BYTES
+                    self._address, body, TIMEOUT, path=f"/v1/{path}", pool=self._connections, read=limits.REQUEST_BYTES
                 )
         except NoAnswer as error:
             raise Unavailable(f"Greenroom cannot be reached: {error}") from None
