@@ -18,7 +18,6 @@ from starlette.types import Receive, Scope, Send
 
 from rollout.api import flags, grants, orders, records, traces
 from rollout.api.access import Doorkeeper, Permission, needs
-from rollout.api.requests import write_schemas
 from rollout.api.roster import Roster
 from rollout.rollout import Rollout
 from rollout.state.transaction import rollout_names
@@ -94,9 +93,11 @@ class _Api(FastAPI):
         self._lacks_routes, self.router.default = True, self._not_found
 
     def openapi(self) -> dict[str, Any]:
+        from rollout.api.document import describe
+
         self._add_other_routes()
-        write_schemas()
-        return super().openapi()
+        self.openapi_schema = self.openapi_schema or describe(self)
+        return self.openapi_schema
 
     async def _not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get(_TRIED_AGAIN):

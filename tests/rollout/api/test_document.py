@@ -8,7 +8,6 @@ import pytest
 from fastapi.openapi.models import OpenAPI
 from fastapi.routing import iter_route_contexts
 
-from rollout.api.document import describe
 from tests.rollout.api.test_access import REPLIES, add, bearer
 from tests.samples.refunds import live_contract, refund
 from tests.samples.traces import as_json, run_spans
@@ -22,14 +21,12 @@ WITHOUT_A_BODY = {"redeem", "claim_queue", "verify_audit", "retry_dead_letters"}
 
 @pytest.fixture
 def api(start):
-    api = start(**live_contract())
-    api.app.openapi()  # It loads the routes that wait until they are first asked for.
-    return api
+    return start(**live_contract())
 
 
 @pytest.fixture
 def document(api):
-    return describe(api.app)
+    return api.get("/v1/openapi.json").json()
 
 
 def routes_of(document):
@@ -134,8 +131,7 @@ def test_every_error_is_one_that_the_document_gives_for_its_route(api, document,
 
 def test_the_answers_while_the_database_is_away_are_in_the_document(start, postgres, postgres_url):
     api = start(postgres_url)
-    api.app.openapi()
-    call = Caller(api, describe(api.app))
+    call = Caller(api, api.get("/v1/openapi.json").json())
     postgres.stop()
     call("GET", "/readyz")
     call("GET", "/v1/rollouts/{name}")
