@@ -10,7 +10,7 @@ from rollout.applying.proposals import ProposedContract, answer_proposal, propos
 from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.contract.reach import uses_of
-from rollout.ladder.revisions import check_name, mark_applied, revert
+from rollout.ladder.revisions import check_name, is_revised, mark_applied, revert
 from rollout.rollout import Rollout
 from rollout.state.transaction import Transaction, rollout_names
 from shadow.errors import Refused
@@ -59,7 +59,11 @@ def revert_contract(rollout: Rollout, file: ContractFile, applicant: Applicant, 
     """Bring back an earlier revision, which needs no trying out. An allowance binds it like any other."""
     with rollout.transaction() as tx:
         require_allowed(tx.db, file.contract, applicant, is_new=False)
-        return revert(tx, file, applicant.name, reason)
+        is_changed, done = is_revised(tx, file), revert(tx, file, applicant.name, reason)
+        # A team cannot bring the old file back, and a replica that waits for it is not ready for any team.
+        if is_changed and applicant.is_bound:
+            mark_applied(tx, applicant.name, reason)
+        return done
 
 
 def _store(

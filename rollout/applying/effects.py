@@ -1,6 +1,7 @@
 """What a change of contract does, in words. They are read off the change itself, so they cannot differ from it."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from rollout.contract.loader import ContractFile
-from rollout.contract.model import Contract
+from rollout.contract.model import Contract, Stage
 from rollout.contract.reach import agents_of
 from rollout.ladder.revisions import begin_serving, is_revised, revise, waiting_loosening
 from rollout.policy.revisions import why_anew, wider
 from rollout.state.audit import AuditEvent
 from rollout.state.state import State, load_revisions
 from rollout.state.transaction import Transaction
+from shadow.times import format_duration
 from shadow.wording import clipped, counted, segment_name
 
 _SEGMENTS_NAMED = 5
@@ -43,15 +45,14 @@ class ContractDiff(BaseModel):
 
 def effects_of_creating(contract: Contract) -> ContractDiff:
     stage = contract.stage(contract.start_at) if contract.start_at else contract.stages[0]
-    begins = f"{contract.agent.version} starts on {stage.name}, in {stage.mode} mode"
     above = contract.stages[contract.rung_of(stage.name) + 1 :]
     return ContractDiff(
         rollout=contract.name,
         present=None,
         revision=1,
-        widens=[f"{begins}, with no evidence, since start_at says so."] if stage is not contract.stages[0] else [],
+        widens=list(_head_start(contract, stage.name)),
         needs_approval=[f"{each.name} opens only when a person approves it." for each in above if each.approval],
-        follows=[f"{begins}."] if stage is contract.stages[0] else [],
+        follows=[f"{_start(contract, stage)}."] if stage is contract.stages[0] else [],
     )
 
 
@@ -61,19 +62,53 @@ def revise_and_tell(tx: Transaction, file: ContractFile, actor: str, reason: str
     present, old, stated = state.ladder.revision, state.contract, state.stated
     written = json.loads(load_revisions(tx.db, state.id)[present])
     roles, recorded = {label: each.role for label, each in state.versions.items()}, len(tx.events)
+    approvals, has_begun = _cancelled(state), any(each.entry for each in state.versions.values())
     revise(tx, file, actor, reason)
     begin_serving(tx)
-    events = tx.events[recorded:]
+    events, entry = tx.events[recorded:], None if has_begun else state.version().entry
     return ContractDiff(
         rollout=old.name,
         present=present,
         revision=state.ladder.revision,
         changes=list(_changes(written, file.document)) if is_changed else [],
-        widens=list(_widens(state, old)) if is_changed else [],
-        needs_approval=list(_needs_approval(state)),
+        widens=[*(_widens(state, old) if is_changed else ()), *_head_start(state.contract, entry)],
+        needs_approval=[*_needs_approval(state), *(approvals if is_changed else ())],
         starts_anew=[*_new_versions(state, roles), *_moves(events, "restarted", "demoted"), *_once_approved(state)],
-        follows=[*_unversioned(stated, state.stated), *_moves(events, "promoted"), *_others(state, roles, events)],
+        follows=[
+            *_unversioned(stated, state.stated),
+            *(_late_start(stated, state.stated) if has_begun else ()),
+            *_erasure(old, state.contract),
+            *_moves(events, "promoted"),
+            *_others(state, roles, events),
+        ],
     )
+
+
+def _start(contract: Contract, stage: Stage) -> str:
+    return f"{contract.agent.version} starts on {stage.name}, in {stage.mode} mode"
+
+
+def _head_start(contract: Contract, entry: str | None) -> Iterator[str]:
+    if entry and contract.rung_of(entry):
+        yield f"{_start(contract, contract.stage(entry))}, with no evidence, since start_at says so."
+
+
+def _late_start(old: Contract, new: Contract) -> Iterator[str]:
+    if old.start_at != new.start_at:
+        yield "The change of start_at moves nothing. It counts only when a rollout is first served."
+
+
+def _erasure(old: Contract, new: Contract) -> Iterator[str]:
+    if (kept := new.privacy.retention) is not None and kept < (old.privacy.retention or math.inf):
+        yield f"Customers' text that is older than {format_duration(kept)} is erased, for good."
+
+
+def _cancelled(state: State) -> list[str]:
+    """What a new revision does to the approvals that have not taken effect yet."""
+    return [
+        f"The approval of {each.stage} for {each.version}, by {each.actor}, is cancelled. It has to be given again."
+        for each in state.approvals
+    ]
 
 
 def _changes(was: Any, now: Any, path: str = "") -> Iterator[str]:

@@ -75,7 +75,7 @@ def _print_yaml(allowance: "Allowance") -> None:
     from ruamel.yaml import YAML
 
     yaml = YAML()
-    yaml.default_flow_style, yaml.width = None, 10_000
+    yaml.default_flow_style, yaml.width = False, 10_000
     yaml.dump(allowance.model_dump(mode="json", exclude_defaults=True), sys.stdout)
 
 

@@ -37,10 +37,17 @@ def _variable(name: str) -> str:
     return name
 
 
+def _target(target: str) -> str:
+    """A `${NAME}` that is spelt out in it is allowed along with it."""
+    for name in REFERENCE.findall(target):
+        _variable(name)
+    return target
+
+
 def _address(url: str) -> str:
     if not _HAS_HOST.fullmatch(url):
         raise ValueError("an address begins with http:// or https:// and a host, or with a ${NAME} that holds those")
-    return url
+    return _target(url)
 
 
 def _by_target(written: object) -> object:
@@ -51,7 +58,7 @@ def _by_target(written: object) -> object:
 
 
 Secrets = list[Annotated[str, AfterValidator(_variable)]]
-Target = Annotated[str, Field(min_length=1)]
+Target = Annotated[str, Field(min_length=1), AfterValidator(_target)]
 _BY_TARGET = BeforeValidator(_by_target, list[str] | dict[str, list[str] | None])
 
 

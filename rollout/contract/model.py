@@ -31,8 +31,8 @@ _REQUIREMENT = re.compile(r"drill|(suite|bias):.+")
 
 
 def _provable(bar: float) -> float:
-    if bar in (0, 1):
-        raise ValueError(f"a bar of exactly {bar:g} can never be proven; for what must never happen, use a veto")
+    if 1 - bar in (0, 1):  # The statistics work with the complement, in which a tiny bar is lost.
+        raise ValueError(f"a bar of exactly {bar:.0f} can never be proven; for what must never happen, use a veto")
     if not 0 < bar < 1:
         raise ValueError(f"a bar is a share between 0 and 1, such as 0.8, not {bar:g}")
     return bar

@@ -97,6 +97,9 @@ def _judges(was: list[JudgeSettings], now: list[JudgeSettings]) -> list[JudgeSet
 
 
 def _agent(was: AgentSettings, now: AgentSettings) -> AgentSettings:
+    if was.call != now.call:  # What other code could see must not pass to this, for which it was never allowed.
+        both = {key: [it for it in getattr(was, key) if it in getattr(now, key)] for key in ("may_see", "may_read")}
+        was = amended(was, **both)
     return _section(was, now) if was.kind == now.kind else now
 
 

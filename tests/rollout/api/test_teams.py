@@ -115,6 +115,14 @@ def test_what_the_admin_once_applied_is_not_for_the_team_to_bring_back(start):
     assert apply(api, "replies", sam, "revert", traces=traces).status_code == 403
 
 
+@pytest.mark.parametrize("gate", [{"metric": "agreed", "at_least": 1e-20}, {"metric": "discarded", "at_most": 1e-20}])
+def test_a_bar_that_is_as_good_as_zero_is_refused_and_spoils_nobodys_list(start, gate):
+    api = start()
+    refused = apply(api, "billing", token(api, "bea", rollouts=["billing"]), gates=[gate])
+    assert (refused.status_code, "can never be proven" in refused.text) == (400, True)
+    assert api.get("/v1/rollouts").status_code == 200
+
+
 def test_a_team_neither_gets_nor_blocks_the_traces_that_are_sent_for_all(start):
     api = start()
     assert apply(api, "billing", token(api, "bea", rollouts=["billing"]), traces={"quiet_for": "0s"}).status_code == 200

@@ -8,7 +8,9 @@ import pytest
 from rollout.applying.allowances import Applicant
 from rollout.applying.contracts import apply_contract, diff_contract
 from rollout.contract.loader import parse_contract
+from rollout.ladder.versions import approve_stage
 from rollout.migrations import declared_schema
+from rollout.rollout import Rollout
 from tests.driver import LIVE, live_stages, refund
 
 ADMIN = Applicant("admin")
@@ -91,6 +93,37 @@ def test_a_new_rollout_that_starts_live_says_so(change):
     found = change(name="vouchers")
     assert (found.present, found.revision) == (None, 1)
     assert found.widens == ["v1 starts on canary, in live mode, with no evidence, since start_at says so."]
+
+
+def test_an_approval_that_is_cancelled_is_asked_for_again(change, driver):
+    stages = [*STAGES, {"name": "all", "mode": "live", "budget": "unlimited", "approval": True}]
+    change(stages=stages)
+    driver.command("approve", stage="canary")
+    with driver.rollout.transaction() as tx:
+        approve_stage(tx, tx.state.version(), "all", "ada")
+    assert change(stages=stages, owner="billing").needs_approval == [
+        "The approval of all for v1, by ada, is cancelled. It has to be given again."
+    ]
+
+
+def test_a_shorter_retention_says_that_text_is_lost(change):
+    assert "Customers' text that is older than 30 days is erased, for good." in (
+        change(privacy={"retention": "30d"}).follows
+    )
+    assert change(privacy={"retention": "60d"}).follows == []
+
+
+def test_start_at_is_said_to_move_nothing_once_a_rollout_has_begun(change):
+    assert "start_at moves nothing" in change(start_at="drafts").follows[0]
+
+
+def test_a_rollout_that_was_only_replayed_says_that_it_starts_live(change, driver):
+    replayed = parse_contract(json.dumps(driver.file.document | {"name": "vouchers"}))
+    with Rollout(driver.database, "vouchers").transaction(create=replayed):
+        pass
+    assert change(name="vouchers").widens == [
+        "v1 starts on canary, in live mode, with no evidence, since start_at says so."
+    ]
 
 
 def recorded(version, **more):

@@ -106,6 +106,13 @@ def test_a_looser_value_is_held_back_and_a_stricter_one_is_not(path, looser, key
     assert held_back(loose, held(strict, loose)) == held_back(loose, strict) == []
 
 
+def test_other_code_does_not_inherit_what_the_last_agent_could_see():
+    was = changed({"agent.may_see": ["A", "B"], "agent.may_read": ["keys"]})
+    now = changed({"agent.call": "other:reply", "agent.may_see": ["B", "C"], "agent.may_read": ["prompts"]})
+    agent = held(was, now).agent
+    assert (agent.call, agent.may_see, agent.may_read) == ("other:reply", ["B"], [])
+
+
 def test_a_provider_may_run_a_tool_only_once_that_is_approved():
     read = {"effect": "read"}
     unlisted = changed({})

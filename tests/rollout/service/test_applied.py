@@ -53,6 +53,21 @@ def test_an_applied_contract_outlasts_a_restart_and_gives_way_to_a_changed_file(
     service.ready()
 
 
+def test_a_team_that_goes_back_to_a_file_of_old_leaves_the_replica_ready(serve, tmp_path):
+    (tmp_path / "agent.py").write_text(AGENT)
+    path = write_contract(tmp_path, agent=agent("polite", "v1"))
+    first, service = path.read_text(), serve(path, GREENROOM_STEP_EVERY="0.1").ready()
+    write_contract(tmp_path, agent=agent("curt", "v2"))
+    eventually(lambda: service.report("replies")["version"] == "v2")
+    service.http.post("/v1/rollouts/replies/allowance", json={"rollout": "replies", "agents": ["agent:polite"]})
+    made = service.http.post("/v1/tokens", json={"name": "sam", "role": "operator", "rollouts": ["replies"]})
+
+    asked, team = {"contract": first, "reason": "too curt"}, {"Authorization": f"Bearer {made.json()['token']}"}
+    assert service.http.post("/v1/rollouts/replies/revert", json=asked, headers=team).status_code == 200
+    answers(service, "1", "Thank you.")
+    assert service.http.get("/readyz").status_code == 200
+
+
 def test_an_applied_agent_that_breaks_stops_no_other_rollout_and_comes_back(serve, tmp_path):
     (code := tmp_path / "rollouts" / "billing").mkdir(parents=True)
     (code / "agent.py").write_text(AGENT)
