@@ -82,13 +82,14 @@ class Setting:
 
     def __str__(self) -> str:
         times = ", ".join(f"p{each} {self.percentile(each) * 1e3:.1f} ms" for each in (50, 90, 99))
-        line = f"{f'flood of {self.flood}' if self.flood else 'no flood'}: {times}, worst {max(self.latencies) * 1e3:.0f} ms"
+        label = f"flood of {self.flood}" if self.flood else "no flood"
+        line = f"{label}: {times}, worst {max(self.latencies) * 1e3:.0f} ms"
         if not self.flood:
             return line
         rate, size = self.statuses[200] / self.seconds, self.flood.batch or 1
         return (
             f"{line}\n    over {self.flood.connections} connections it got {rate * size:,.0f} a second through, "
-            f"{rate / self.alone:.0%} of its {self.alone * size:,.0f} alone; {self.statuses[429]:,} were told to slow down"
+            f"{rate / self.alone:.0%} of its {self.alone * size:,.0f} alone; {self.statuses[429]:,} got 429"
         )
 
 
@@ -154,7 +155,8 @@ def compare(store: str, folder: Path, db: str, options: argparse.Namespace) -> b
     print(f"{store}, {options.rollouts} rollouts, {len(calm.latencies):,} admits each at {options.rate:g} a second:")
     print(*(f"  {setting}" for setting in settings), sep="\n")
     ratios = {each.flood: each.percentile(99) / calm.percentile(99) for each in flooded}
-    return all([show(f"{store}: p99 beside {flood} / without", ratio, at_most=2) for flood, ratio in ratios.items()])
+    met = [show(f"{store}: p99 beside {flood} / without", ratio, at_most=2) for flood, ratio in ratios.items()]
+    return all(met)
 
 
 def main() -> int:

@@ -10,6 +10,9 @@ from shadow.telemetry.conventions import Origin
 #: The `topic` of a rejection that came of a trace. No topic can have this name.
 OF_A_TRACE = "(traces)"
 
+#: By topic and partition: its first offset, the one after its last, and the time of its last message.
+Offsets = dict[tuple[str, int], tuple[int, int, float | None]]
+
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
@@ -47,8 +50,7 @@ class Batch:
     spans: list[AgentSpan] = field(default_factory=list)
     #: By task id, while tasks are traced.
     origins: dict[str, Origin] = field(default_factory=dict)
-    #: By topic and partition: its first offset, the one after its last, and the time of its last message.
-    offsets: dict[tuple[str, int], tuple[int, int, float | None]] = field(default_factory=dict)
+    offsets: Offsets = field(default_factory=dict)
     #: The topic on which a signal came, by its `id()`.
     signal_topics: dict[int, str] = field(default_factory=dict)
     #: Some of it had been stored before the database was restored from a backup.
@@ -72,7 +74,7 @@ class Batch:
             yield self
             return
         ordered = sorted(self.records, key=lambda entry: isinstance(entry[0], Decision))
-        unmoved = {partition: (first, first, None) for partition, (first, _, _) in self.offsets.items()}
+        unmoved: Offsets = {partition: (first, first, None) for partition, (first, _, _) in self.offsets.items()}
         while start < rejected + len(ordered):
             records = ordered[max(0, start - rejected) : max(0, end - rejected)]
             part = replace(self, rejections=self.rejections[start:end], records=records)

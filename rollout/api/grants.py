@@ -12,7 +12,7 @@ from rollout.api.offers import offer
 from rollout.api.records import Taken
 from rollout.api.requests import documented, parse_body
 from rollout.api.roster import Named, served
-from rollout.api.served import Question
+from rollout.api.served import AdmitRequest
 from rollout.contract.model import Mode
 from rollout.grants.grants import find_grant, withhold
 from rollout.operations.grants import GrantAuthority, Proposed, list_grants, list_held
@@ -83,7 +83,7 @@ async def admit(request: Request) -> Response:
     if (tentative := request.query_params.get("tentative", "false").lower()) not in ("true", "false"):
         raise InputError("tentative must be true or false")
     async with asked.rooms["admit"].holding(request) as question:
-        answer = await asked.admitting.submit(Question(question, asked.origin_of(request), tentative == "true"))
+        answer = await asked.admitting.submit(AdmitRequest(question, asked.origin_of(request), tentative == "true"))
     if isinstance(answer, InputError):
         raise answer
     body: dict[str, object] = {"mode": answer.mode, "code": answer.code, "reason": answer.reason, "grant": answer.grant}

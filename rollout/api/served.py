@@ -87,7 +87,7 @@ class RecordReaders(NamedTuple):
 Reading = Callable[[Mapper, Callable[[], None]], Batch]
 
 
-class Question(NamedTuple):
+class AdmitRequest(NamedTuple):
     """A request to `admit`."""
 
     body: bytes
@@ -142,11 +142,11 @@ class Served:
         """What the tasks of this request are traced from, if any are."""
         return Origin(from_request(self.rollout.name), request.headers.get(TRACEPARENT)) if is_tracing() else None
 
-    def _admit(self, requests: list[Question]) -> list[Admission | InputError]:
+    def _admit(self, requests: list[AdmitRequest]) -> list[Admission | InputError]:
         with self._admissions.slice(len(requests)):
             return self._answer(requests)
 
-    def _answer(self, requests: list[Question]) -> list[Admission | InputError]:
+    def _answer(self, requests: list[AdmitRequest]) -> list[Admission | InputError]:
         """A bad body's fault is its result. Raised, it would send its neighbours to one commit each."""
         # The reader only detects languages. What is granted rests on the revision read under the lock.
         reader = self.readers(up_to_seconds_old=1).asks

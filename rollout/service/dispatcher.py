@@ -59,7 +59,7 @@ def _run_until_stopped(jobs: Sequence[Callable[[], None]], pools: Sequence[Grant
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(jobs) + 1, "dispatch") as threads:
         try:
-            running: list[Future[object]] = [threads.submit(stop.wait), *map(threads.submit, jobs)]
+            running: list[Future[object]] = [threads.submit(job) for job in (stop.wait, *jobs)]
             wait(running, return_when=FIRST_COMPLETED)
         finally:
             for number in (signal.SIGTERM, signal.SIGINT):

@@ -7,7 +7,7 @@ and beside a busy thread it has to wait for it as often. So it is not enough to 
 - Work that can wait runs in turns, one thread at a time, and not while such a request is under way.
 - A read stops at its next query. A write cannot stop, since it holds locks, so `slices` keeps it short.
 
-None of this applies to a process without traffic. Every wait has an end, and nothing that is stored or decided rests on it.
+None of this applies to a process without traffic. Every wait ends, and nothing stored or decided rests on it.
 """
 
 import math
@@ -47,14 +47,14 @@ class _ThreadState(threading.local):
 
 
 class RightOfWay:
-    """Safe to use from any thread. The event loop uses only `Lane.asking`, which never waits."""
+    """Safe to use from any thread. The event loop uses only `RequestLane.asking`, which never waits."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
         #: When records were last stored. They do not stop upkeep, but ten threads of it would all but stop them.
         self.written_at = -math.inf
-        self._lanes: dict[str, Lane] = {}
-        self._urgent: set[Lane] = set()
+        self._lanes: dict[str, RequestLane] = {}
+        self._urgent: set[RequestLane] = set()
         self._changed = threading.Condition()
         self._queues: dict[Work, threading.Lock] = {"intake": threading.Lock(), "upkeep": threading.Lock()}
         #: The queues whose first thread waits for a turn.
@@ -67,10 +67,10 @@ class RightOfWay:
         self._request_seconds = LONGEST_TURN / _REQUESTS_IN_A_TURN
         self._thread = _ThreadState()
 
-    def lane(self, rollout: str) -> "Lane":
-        return self._lanes.setdefault(rollout, Lane(self))
+    def lane(self, rollout: str) -> "RequestLane":
+        return self._lanes.setdefault(rollout, RequestLane(self))
 
-    def expected(self) -> list["Lane"]:
+    def expected(self) -> list["RequestLane"]:
         """The lanes in which a request may come at any moment."""
         now = self.clock()
         return [each for each in list(self._lanes.values()) if each.asked or now < each.expected_until]
@@ -117,7 +117,7 @@ class RightOfWay:
         if self._urgent and not turn.is_overdue:
             self._stand_aside(turn)
 
-    def note_urgency(self, lane: "Lane") -> None:
+    def note_urgency(self, lane: "RequestLane") -> None:
         """Call it whenever a lane's first request has come, its last has gone, or `is_flooded` has changed."""
         with self._changed:
             if lane.asked and not lane.is_flooded:
@@ -169,7 +169,7 @@ class RightOfWay:
                     self._changed.notify_all()
 
 
-class Lane:
+class RequestLane:
     """One rollout's requests."""
 
     def __init__(self, right_of_way: RightOfWay) -> None:
@@ -186,7 +186,7 @@ class Lane:
         """About how many came in the second before the last one. Those that still wait count twice."""
         return self._rate + self.asked
 
-    def neighbours(self) -> list["Lane"]:
+    def neighbours(self) -> list["RequestLane"]:
         return [each for each in self.right_of_way.expected() if each is not self]
 
     @contextmanager

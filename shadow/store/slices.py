@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from shadow.store.right_of_way import Lane
+from shadow.store.right_of_way import RequestLane
 
 #: Fewer items than this cost little more than an empty commit. They go at once, and no slice is smaller.
 FEW = 8
@@ -12,7 +12,7 @@ FEW = 8
 class Slicer:
     """For one kind of a rollout's writes. They give way to the requests of any other rollout."""
 
-    def __init__(self, lane: Lane, most: int) -> None:
+    def __init__(self, lane: RequestLane, most: int) -> None:
         self._lane, self._most, self._fitting = lane, most, float(FEW)
 
     def size(self) -> int:

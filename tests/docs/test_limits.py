@@ -5,8 +5,8 @@ import re
 from comparators.text.formats import boilerplate, html, mime, placeholders, replies
 from consumers.files import content, events, json_lines, sheets, tables, workbooks
 from consumers.traces import otlp
-from rollout.operations.operation import Limit
 from rollout.contract import document
+from rollout.operations.operation import Limit
 from shadow import limits
 from shadow.store import threads
 from tests.docs.pages import REFERENCE, table

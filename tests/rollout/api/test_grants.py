@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rollout.api.served import Question
+from rollout.api.served import AdmitRequest
 from shadow import limits
 from tests.samples import tickets
 from tests.samples.refunds import live_contract, refund
@@ -118,7 +118,7 @@ def test_what_cannot_be_judged_is_refused_with_its_cause_and_stores_nothing(star
 def test_a_bad_request_leaves_its_neighbours_their_own_answers(start):
     served = start(**live_contract()).app.state.served["replies"]
     bodies = [json.dumps(each).encode() for each in (refund("big", 80), {}, refund("small"))]
-    held, fault, granted = served._admit([Question(body, None, False) for body in bodies])
+    held, fault, granted = served._admit([AdmitRequest(body, None, False) for body in bodies])
     assert (held.mode, str(fault), granted.mode) == ("draft", "task is missing", "live")
 
 
