@@ -17,7 +17,7 @@ from rollout.contract.loader import ContractFile
 from rollout.contract.model import Contract
 from rollout.grants.admission import Admission, answer
 from rollout.grants.gaps import halt_after_restore
-from rollout.grants.grants import confirm, expire_grants, has_expired_grants, redeem
+from rollout.grants.grants import Redemption, confirm, expire_grants, has_expired_grants, redeem
 from rollout.grants.incidents import raise_veto
 from rollout.ladder.assessment import assess
 from rollout.ladder.commands import COMMANDS, Order
@@ -218,10 +218,15 @@ class Rollout:
 
     def redeem(self, grant: str, actor: str) -> dict[str, Any]:
         """Use a grant up, and give what it allows. Raises `Refused` unless it is valid."""
-        result = self._retrying(lambda tx: redeem(tx, grant, actor))
-        if isinstance(result, str):
-            raise Refused(result)
+        [result] = self.redeem_all([Redemption(grant, actor)])
+        if isinstance(result, Refused):
+            raise result
         return result
+
+    def redeem_all(self, asked: Sequence[Redemption]) -> list[dict[str, Any] | Refused]:
+        """The same for several grants in one commit. A refusal is its grant's result."""
+        results = self._retrying(lambda tx: redeem(tx, asked))
+        return [Refused(each) if isinstance(each, str) else each for each in results]
 
     def command(self, name: str, actor: str, order: Order) -> str:
         """Carry out a person's command, and say what came of it. A refusal goes into the audit log too."""

@@ -18,7 +18,7 @@ from ruamel.yaml import YAML
 from consumers.batches import Batch
 from consumers.mapping.mapper import Mapper
 from rollout.contract.loader import parse_contract
-from rollout.grants.grants import open_grants, redeem
+from rollout.grants.grants import Redemption, open_grants, redeem
 from rollout.ladder.commands import Order
 from rollout.ladder.revisions import loosen
 from rollout.migrations import open_database
@@ -207,7 +207,8 @@ class Driver:
         """Redeem every open grant and post its receipt, as a dispatcher would. Gives the ids of their tasks."""
         with self.rollout.transaction() as tx:
             grants = [each for each in open_grants(tx) if each.expires_at > tx.now]
-            used = [each for each in grants if isinstance(redeem(tx, each.id, "dispatcher"), dict)]
+            answers = redeem(tx, [Redemption(each.id, "dispatcher") for each in grants])
+            used = [each for each, answer in zip(grants, answers, strict=True) if isinstance(answer, dict)]
         self.feed(receipts=[{"task_id": each.task_id, "grant": each.id, "status": status} for each in used])
         return [each.task_id for each in used]
 

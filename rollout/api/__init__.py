@@ -53,6 +53,7 @@ def create_app(
     )
     app.state.served = served if isinstance(served, Roster) else Roster(database, served or ())
     app.state.database = database
+    app.state.grant_finder = grants.grant_finder(database)
     app.state.trace_intake = traces.TraceIntake()
     app.state.doorkeeper = Doorkeeper(database, admin_token, issuer)
     app.add_exception_handler(InputError, _explain)

@@ -8,19 +8,21 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from rollout.api.access import Caller, Permission, authorise, needs
+from rollout.api.commits import SharedCommit
 from rollout.api.offers import offer
 from rollout.api.records import Taken
 from rollout.api.requests import documented, parse_body
 from rollout.api.roster import Named, served
 from rollout.api.served import AdmitRequest
 from rollout.contract.model import Mode
-from rollout.grants.grants import find_grant, withhold
+from rollout.grants.grants import find_grants, withhold
 from rollout.operations.grants import GrantAuthority, Proposed, list_grants, list_held
 from rollout.policy.causes import RefusalCode
 from shadow import limits
 from shadow.errors import InputError, NotFound, Refused
 from shadow.json_values import dump_json, storable
 from shadow.records import Decision, OptionalId, Task
+from shadow.store.database import Database
 
 router = APIRouter()
 
@@ -109,6 +111,17 @@ offer(router, list_grants, Permission.LIST_GRANTS)
 offer(router, list_held, Permission.VIEW)
 
 
+def grant_finder(database: Database) -> SharedCommit[str, tuple[str, bool]]:
+    """Gives a grant's rollout, and whether it has references. A read for each would take as many connections."""
+
+    def find(ids: list[str]) -> list[tuple[str, bool]]:
+        with database.read() as db:
+            found = find_grants(db, ids)
+        return [found.get(id, ("", False)) for id in ids]
+
+    return SharedCommit(find, most=256)
+
+
 @router.post("/grants/{id}/redeem", response_model=Redeemed, dependencies=[needs(Permission.DISPATCH)])
 async def redeem(request: Request, id: str, actor: Caller, references: bool = False) -> Response:
     """Use a grant up, and get what it allows. Any later try is refused.
@@ -116,17 +129,13 @@ async def redeem(request: Request, id: str, actor: Caller, references: bool = Fa
     `references` says that the caller fills references in. A grant that has any is given to no other.
     """
 
-    def find() -> tuple[str | None, bool]:
-        with request.app.state.database.read() as db:
-            return find_grant(db, storable(id))
-
     def hand_back() -> str:
         with owner.rollout.transaction() as tx:
             return withhold(tx, id, actor)
 
-    name, has_references = await asyncio.to_thread(find)
+    name, has_references = await request.app.state.grant_finder.submit(storable(id))
     try:
-        owner = await served(request, name or "")
+        owner = await served(request, name)
     except NotFound:
         raise NotFound("there is no such grant in the rollouts that are served here") from None
     if has_references and not references:

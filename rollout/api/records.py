@@ -13,7 +13,7 @@ from consumers.quotes import quote
 from rollout.api.access import Caller, Permission, needs
 from rollout.api.requests import documented, parse_body
 from rollout.api.roster import Named
-from rollout.api.served import Served
+from rollout.api.served import Served, Unmapped
 from shadow import limits
 from shadow.errors import InputError
 from shadow.records import KINDS, RECORD_TYPES, Kind
@@ -42,7 +42,7 @@ class Taken(BaseModel):
 def _taking(kind: Kind) -> Callable[..., Awaitable[Taken]]:
     async def take(request: Request, served: Named, sender: Caller) -> Taken:
         async with served.rooms[kind].holding(request) as body:
-            batch = await served.read(kind, partial(_read, kind, body, sender))
+            batch = await served.read(kind, Unmapped(len(body), partial(_read, kind, body, sender)))
             if origin := served.origin_of(request):
                 batch.trace(origin)
             await served.store(kind, batch)

@@ -1,9 +1,9 @@
 """A rollout as the routes see it."""
 
-import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from fastapi import Request
@@ -16,8 +16,9 @@ from consumers.traces.settings import TraceSettings
 from rollout.api.commits import SharedCommit
 from rollout.api.room import ROOMS, Room
 from rollout.grants.admission import Admission
+from rollout.grants.grants import Redemption
 from rollout.rollout import Rollout
-from shadow.errors import InputError, RecordError
+from shadow.errors import InputError, RecordError, Refused
 from shadow.json_values import load_json, storable
 from shadow.records import KINDS, Decision, Kind, Record, Task
 from shadow.store.slices import RequestSlicer
@@ -83,8 +84,16 @@ class RecordReaders(NamedTuple):
     traces: TraceSettings | None
 
 
-#: Maps a request's events. It is given the mapper, and a function to call between two events.
-Reading = Callable[[Mapper, Callable[[], None]], Batch]
+class Unmapped(NamedTuple):
+    """A request's events."""
+
+    size: int
+    #: It is given the mapper, and a function to call between two events.
+    read: Callable[[Mapper, Callable[[], None]], Batch]
+
+
+#: So few bytes are read sooner than a turn could be taken.
+_FEW_BYTES = 16 * 1024
 
 
 class AdmitRequest(NamedTuple):
@@ -105,7 +114,8 @@ class Served:
         self.rooms = {route: Room(rollout.name) for route in ROOMS}
         self._reading = {kind: SharedCommit(self._read, most=64) for kind in KINDS}
         self._vetoing = SharedCommit(self._ingest, rollout.intake.size, weigh=len)
-        self._redeeming = asyncio.Lock()
+        self._redemptions = RequestSlicer(rollout.lane, most=256)
+        self._redeeming = SharedCommit(self._redeem, self._redemptions.size, waiting=rollout.lane.asking)
         self._readers: RecordReaders | None = None
         self._checked_at = -math.inf
 
@@ -122,9 +132,9 @@ class Served:
             )
         return self._readers
 
-    async def read(self, kind: Kind, reading: Reading) -> Batch:
+    async def read(self, kind: Kind, events: Unmapped) -> Batch:
         """Make a batch of a request's body. One thread does so for each kind, however many requests there are."""
-        if isinstance(batch := await self._reading[kind].submit(reading), InputError):
+        if isinstance(batch := await self._reading[kind].submit(events), InputError):
             raise batch
         return batch
 
@@ -133,10 +143,10 @@ class Served:
         await (self._vetoing if kind in ("reviews", "receipts") else self.ingesting).submit(batch)
 
     async def redeem(self, grant: str, actor: str) -> dict[str, Any]:
-        """In single file. Each that waits for a long write would otherwise hold a thread, and leave none for a halt."""
-        async with self._redeeming:
-            with self.rollout.lane.asking():
-                return await asyncio.to_thread(self.rollout.redeem, grant, actor)
+        """Use a grant up, and give what it allows. Raises `Refused` unless it is valid."""
+        if isinstance(terms := await self._redeeming.submit(Redemption(grant, actor)), Refused):
+            raise terms
+        return terms
 
     def origin_of(self, request: Request) -> Origin | None:
         """What the tasks of this request are traced from, if any are."""
@@ -164,17 +174,21 @@ class Served:
         answers = iter(self.rollout.admit(asked, origins, set(filter(tentative.get, tentative))) if asked else [])
         return [each if isinstance(each, InputError) else next(answers) for each in read]
 
+    def _redeem(self, requests: list[Redemption]) -> list[dict[str, Any] | Refused]:
+        with self._redemptions.slice(len(requests)):
+            return self.rollout.redeem_all(requests)
+
     def _confirm(self, requests: list[list[str]]) -> list[int]:
         return [self.rollout.confirm(grants) for grants in requests]
 
-    def _read(self, readings: list[Reading]) -> list[Batch | InputError]:
+    def _read(self, requests: list[Unmapped]) -> list[Batch | InputError]:
         right_of_way = self.rollout.database.right_of_way
         read: list[Batch | InputError] = []
-        with right_of_way.in_background("intake"):
+        with right_of_way.in_background("intake") if sum(each.size for each in requests) > _FEW_BYTES else nullcontext():
             mapper = self.readers().mapper
-            for reading in readings:
+            for request in requests:
                 try:
-                    read.append(reading(mapper, right_of_way.give_way))
+                    read.append(request.read(mapper, right_of_way.give_way))
                 except InputError as error:
                     read.append(error)
         return read

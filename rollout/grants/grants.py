@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from hashlib import blake2b
 from itertools import starmap
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, bindparam, literal_column, null, select
 
@@ -56,6 +56,11 @@ class Grant:
         return "expired" if self.state == "open" and now >= self.expires_at else self.state
 
 
+class Redemption(NamedTuple):
+    grant: str
+    actor: str
+
+
 ENDINGS: dict[GrantState, str] = {
     "redeemed": "the grant has been used",
     "expired": "the grant has expired",
@@ -73,7 +78,7 @@ AWAITS_RECEIPT: ColumnElement[Any] = literal_column("(state = 'redeemed' AND wen
 _NAMES = tuple(field.name for field in fields(Grant))
 _ALL = select(*GRANTS.c[_NAMES])
 _OF_TASKS = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, task_id=IDS)))
-_BY_ID = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, id=bindparam("id"))))
+_BY_IDS = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT, id=IDS)))
 _EXPIRED = Prepared(_ALL.where(rows_of(GRANTS, ROLLOUT), IS_OPEN, GRANTS.c.expires_at <= bindparam("now")))
 _END = Prepared(GRANTS.update().where(among(GRANTS.c.id, IDS)).values(state=bindparam("to"), ended_at=bindparam("now")))
 _TENTATIVE = Prepared(
@@ -88,10 +93,10 @@ _WHOSE = Prepared(
 )
 _ITS_DECISION = and_(*(DECISIONS.c[name] == GRANTS.c[name] for name in ("rollout", "task_id", "version")))
 _TO_REDEEM = Prepared(
-    select(ROLLOUTS.c.name, DECISIONS.c.actions)
+    select(GRANTS.c.id, ROLLOUTS.c.name, DECISIONS.c.actions)
     .join_from(GRANTS, ROLLOUTS, ROLLOUTS.c.id == GRANTS.c.rollout)
     .join(DECISIONS, _ITS_DECISION)
-    .where(GRANTS.c.id == bindparam("id"))
+    .where(among(GRANTS.c.id, IDS))
 )
 
 
@@ -117,10 +122,10 @@ def owners_of(db: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
     return {id: (task_id, name) for id, task_id, name in db.rows(_WHOSE, ids=ids)} if ids else {}
 
 
-def find_grant(db: Connection, id: str) -> tuple[str | None, bool]:
-    """The name of the rollout that made a grant, if any did, and whether the grant has references."""
-    name, actions = next(iter(db.rows(_TO_REDEEM, id=id)), (None, None))
-    return name, bool(provided_names(load_actions(actions)))
+def find_grants(db: Connection, ids: list[str]) -> dict[str, tuple[str, bool]]:
+    """For each of these grants that any rollout has made, that rollout's name and whether it has references."""
+    rows = db.rows(_TO_REDEEM, ids=ids)
+    return {id: (name, bool(provided_names(load_actions(actions)))) for id, name, actions in rows}
 
 
 def add_grants(tx: Transaction, grants: Sequence[Grant]) -> None:
@@ -202,31 +207,39 @@ def publish_draft(
         tx.send(OutboxMessage(contract.outputs.drafts, thread or decision.task_id, body, contract.outcome_window))
 
 
-def redeem(tx: Transaction, grant_id: str, actor: str) -> dict[str, Any] | str:
-    """Use a grant up, and give what to carry out, or else why not.
+def redeem(tx: Transaction, asked: Sequence[Redemption]) -> list[dict[str, Any] | str]:
+    """Use these grants up, in order, and give for each what to carry out, or else why not.
 
     A refusal is no exception, since it has to be committed to the audit log.
     """
-    grants = list(starmap(Grant, tx.db.rows(_BY_ID, rollout=tx.state.id, id=grant_id)))
-    if not grants:
+    ids = list({each.grant for each in asked})
+    grants = {each.id: each for each in starmap(Grant, tx.db.rows(_BY_IDS, rollout=tx.state.id, ids=ids))}
+    if len(grants) < len(ids):
         raise NotFound("there is no such grant")
-    [grant] = grants
-    decision = decisions_of(tx, grants)[grant.task_id]
-    if grant.state == "open":
-        _end_if_outdated(tx, grant, decision, Obstacles(tx, [grant.task_id]))
-    if grant.state != "open":
-        reason = ENDINGS[grant.state]
-        tx.record("redemption_refused", actor, grant=grant.id, task_id=grant.task_id, reason=reason)
-        return reason
-    tx.db.run(_END, ids=[grant.id], to="redeemed", now=tx.now)
-    tx.record("redeemed", actor, grant=grant.id, task_id=grant.task_id)
-    tx.unsettled.add(grant.task_id)
-    return describe_grant(tx, grant, decision)
+    decisions = decisions_of(tx, list(grants.values()))
+    obstacles, used = Obstacles(tx, [each.task_id for each in grants.values() if each.state == "open"]), []
+
+    def use(grant: Grant, actor: str) -> dict[str, Any] | str:
+        if grant.state == "open":
+            _end_if_outdated(tx, grant, decisions[grant.task_id], obstacles)
+        if grant.state != "open":
+            reason = ENDINGS[grant.state]
+            tx.record("redemption_refused", actor, grant=grant.id, task_id=grant.task_id, reason=reason)
+            return reason
+        grant.state = "redeemed"
+        used.append(grant.id)
+        tx.record("redeemed", actor, grant=grant.id, task_id=grant.task_id)
+        tx.unsettled.add(grant.task_id)
+        return describe_grant(tx, grant, decisions[grant.task_id])
+
+    answers = [use(grants[id], actor) for id, actor in asked]
+    tx.db.run(_END, ids=used, to="redeemed", now=tx.now)
+    return answers
 
 
 def withhold(tx: Transaction, grant_id: str, actor: str) -> str:
     """Refuse a grant with references to a caller that would send its placeholders, and say why. A person gets it."""
-    [grant] = starmap(Grant, tx.db.rows(_BY_ID, rollout=tx.state.id, id=grant_id))
+    [grant] = starmap(Grant, tx.db.rows(_BY_IDS, rollout=tx.state.id, ids=[grant_id]))
     if (state := grant.state_at(tx.now)) == "open":
         end_grants(tx, [grant], "revoked", reason := WITHHELD, actor)
     else:

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from itertools import count
 
-from rollout.grants.grants import grants_of, redeem
+from rollout.grants.grants import Redemption, grants_of, redeem
 from rollout.pipeline.ingest import ingest
 from tests.driver import DRAFT, LIVE, Driver, refund
 from tests.sql import run_sql, sql_value
@@ -53,7 +53,7 @@ def test_granting_redeeming_and_linking_threads_read_no_more_of_a_long_history(d
             with driver.rollout.transaction() as tx, counting(tx.db, work):
                 ingest(tx, driver.batch(**asked))
                 [grant] = grants_of(tx, [asked["tasks"][0]["id"]])
-                assert redeem(tx, grant.id, "dispatcher")["grant"] == grant.id
+                assert redeem(tx, [Redemption(grant.id, "dispatcher")])[0]["grant"] == grant.id
                 receipt = {"task_id": grant.task_id, "grant": grant.id, "status": "done"}
                 ingest(tx, driver.batch(**answered, receipts=[receipt]))
 

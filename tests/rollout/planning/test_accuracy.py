@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from comparators.statistics.sequential import log_evidence_many
-from rollout.grants.grants import open_grants, redeem
+from rollout.grants.grants import Redemption, open_grants, redeem
 from rollout.planning.forecast import make_plan
 from rollout.planning.proof import tasks_to_prove
 from rollout.planning.rates import Rates
@@ -49,7 +49,7 @@ def simulate(driver, flows, good, days, steps_a_day, seed=0):
         with driver.rollout.transaction() as tx:
             live = {grant.task_id: grant.id for grant in open_grants(tx)}
             for grant in live.values():
-                redeem(tx, grant, "dispatcher")
+                redeem(tx, [Redemption(grant, "dispatcher")])
             sql = "SELECT task_id FROM comparisons WHERE audited AND task_id IN ?"
             audited = {id for (id,) in run_sql(tx.db, sql, list(live))} if live else set()
         is_good = {task["id"]: random.random() < good for task in tasks}
