@@ -30,6 +30,8 @@ class GrantBacklog:
         self._ready = ReadyGrants()
         self._next_after: dict[str, Offer] = {}
         self._in_hand: dict[str, Offer] = {}
+        #: Those of them that count against `concurrency`.
+        self._at_work: dict[str, Offer] = {}
         #: Since the last listing began, which may show them as open still: whether each lets the next one go.
         self._ended: dict[str, bool] = {}
         self._announced: set[str] = set()
@@ -83,17 +85,24 @@ class GrantBacklog:
         """Wait for a grant that may begin, or give `None` once the dispatcher stops."""
 
         def may_begin() -> bool:
-            return bool(self._ready) and not self._awaits_listing and not self._is_held()
+            has_place = len(self._at_work) < self._concurrency
+            return has_place and bool(self._ready) and not self._awaits_listing and not self._is_held()
 
         with self._changed:
             self._changed.wait_for(lambda: self._stop.is_set() or may_begin())
             if self._stop.is_set():
                 return None
-            offer = self._ready.pop(self._in_hand.values())
-            self._in_hand[offer.grant] = offer
+            offer = self._ready.pop(self._at_work.values())
+            self._in_hand[offer.grant] = self._at_work[offer.grant] = offer
             if not self._ready:
                 self._changed.notify_all()
             return offer.grant
+
+    def make_way(self, grant: str) -> None:
+        """Only its receipt is left. Another may take its place, though not the next of its subject."""
+        with self._changed:
+            self._at_work.pop(grant, None)
+            self._changed.notify_all()
 
     def end(self, grant: str, receipt: ReceiptStatus | None) -> None:
         """If nothing of it can still happen, the next of its subject joins the line.
@@ -102,6 +111,7 @@ class GrantBacklog:
         """
         with self._changed:
             del self._in_hand[grant]
+            self._at_work.pop(grant, None)
             if receipt:
                 self._announced.discard(grant)
             self._ended[grant] = is_certain = receipt in ("done", "failed")
@@ -115,6 +125,7 @@ class GrantBacklog:
         It goes to the back, in case the fault is its own.
         """
         with self._changed:
+            del self._at_work[grant]
             self._ready.add(self._in_hand.pop(grant))
             self._awaits_listing = True
 

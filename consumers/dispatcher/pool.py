@@ -32,11 +32,11 @@ class GrantPool:
         *,
         stop: threading.Event,
     ) -> None:
-        self.rollout, self._settings, self._watchdog = rollout, settings, client.watchdog
+        self.rollout, self._settings, self._client = rollout, settings, client
         self._tally = Tally(rollout, [*tools, REPLY] if reply else tools)
         self.dispatcher = Dispatcher(
             client.redeem,
-            client.post_receipt,
+            self._post_receipt,
             {name: partial(self._call, name, tool) for name, tool in tools.items()},
             partial(self._call, REPLY, reply) if reply else None,
             rollouts=[rollout],
@@ -48,7 +48,8 @@ class GrantPool:
 
     def jobs(self) -> list[Callable[[], None]]:
         """Each needs a thread, and returns once `stop` is set, the backlog is woken and its grant has a receipt."""
-        return [partial(self.poller.run, self._settings.poll_every), *[self._work] * self._settings.concurrency]
+        # Two for each place, since one may be posting its receipt.
+        return [partial(self.poller.run, self._settings.poll_every), *[self._work] * (2 * self._settings.concurrency)]
 
     def why_not_ready(self) -> str | None:
         if self.dispatcher.undelivered:
@@ -70,10 +71,15 @@ class GrantPool:
                 self._tally.grant(status or "refused", time.monotonic() - began)
                 self.backlog.end(grant, status)
 
+    def _post_receipt(self, rollout: str, receipt: dict[str, Any]) -> None:
+        if receipt["status"] == "done":  # Any other is news that Greenroom should have before more is begun.
+            self.backlog.make_way(receipt["grant"])
+        self._client.post_receipt(rollout, receipt)
+
     def _call(self, name: str, tool: HttpTool, arguments: Mapping[str, Any], key: str, terms: Terms) -> WriteResult:
         began, result = time.monotonic(), WriteResult("unknown")
         try:
-            with self._watchdog.watching(name, tool.timeout):
+            with self._client.watchdog.watching(name, tool.timeout):
                 return (result := tool(arguments, key, terms))
         finally:
             self._tally.step(name, result.status, time.monotonic() - began)

@@ -184,7 +184,9 @@ class Served:
     def _read(self, requests: list[Unmapped]) -> list[Batch | InputError]:
         right_of_way = self.rollout.database.right_of_way
         read: list[Batch | InputError] = []
-        with right_of_way.in_background("intake") if sum(each.size for each in requests) > _FEW_BYTES else nullcontext():
+        with (
+            right_of_way.in_background("intake") if sum(each.size for each in requests) > _FEW_BYTES else nullcontext()
+        ):
             mapper = self.readers().mapper
             for request in requests:
                 try:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from consumers.dispatcher.metrics import add_gauge
 from consumers.dispatcher.pool import GrantPool
@@ -59,7 +59,7 @@ def _run_until_stopped(jobs: Sequence[Callable[[], None]], pools: Sequence[Grant
         signal.signal(number, lambda *_: stop.set())
     with ThreadPoolExecutor(len(jobs) + 1, "dispatch") as threads:
         try:
-            running: list[Future[object]] = [threads.submit(job) for job in (stop.wait, *jobs)]
+            running: list[Future[Any]] = [threads.submit(stop.wait), *map(threads.submit, jobs)]
             wait(running, return_when=FIRST_COMPLETED)
         finally:
             for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,6 +1,7 @@
 """The backlog against listings that are out of date by the time they arrive."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import pytest
@@ -29,7 +30,7 @@ def stop():
 
 @pytest.fixture
 def backlog(stop):
-    return GrantBacklog(2, stop, is_held=bool)
+    return GrantBacklog(4, stop, is_held=bool)
 
 
 def test_a_busy_subject_takes_turns_with_one_that_came_later(backlog):
@@ -43,7 +44,7 @@ def test_a_busy_subject_takes_turns_with_one_that_came_later(backlog):
     assert take_all(backlog) == ["b1", "a2"]
 
 
-def test_a_free_thread_goes_to_the_tool_that_has_the_fewest(backlog):
+def test_a_free_place_goes_to_the_tool_that_has_the_fewest(backlog):
     backlog.refresh(lambda: listing(slow_1=None, slow_2=None, slow_3=None))
     first, _ = backlog.take(), backlog.take()
     backlog.refresh(lambda: listing(slow_3=None, quick_1=None, quick_2=None))
@@ -55,7 +56,18 @@ def test_a_free_thread_goes_to_the_tool_that_has_the_fewest(backlog):
     assert take_all(backlog) == ["quick_2", "slow_3"]
 
 
-def test_tools_take_turns_at_a_single_thread(backlog):
+def test_a_grant_that_awaits_only_its_receipt_makes_way_for_another_subject(stop):
+    backlog = GrantBacklog(1, stop, is_held=bool)
+    backlog.refresh(lambda: listing(a1=None, a2="a1", b1=None))
+    with ThreadPoolExecutor(1) as thread:
+        first, second = backlog.take(), thread.submit(backlog.take)
+        has_begun = bool(wait([second], timeout=0.1).done)
+        backlog.make_way(first)
+
+    assert (first, has_begun, second.result(), backlog.ready) == ("a1", False, "b1", 0)
+
+
+def test_tools_take_turns_at_a_single_place(backlog):
     taken = []
     while len(taken) < 4:
         grants = (each for each in ("slow_1", "slow_2", "slow_3", "quick_1") if each not in taken)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rollout.grants.grants import Redemption
 from shadow.errors import NotFound, Refused
 from tests.driver import DRAFT, LIVE, REWORDED, refund
 
@@ -29,6 +30,22 @@ def test_asking_again_gives_the_same_grant_until_it_is_used(driver):
         1,
         ["grant"],
     )
+
+
+def test_redemptions_that_share_a_commit_are_judged_one_by_one(driver):
+    driver.serve(LIVE)
+    twice, answered, other = (driver.admit({"id": id}).grant for id in "abc")
+    driver.replay(LIVE, outcomes=[{"task_id": "b", "text": DRAFT}])
+    asked = [(twice, "one"), (answered, "one"), (twice, "two"), (other, "two")]
+
+    first, overtaken, again, last = driver.rollout.redeem_all([Redemption(*each) for each in asked])
+
+    assert (first["task_id"], last["task_id"]) == ("a", "c")
+    assert (str(overtaken), str(again)) == ("the grant was revoked", "the grant has been used")
+    redeemed = [(each["grant"], each["actor"]) for each in driver.events() if each["event"] == "redeemed"]
+    assert redeemed == [(twice, "one"), (other, "two")]
+    with pytest.raises(Refused, match="has been used"):
+        driver.redeem(other)
 
 
 #: What ends a grant, the cause that a redemption is given, and whether a person gets the draft.
