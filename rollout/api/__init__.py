@@ -123,7 +123,7 @@ async def _with_short_collections(_app: FastAPI) -> AsyncIterator[None]:
     """A full garbage collection would walk all that was imported, while every request waits a tenth of a second."""
     thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(2_000, 10, 100)  # The young are few at a time, and the old are seldom walked.
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ SQLITE_PRAGMAS += ("secure_delete = ON",)
 _SQLITE_WAIT = 30
 _OLDEST_SQLITE = (3, 35)
 _PURGE_TRIES = 50
+_SECONDS_BETWEEN_CHECKPOINTS = 0.25
 
 _BAD_URL = "the database URL cannot be read; write postgresql://user@host:5432/name"
 _KEYWORDS = re.compile(r"\s*(host|hostaddr|port|dbname|user|password|service)\s*=")
@@ -58,6 +59,7 @@ class Database:
         #: Whether the last transaction could begin, for those who may not wait to find out.
         self.is_reachable = True
         self.right_of_way = RightOfWay()
+        self._checkpoint_due = 0.0
 
     def __str__(self) -> str:
         """The location, without its password."""
@@ -75,6 +77,8 @@ class Database:
             elif patience:
                 db.run(text(f"SET LOCAL lock_timeout = {patience * 1000:.0f}"))
             yield db
+        if self.is_sqlite and self.right_of_way.is_in_background and self.right_of_way.expected():
+            self._checkpoint_if_due()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -100,6 +104,13 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _checkpoint_if_due(self) -> None:
+        """Copy SQLite's log back while others may write. Left to a commit, that would hold up a request."""
+        if time.monotonic() >= self._checkpoint_due:
+            self._checkpoint_due = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
+            with suppress(Unavailable), self._transaction() as db:
+                _pragma(db, "wal_checkpoint(PASSIVE)")
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

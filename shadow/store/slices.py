@@ -40,9 +40,9 @@ class Slicer:
             yield
             turns = (right_of_way.clock() - began) / right_of_way.turn_seconds
         if turns > 1:
-            self._fitting = max(FEW, self._fitting / min(turns, 2))
+            self._fitting = max(FEW, self._fitting / min(turns, 1.5))
         elif items >= int(self._fitting):  # Slowly, since the next items may cost several times as much.
-            self._fitting = min(self._most, self._fitting * 1.1)
+            self._fitting = min(self._most, self._fitting * 1.02)
 
 
 class RequestSlicer(Slicer):
