@@ -58,7 +58,7 @@ class Database:
         self._writer = threading.Lock()
         #: Whether the last transaction could begin, for those who may not wait to find out.
         self.is_reachable = True
-        self.right_of_way = RightOfWay()
+        self.right_of_way = RightOfWay(has_one_writer=self.is_sqlite)
         self._checkpoint_due = 0.0
 
     def __str__(self) -> str:

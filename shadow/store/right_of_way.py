@@ -22,7 +22,8 @@ from typing import Literal
 Work = Literal["intake", "upkeep"]
 
 #: A turn lasts as long as so many lone requests, which scales it to the machine and to the way to the database.
-_REQUESTS_IN_A_TURN = 2
+#: With one writer, a request has to wait until a turn's write is over. With several, it is only slowed by it.
+_REQUESTS_IN_A_TURN, _WITH_SEVERAL_WRITERS = 2, 4
 #: Seconds after which the next turn begins anyway. Whoever has this one may be waiting for a replay's lock.
 LONGEST_TURN = 0.05
 #: Requests that never let up are waited for during so many turns. After that, the background gets a third of the time.
@@ -49,8 +50,9 @@ class _ThreadState(threading.local):
 class RightOfWay:
     """Safe to use from any thread. The event loop uses only `RequestLane.asking`, which never waits."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, *, has_one_writer: bool = True) -> None:
         self.clock = clock
+        self._requests_in_a_turn = _REQUESTS_IN_A_TURN if has_one_writer else _WITH_SEVERAL_WRITERS
         #: When records were last stored. They do not stop upkeep, but ten threads of it would all but stop them.
         self.written_at = -math.inf
         self._lanes: dict[str, RequestLane] = {}
@@ -64,7 +66,7 @@ class RightOfWay:
         self._turn: _Turn | None = None
         #: Seconds that the background has waited for requests, and not yet made up for.
         self._owed = 0.0
-        self._request_seconds = LONGEST_TURN / _REQUESTS_IN_A_TURN
+        self._request_seconds = LONGEST_TURN / self._requests_in_a_turn
         self._thread = _ThreadState()
 
     def lane(self, rollout: str) -> "RequestLane":
@@ -77,7 +79,7 @@ class RightOfWay:
 
     @property
     def turn_seconds(self) -> float:
-        return min(_REQUESTS_IN_A_TURN * self._request_seconds, LONGEST_TURN)
+        return min(self._requests_in_a_turn * self._request_seconds, LONGEST_TURN)
 
     @property
     def is_in_background(self) -> bool:
