@@ -37,7 +37,7 @@ _GATES, _VETOES = _tests("policy/gates"), _tests("policy/vetoes", "grants/incide
 _LADDER, _GRANTS = _tests("ladder/ladder", "grants/receipts"), _tests("grants/grants")
 _ADMISSION, _READINGS = _tests("grants/admission", "grants/admission_rules"), _tests("readings/readings")
 _CONVERSATIONS, _READER = _tests("pipeline/conversations"), _tests("assurance/model_reader")
-_REACH, _TEAMS = _tests("web/reach"), _tests("api/teams")
+_REACH, _TEAMS, _LOGIN = _tests("web/reach"), _tests("api/teams"), _tests("web/code_flow")
 _ONE_WAY, _SEQUENCES = _tests("grants/one_way"), _tests("grants/any_grant_sequence")
 _REFERENCES, _LINKS = _tests("grants/references"), "tests/comparators/test_references.py"
 _RUNS, _SPOOL = "tests/consumers/traces/test_runs.py", _tests("pipeline/traces")
@@ -202,6 +202,18 @@ RULES = [
         "pass",
         _tests("applying/proposals"),
     ),
+    _rule(
+        "teams: an ID token is this login's", "web/code_flow", 'claims.get("nonce") != attempt.nonce', "False", _LOGIN
+    ),
+    _rule("teams: a login lapses unless vouched for", "access/sessions", "None if has_lapsed", "None if False", _LOGIN),
+    _rule(
+        "teams: a tentative grant is not published",
+        "grants/admission",
+        "if not grant.is_tentative:",
+        "if True:",
+        _tests("api/grants"),
+    ),
+    _rule("a shared commit redeems once", "grants/grants", 'grant.state = "redeemed"', "pass", _GRANTS),
     _rule(
         "a trace that is cut short is unknown",
         "consumers/traces/omissions",
