@@ -1,10 +1,10 @@
 """What every source hands to the pipeline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from consumers.traces.spans import AgentSpan
-from shadow.records import Decision, Kind, Record, Review, Task
+from shadow.records import Decision, Kind, Receipt, Record, Review, Task
 from shadow.telemetry.conventions import Origin
 
 #: The `topic` of a rejection that came of a trace. No topic can have this name.
@@ -12,6 +12,8 @@ OF_A_TRACE = "(traces)"
 
 #: By topic and partition: its first offset, the one after its last, and the time of its last message.
 Offsets = dict[tuple[str, int], tuple[int, int, float | None]]
+
+_LAST: dict[type, int] = {Task: 1, Decision: 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,24 +64,38 @@ class Batch:
             if isinstance(record, Task):
                 self.origins.setdefault(record.id, origin)
 
-    def in_slices(self, size: Callable[[], int]) -> Iterator["Batch"]:
-        """Parts that can be stored one after another. `size` is asked anew for each.
+    def split_urgent(self) -> tuple["Batch", "Batch"]:
+        """What may stop the agent, and the rest. A task's reviews stay together, since their order counts."""
+        vetoed = {each.task_id for each, _ in self.records if type(each) is Review and each.veto}
+        urgent, rest = [], []
+        for entry in self.records:
+            is_urgent = type(each := entry[0]) is Receipt or (type(each) is Review and each.task_id in vetoed)
+            (urgent if is_urgent else rest).append(entry)
+        return self._part(urgent), replace(self, records=rest)
 
-        Rejections go first and decisions last, so that nothing is granted that the whole batch would have prevented
-        by a doubt or a person's answer. The last part moves the offsets, and has all spans, or a run might be read
-        without some of its steps.
+    def in_slices(self, size: Callable[[], int], now: float) -> Iterator["Batch"]:
+        """Parts that can be stored one after another, with what is urgent in the first. `size` is asked anew for each.
+
+        Tasks and decisions go last, so that no grant overtakes a doubt or a person's answer in the same batch. The
+        last part moves the offsets, and has all spans, or a run might be read without some of its steps.
         """
-        start, end, rejected = 0, size(), len(self.rejections)
-        if end >= rejected + len(self.records):
+        if size() >= len(self.rejections) + len(self.records):
             yield self
             return
-        ordered = sorted(self.records, key=lambda entry: isinstance(entry[0], Decision))
+        # Or a record without a time would be dated by its slice.
+        urgent, rest = replace(self, records=[(each, at or now) for each, at in self.records]).split_urgent()
+        if urgent:
+            yield urgent
+        ordered = sorted(rest.records, key=lambda entry: _LAST.get(type(entry[0]), 0))
+        start, rejected, total = 0, len(self.rejections), len(self.rejections) + len(ordered)
+        while (end := start + size()) < total:
+            yield self._part(ordered[max(0, start - rejected) : max(0, end - rejected)], self.rejections[start:end])
+            start = end
+        yield replace(self, records=ordered[max(0, start - rejected) :], rejections=self.rejections[start:])
+
+    def _part(self, records: Sequence[tuple[Record, float | None]], rejections: Sequence[Rejection] = ()) -> "Batch":
         unmoved: Offsets = {partition: (first, first, None) for partition, (first, _, _) in self.offsets.items()}
-        while start < rejected + len(ordered):
-            records = ordered[max(0, start - rejected) : max(0, end - rejected)]
-            part = replace(self, rejections=self.rejections[start:end], records=records)
-            yield part if end >= rejected + len(ordered) else replace(part, spans=[], offsets=unmoved)
-            start, end = end, end + size()
+        return replace(self, records=list(records), rejections=list(rejections), spans=[], offsets=unmoved)
 
     def __len__(self) -> int:
         return len(self.records) + len(self.rejections) + len(self.spans)

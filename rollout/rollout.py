@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from typing import Any, Self, TypeVar
 
@@ -169,14 +169,14 @@ class Rollout:
     def ingest_in_slices(self, batch: Batch, store: Callable[[Transaction, Batch], object] | None = None) -> None:
         """The same in as many commits as it takes to hold nobody up. If one fails, those before it stand.
 
-        `store` takes the pipeline's place, for a source that has more to write with each slice.
+        Vetoes and receipts wait for nobody. `store` takes the pipeline's place, for a source that has more to write.
         """
 
         def commit(part: Batch) -> None:
-            with self.intake.slice(len(part)):
+            with nullcontext() if part.split_urgent()[0] else self.intake.slice(len(part)):
                 self._retrying(lambda tx: (store or ingest)(tx, part))
 
-        for part in batch.in_slices(self.intake.size):
+        for part in batch.in_slices(self.intake.size, self.clock()):
             commit(part)
 
     def read_traces(self, since: float = 0) -> bool:

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
@@ -88,3 +89,22 @@ class Breaker:
                 if pause := max(back_off(trials, _FIRST_PAUSE, _LONGEST_PAUSE) if trials > 0 else 0, fault.retry_after):
                     self._suspended_at = time.monotonic()
                     self._until = self._suspended_at + min(pause, _LONGEST_PAUSE)
+
+
+class FailedTasks:
+    """The latest tasks for which `admit` gave a fault. People have them, and Greenroom may not know."""
+
+    _MOST = 10_000
+
+    def __init__(self) -> None:
+        self._ids: OrderedDict[str, None] = OrderedDict()
+
+    def __contains__(self, id: object) -> bool:
+        return id in self._ids
+
+    def note(self, id: str, *, has_failed: bool) -> None:
+        self._ids.pop(id, None)
+        if has_failed:
+            self._ids[id] = None
+        if len(self._ids) > self._MOST:
+            self._ids.popitem(last=False)

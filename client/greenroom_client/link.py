@@ -4,16 +4,16 @@ import asyncio
 import atexit
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 from greenroom_client import background
-from greenroom_client.admission import Admission, Breaker, Live, NotLive, read_admission
+from greenroom_client.admission import Admission, Breaker, FailedTasks, Live, NotLive, read_admission
 from greenroom_client.outbox import Counts, Outbox, RejectedRecord
 from greenroom_client.records import Decision, Kind, NotJson, Task, encode
 from greenroom_client.transport import Fault, Transport, late
@@ -56,11 +56,12 @@ class Pending(Generic[T]):
     on_taken: Callable[[T | Fault], object] = id
 
     def take(self) -> T | Fault:
-        if not self.future.done():
+        if self.future.done():
+            outcome = _outcome_of(self.future)
+        else:
             self.abandon()
-            log.warning("the caller goes on without an answer (timeout): %s", fault := late(self.seconds))
-            return fault
-        self.on_taken(outcome := _outcome_of(self.future))
+            log.warning("the caller goes on without an answer (timeout): %s", outcome := late(self.seconds))
+        self.on_taken(outcome)
         return outcome
 
     def abandon(self) -> None:
@@ -80,6 +81,10 @@ def _not_sent(fault: Fault) -> Pending[Any]:
     return Pending(future, 0)
 
 
+def _id_in(record: object, key: str) -> str | None:
+    return str(record[key]) if isinstance(record, Mapping) and key in record else None
+
+
 class Link:
     """Its methods are for any thread. None of them waits or raises."""
 
@@ -88,7 +93,7 @@ class Link:
         self._dispatcher_token = settings.dispatcher_token or settings.token
         # A backlog of questions must not keep a confirmation or a receipt from getting a connection.
         self._asking, self._sending = Transport(settings.url), Transport(settings.url)
-        self._breaker = Breaker()
+        self._breaker, self._with_people = Breaker(), FailedTasks()
         self._outboxes: dict[tuple[str, Kind, bool], Outbox] = {}
         confirm = self._poster(settings.rollout, "confirmations", settings.token)
         self._confirmations = Outbox("confirmations", confirm, _RECEIPT_BYTES, None)
@@ -99,23 +104,20 @@ class Link:
         return Counts(*map(sum, zip(*(each.counts for each in list(self._outboxes.values())), strict=True)))
 
     def send(self, kind: Kind, record: object) -> bool:
-        return self._outbox(self._settings.rollout, kind).put(record)
+        outbox = self._outbox(self._settings.rollout, kind)
+        if kind == "decisions" and _id_in(record, "task_id") in self._with_people:
+            return outbox.drop("admit failed for its task, and a person who has that must not meet a grant")
+        return outbox.put(record)
 
     def admit(self, task: Task, decision: Decision) -> Pending[Admission]:
-        try:
-            body = encode({"task": task, "decision": decision})
-        except NotJson as cause:
-            log.warning("admit is not asked: %s", cause)
-            return _not_sent(Fault("bad_request", f"the request cannot be sent: {cause}"))
-        if not self._breaker.allows(self._settings.timeout):
-            return _not_sent(Fault("suspended", "Greenroom has failed lately, and is not asked for a few seconds"))
-
-        def confirm(outcome: Admission | Fault) -> None:
-            """Only now is it sure that the caller gives the task to no person, so that a dispatcher may have it."""
+        def heed(outcome: Admission | Fault) -> None:
+            """Only now is it sure who has the task, and so whether a dispatcher may."""
+            if (id := _id_in(task, "id")) is not None:
+                self._with_people.note(id, has_failed=isinstance(outcome, Fault))
             if isinstance(outcome, Live):
                 self._confirmations.put(outcome.grant)
 
-        return Pending(self._start(self._admit(body)), self._settings.timeout + _GRACE, on_taken=confirm)
+        return replace(self._ask(task, decision), on_taken=heed)
 
     def redeem(self, grant: str) -> Pending[Terms]:
         def undo(outcome: Terms | Fault) -> None:
@@ -135,6 +137,16 @@ class Link:
     def close(self, seconds: float) -> Future[bool]:
         _in_use.get().discard(self)
         return background.start(self._close(seconds))
+
+    def _ask(self, task: Task, decision: Decision) -> Pending[Admission]:
+        try:
+            body = encode({"task": task, "decision": decision})
+        except NotJson as cause:
+            log.warning("admit is not asked: %s", cause)
+            return _not_sent(Fault("bad_request", f"the request cannot be sent: {cause}"))
+        if not self._breaker.allows(self._settings.timeout):
+            return _not_sent(Fault("suspended", "Greenroom has failed lately, and is not asked for a few seconds"))
+        return Pending(self._start(self._admit(body)), self._settings.timeout + _GRACE)
 
     def _start(self, request: Coroutine[Any, Any, T]) -> Future[T]:
         _in_use.get().add(self)

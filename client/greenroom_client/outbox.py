@@ -88,9 +88,9 @@ class Outbox:
         try:
             written = encode(record)
         except NotJson as error:
-            return self._drop(str(error))
+            return self.drop(str(error))
         if len(written) + len("[]") > _REQUEST_BYTES:
-            return self._drop("it is larger than the limit of 16 MiB")
+            return self.drop("it is larger than the limit of 16 MiB")
         with self._lock:
             if has_room := self._bytes + len(written) + _OVERHEAD <= self._most_bytes:
                 self._numbered += 1
@@ -98,7 +98,7 @@ class Outbox:
                 self._bytes += len(written) + _OVERHEAD
                 if self._sending is None or self._sending.done():
                     self._sending = background.start(self._send_all())
-        return has_room or self._drop("the buffer is full")
+        return has_room or self.drop("the buffer is full")
 
     async def flush(self) -> None:
         """Wait for what has been put so far, and not for what comes meanwhile."""
@@ -126,7 +126,8 @@ class Outbox:
             receipt = json.loads(each.json)
             log.error("the receipt for the grant %s is lost, and said %s", receipt["grant"], receipt["status"])
 
-    def _drop(self, why: str) -> bool:
+    def drop(self, why: str) -> bool:
+        """Count a record as given up, and give `False`."""
         with self._lock:
             self._dropped += 1
             if is_due := time.monotonic() >= self._logged_at + _LOG_DROPS_EVERY:

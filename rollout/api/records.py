@@ -45,7 +45,7 @@ def _taking(kind: Kind) -> Callable[..., Awaitable[Taken]]:
             batch = await served.read(kind, Unmapped(len(body), partial(_read, kind, body, sender)))
             if origin := served.origin_of(request):
                 batch.trace(origin)
-            await served.store(kind, batch)
+            await served.store(batch)
         rejections = await asyncio.to_thread(_named, served, batch) if batch.rejections else []
         return Taken(accepted=len(batch.records), rejected=len(batch.rejections), rejections=rejections)
 

@@ -113,7 +113,7 @@ class Served:
         self.confirming = SharedCommit(self._confirm, most=1)
         self.rooms = {route: Room(rollout.name) for route in ROOMS}
         self._reading = {kind: SharedCommit(self._read, most=64) for kind in KINDS}
-        self._vetoing = SharedCommit(self._ingest, rollout.intake.size, weigh=len)
+        self._vetoing = SharedCommit(self._ingest_urgent, most=1000, weigh=len)
         self._redemptions = RequestSlicer(rollout.lane, most=256)
         self._redeeming = SharedCommit(self._redeem, self._redemptions.size, waiting=rollout.lane.asking)
         self._readers: RecordReaders | None = None
@@ -138,9 +138,13 @@ class Served:
             raise batch
         return batch
 
-    async def store(self, kind: Kind, batch: Batch) -> None:
-        """Reviews and receipts can raise a veto, so they do not queue behind a flood of other records."""
-        await (self._vetoing if kind in ("reviews", "receipts") else self.ingesting).submit(batch)
+    async def store(self, batch: Batch) -> None:
+        """What may stop the agent does not queue behind a flood of other records."""
+        urgent, rest = batch.split_urgent()
+        if urgent:
+            await self._vetoing.submit(urgent)
+        if rest or not urgent:
+            await self.ingesting.submit(rest)
 
     async def redeem(self, grant: str, actor: str) -> dict[str, Any]:
         """Use a grant up, and give what it allows. Raises `Refused` unless it is valid."""
@@ -194,6 +198,10 @@ class Served:
                 except InputError as error:
                     read.append(error)
         return read
+
+    def _ingest_urgent(self, batches: list[Batch]) -> list[None]:
+        self.rollout.ingest(Batch([entry for batch in batches for entry in batch.records]))
+        return [None] * len(batches)
 
     def _ingest(self, batches: list[Batch]) -> list[None]:
         merged = Batch()

@@ -8,9 +8,13 @@ from rollout.state.transaction import View
 from shadow.store.sql import IDS, ROLLOUT, Prepared, rows_of
 from shadow.store.tables import TASKS
 
+#: Seconds after which a tentative grant is taken for lost, and holds up no other.
+_CONFIRMED_WITHIN = 30
+
+_HOLDS_ITS_PLACE = GRANTS.c.is_tentative.is_(None) | (GRANTS.c.at > bindparam("lately"))
 _GRANTS = select(*GRANTS.c["id", "task_id", "at"]).where(rows_of(GRANTS, ROLLOUT))
 _LATELY_REDEEMED = _GRANTS.where(GRANTS.c.ended_at > bindparam("since"))
-_OPEN = Prepared(_GRANTS.where(IS_OPEN, GRANTS.c.expires_at > bindparam("now")))
+_OPEN = Prepared(_GRANTS.where(IS_OPEN, GRANTS.c.expires_at > bindparam("now"), _HOLDS_ITS_PLACE))
 #: A write of these is under way, or got no answer and may yet take effect. Two queries, for the two partial indexes.
 _IN_DOUBT = (
     Prepared(_LATELY_REDEEMED.where(AWAITS_RECEIPT)),
@@ -26,7 +30,7 @@ def predecessors(view: View) -> dict[str, str]:
     a person sooner than past it, and yet a lost receipt does not shut a customer out for good.
     """
     db, rollout, since = view.db, view.state.id, view.now - view.state.contract.grant_ttl
-    unused = db.rows(_OPEN, rollout=rollout, now=view.now)
+    unused = db.rows(_OPEN, rollout=rollout, now=view.now, lately=view.now - _CONFIRMED_WITHIN)
     begun = [row for query in _IN_DOUBT for row in db.rows(query, rollout=rollout, since=since)]
     rows = db.rows(_TASKS, rollout=rollout, ids=[task_id for _, task_id, _ in (*begun, *unused)])
     came_at = {id: at for id, at, _, _ in rows}

@@ -7,7 +7,7 @@ and beside a busy thread it has to wait for it as often. So it is not enough to 
 - Work that can wait runs in turns, one thread at a time, and not while such a request is under way.
 - A read stops at its next query. A write cannot stop, since it holds locks, so `slices` keeps it short.
 
-None of this applies to a process without traffic. Every wait ends, and nothing stored or decided rests on it.
+None of this applies to a process without traffic. Every wait ends, and no grant's safety rests on it.
 """
 
 import math

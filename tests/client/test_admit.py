@@ -51,6 +51,17 @@ def test_a_refusal_has_the_servers_mode_and_code(connect):
     assert (type(answer), answer.mode, answer.code) == (NotLive, "draft", "not_live")
 
 
+def test_the_decision_of_a_task_that_a_fault_gave_to_a_person_is_not_sent(connect, task, grant_of):
+    client, decision = connect(), DECISION | {"task_id": task["id"]}
+    assert client.admit(task, {"cost": float("nan")}).code == "bad_request"
+
+    assert (client.send("tasks", task), client.send("decisions", decision), client.flush()) == (True, False, True)
+    assert grant_of(task) is None
+
+    assert isinstance(client.admit(task, DECISION), Live)
+    assert client.send("decisions", decision)
+
+
 def test_admit_does_not_go_through_the_mapping(connect, task):
     assert isinstance(connect("mapped").admit(task, DECISION), Live)
 

@@ -70,12 +70,42 @@ def test_no_slice_grants_a_task_that_a_person_answers_later_in_the_batch(driver,
     assert [each["task_id"] for each in driver.messages("grant")] == [records["tasks"][-1]["id"]]
 
 
+def test_nor_a_task_whose_decision_was_waiting_for_it(driver, beside_a_request):
+    driver.serve(LIVE)
+    records = driver.generate(3 * FEW)
+    driver.feed(decisions=records.pop("decisions"))
+    records["outcomes"].pop()
+
+    assert len(counted_slices(driver.rollout, driver.batch(**records))) > 2
+
+    assert [each["task_id"] for each in driver.messages("grant")] == [records["tasks"][-1]["id"]]
+
+
+def test_a_veto_at_the_end_of_a_batch_is_in_force_after_the_first_slice(driver, beside_a_request):
+    driver.serve(LIVE)
+    driver.feed(**(records := driver.generate(3 * FEW)))
+    reviews = [{"task_id": each["id"], "correct": True} for each in records["tasks"]]
+    reviews.append({"task_id": reviews[-1]["task_id"], "veto": "wrong_target"})
+
+    with pytest.raises(Unavailable):
+        counted_slices(driver.rollout, driver.batch(reviews=reviews), fail_at=1)
+
+    assert driver.admit().grant is None
+
+
+def test_records_without_a_time_get_the_same_in_all_slices(driver):
+    driver.serve()
+    batch = driver.batch(tasks=[{"id": id} for id in "abc"], outcomes=[{"task_id": "a", "text": DRAFT}])
+
+    assert [at for part in batch.in_slices(lambda: 1, 7.0) for _, at in part.records] == [7.0] * 4
+
+
 def test_only_the_last_slice_moves_the_offsets(driver):
     driver.serve()
     batch = driver.batch(**driver.generate(2))
     batch.offsets[("tickets", 0)] = (10, 16, 1.0)
 
-    parts = list(batch.in_slices(lambda: 2))
+    parts = list(batch.in_slices(lambda: 2, 0))
 
     assert [each.offsets[("tickets", 0)] for each in parts] == [(10, 10, None), (10, 10, None), (10, 16, 1.0)]
 

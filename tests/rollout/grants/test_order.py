@@ -3,7 +3,8 @@
 import pytest
 
 from rollout.reports import listings
-from tests.driver import LIVE
+from shadow.records import Decision, Task
+from tests.driver import DRAFT, LIVE
 
 
 def grant(driver, id, **task):
@@ -25,6 +26,17 @@ def test_each_grant_waits_for_the_one_before_it_of_its_subject_even_on_another_p
 
     assert waits(driver) == {"z": None, "y": None, "x": "z", "w": None, "v": None, "u": "x"}
     assert waits(driver, offset=5) == {"u": "x"}
+
+
+def test_a_grant_that_stays_tentative_soon_holds_up_no_other(driver):
+    driver.serve(LIVE)
+    driver.rollout.admit([(Task("lost", subject="ann"), Decision("lost", text=DRAFT))], tentative=["lost"])
+    grant(driver, "next", subject="ann")
+    assert waits(driver) == {"next": "lost"}
+
+    driver.clock.advance(30)
+
+    assert waits(driver) == {"next": None}
 
 
 def test_grants_of_one_batch_go_by_the_times_of_their_tasks(on_sqlite):
