@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rollout.contract.allowance import Allowance
 
 app = typer.Typer(
-    help="Say which addresses, secrets, code and topics a team's contract may name.",
+    help="Say what a team's contract may name.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

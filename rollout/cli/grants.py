@@ -14,7 +14,7 @@ from rollout.cli.terminal import printable
 def grants(
     which: Which = None,
     state: Annotated[
-        Literal["open", "unknown", "redeemed", "expired", "revoked", "halted", "handed_back"] | None,
+        Literal["open", "tentative", "unknown", "redeemed", "expired", "revoked", "halted", "handed_back"] | None,
         typer.Option("--state", help="Only these. `unknown` has no receipt, and `handed_back` waits for a person."),
     ] = None,
     limit: Limit = 100,

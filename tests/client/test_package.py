@@ -12,7 +12,7 @@ import pytest
 from greenroom_client import Action, Decision, Kind, Live, NotLive, Taken, Task
 from greenroom_client.admission import read_admission
 from greenroom_client.transport import FaultCode
-from greenroom_client.work import GrantedWrite, Terms, receipt
+from greenroom_client.work import GrantedWrite, Terms, Work
 from rollout.policy.causes import RefusalCode
 from tests.docs.pages import REFERENCE, blocks, spans, table
 from tests.servers.greenroom import PATIENCE, environment
@@ -122,7 +122,8 @@ def test_what_it_sends_is_what_the_openapi_document_asks_for(document):
     assert (Task.__required_keys__, Action.__required_keys__) == (set(task["required"]), set(action["required"]))
     assert set(get_args(get_type_hints(Decision)["behaviour"])) == set(decision["properties"]["behaviour"]["enum"])
     receipts = body_of(document, "rollouts/{name}/receipts", "request")
-    assert receipt("t", "g", "done").keys() - {"sender"} <= receipts["properties"].keys()
+    _, receipt = Work(Terms("g", "live", "t", None, "answer", "Hallo", []))._end()
+    assert receipt.keys() - {"sender"} <= receipts["properties"].keys()
 
 
 def test_what_it_reads_is_what_the_openapi_document_promises(document):

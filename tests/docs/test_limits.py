@@ -5,6 +5,7 @@ import re
 from comparators.text.formats import boilerplate, html, mime, placeholders, replies
 from consumers.files import content, events, json_lines, sheets, tables, workbooks
 from consumers.traces import otlp
+from rollout.api import room
 from rollout.contract import document
 from rollout.operations.operation import Limit
 from shadow import limits
@@ -21,6 +22,10 @@ IN_THE_CODE = {
     "Versions of a rollout": [limits.VERSIONS],
     "The body of a request": [limits.REQUEST_BYTES],
     "Events in a request": [limits.REQUEST_EVENTS],
+    "Requests that wait at one route of one rollout, in a replica": [
+        room.ROOM_BYTES,
+        room.ROOM_BYTES / room.LEAST_BYTES,
+    ],
     # An attribute has up to four of the parts that are counted.
     "A request of spans": [
         limits.REQUEST_BYTES,

@@ -99,8 +99,9 @@ def test_every_command_that_is_shown_exists_and_takes_its_flags(page):
 def test_every_part_of_a_contract_in_a_guide_fits_into_a_contract(part):
     keys = re.findall(r"^(\w+):", part, re.MULTILINE)
     rest = [f"{key}: {value}\n" for key, value in AROUND_A_PART.items() if key not in keys]
+    is_whole = {"name", "agent", "gates", "stages"} <= set(keys)
 
-    assert parse_contract(part + "".join(rest)).contract.stages
+    assert parse_contract(part if is_whole else part + "".join(rest)).contract.stages
 
 
 def paste(commands, folder):

@@ -232,7 +232,7 @@ def test_a_missing_topic_is_named_and_holds_up_no_other(replica, kafka, clock, c
     driver, sender = replica(kafka=settings, notify=[{"topic": f"{topic}x"}, {"topic": topic}])
     verify_destinations(driver.file.contract, None)
     assert "without --kafka" in caplog.text
-    with pytest.raises(InputError, match=f'did you mean "{topic}"'):
+    with pytest.raises(InputError, match=f'unknown topic "{topic}x"'):
         verify_destinations(driver.file.contract, settings)
 
     driver.command("halt")

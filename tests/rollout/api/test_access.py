@@ -113,6 +113,7 @@ def test_each_route_lets_in_its_roles_and_the_others_change_nothing(start, tmp_p
         bodies["apply"] = bodies["revert"] = {"contract": contract, "reason": "a test"}
         bodies["dismiss"] = {"ids": "all", "reason": "a test"}
         bodies["decline"] = {"task_id": "1", "reason": "a test"}
+        bodies["confirmations"] = [grant]
         bodies["revoke"] = {"name": "new"}
         bodies["answers"] = {"file": "a.csv", "answers": [{"line": 2, "task_ids": ["1"], "is_same": True, "by": "bo"}]}
         queries = {"compare": "?baseline=v1&candidate=model:new", "plan-start": "?version=v1&stage=drafts"}

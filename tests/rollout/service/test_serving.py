@@ -51,7 +51,7 @@ def test_serve_goes_on_from_a_replay_and_all_three_give_one_report(database_url,
 def test_a_contract_that_cannot_run_does_not_become_a_revision(kafka, tmp_path, fault):
     topic = kafka.create_topic()
     changes, said = {
-        "topic": ({"inputs": {"tasks": {"topic": f"{topic}x"}}}, f'did you mean "{topic}"?'),
+        "topic": ({"inputs": {"tasks": {"topic": f"{topic}x"}}}, f'unknown topic "{topic}x"'),
         "agent": ({"agent": {"kind": "python", "version": "v1", "call": "missing:reply"}}, "missing"),
     }[fault]
     done = run("serve", write_contract(tmp_path, **changes), "--kafka", kafka.address, "--port=0", cwd=tmp_path)

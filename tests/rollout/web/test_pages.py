@@ -60,8 +60,8 @@ def test_customers_text_stays_text_in_every_page_and_export(console):
         browser.get(f"{REPLIES}/commands/retry", params={"cohort": HOSTILE}),
         browser.submit(f"{REPLIES}/commands/clear", reason=HOSTILE),
         browser.submit(f"{REPLIES}/review", task_id="newest", verdict="veto", note=HOSTILE),
-        browser.get("/login", params={"next": HOSTILE}),
     ]
+    assert "img src=x" not in browser.get("/login", params={"next": HOSTILE}).text
     for page in shown:
         assert "&lt;img src=x" in page.text, page.url
         assert "<img src=x" not in page.text and not re.search(r"\b1337\b", page.text), page.url
