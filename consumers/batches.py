@@ -67,11 +67,11 @@ class Batch:
     def split_urgent(self) -> tuple["Batch", "Batch"]:
         """What may stop the agent, and the rest. A task's reviews stay together, since their order counts."""
         vetoed = {each.task_id for each, _ in self.records if type(each) is Review and each.veto}
-        urgent, rest = [], []
+        urgent, rest = self._part([]), replace(self, records=[])
         for entry in self.records:
             is_urgent = type(each := entry[0]) is Receipt or (type(each) is Review and each.task_id in vetoed)
-            (urgent if is_urgent else rest).append(entry)
-        return self._part(urgent), replace(self, records=rest)
+            (urgent if is_urgent else rest).records.append(entry)
+        return urgent, rest
 
     def in_slices(self, size: Callable[[], int], now: float) -> Iterator["Batch"]:
         """Parts that can be stored one after another, with what is urgent in the first. `size` is asked anew for each.
