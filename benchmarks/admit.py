@@ -15,12 +15,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median, quantiles
-from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from benchmarks.load import HOST, post_all
 from benchmarks.measuring import show
-from tests.servers.postgres import DurablePostgres
+from benchmarks.stores import on_each_store
 from tests.servers.server import free_port
 
 CONTRACT = """
@@ -141,18 +140,10 @@ def compare(store: str, folder: Path, db: str, options: argparse.Namespace) -> b
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--store", choices=("sqlite", "postgres"), help="by default, both")
     parser.add_argument("--requests", type=int, default=4000)
     parser.add_argument("--connections", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=5)
-    options, met = parser.parse_args(), []
-    with TemporaryDirectory() as folder:
-        if options.store != "postgres":
-            met.append(compare("SQLite", Path(folder), f"{folder}/g.db", options))
-        if options.store != "sqlite":
-            with DurablePostgres() as postgres:
-                met.append(compare("PostgreSQL", Path(folder), postgres.create_database(), options))
-    return 0 if all(met) else 1
+    return on_each_store(compare, parser)
 
 
 if __name__ == "__main__":

@@ -15,15 +15,14 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from benchmarks.admit import CONTRACT
 from benchmarks.measuring import show
+from benchmarks.stores import on_each_store
 from consumers.dispatcher.settings import DispatchSettings
 from tests.servers.greenroom import PROGRAM, TOKEN, Greenroom, environment, eventually
 from tests.servers.help_desk import HelpDesk, Proxy, Reply, Request
-from tests.servers.postgres import DurablePostgres
 from tests.servers.server import HOST
 
 LATENCY = 0.2
@@ -205,17 +204,9 @@ def compare(store: str, folder: Path, db: str, options: argparse.Namespace) -> b
 def main() -> int:
     default = DispatchSettings.model_fields["concurrency"].default
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--store", choices=("sqlite", "postgres"), help="by default, both")
     parser.add_argument("--concurrency", type=int, nargs="+", default=[default, 4 * default])
     parser.add_argument("--seconds", type=float, default=10, help="how long each backlog would take at best")
-    options, met = parser.parse_args(), []
-    with TemporaryDirectory() as folder:
-        if options.store != "postgres":
-            met.append(compare("SQLite", Path(folder), f"{folder}/g.db", options))
-        if options.store != "sqlite":
-            with DurablePostgres() as postgres:
-                met.append(compare("PostgreSQL", Path(folder), postgres.create_database(), options))
-    return 0 if all(met) else 1
+    return on_each_store(compare, parser)
 
 
 if __name__ == "__main__":

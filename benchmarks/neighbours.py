@@ -15,14 +15,13 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import quantiles
-from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from benchmarks.admit import CONTRACT, GREENROOM, ask, listening
 from benchmarks.load import Load, post, send_all, send_on_time
 from benchmarks.measuring import compile_source, show
+from benchmarks.stores import on_each_store
 from benchmarks.traffic import KINDS, generate
-from tests.servers.postgres import DurablePostgres
 from tests.servers.server import free_port
 
 #: Those with an even number are live, and the others in shadow.
@@ -161,7 +160,6 @@ def compare(store: str, folder: Path, db: str, options: argparse.Namespace) -> b
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--store", choices=("sqlite", "postgres"), help="by default, both")
     parser.add_argument("--rollouts", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=6, help="of a round")
@@ -169,15 +167,8 @@ def main() -> int:
     parser.add_argument("--connections", type=int, default=128, help="of the flood of admits")
     parser.add_argument("--senders", type=int, default=16, help="connections of the flood of records")
     parser.add_argument("--batch", type=int, default=1000, help="records in each of its requests")
-    options, met = parser.parse_args(), []
     compile_source()
-    with TemporaryDirectory() as folder:
-        if options.store != "postgres":
-            met.append(compare("SQLite", Path(folder), f"{folder}/g.db", options))
-        if options.store != "sqlite":
-            with DurablePostgres() as postgres:
-                met.append(compare("PostgreSQL", Path(folder), postgres.create_database(), options))
-    return 0 if all(met) else 1
+    return on_each_store(compare, parser)
 
 
 if __name__ == "__main__":
