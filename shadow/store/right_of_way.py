@@ -23,7 +23,7 @@ Work = Literal["intake", "upkeep"]
 
 #: A turn lasts as long as so many lone requests, which scales it to the machine and to the way to the database.
 #: With one writer, a request has to wait until a turn's write is over. With several, it is only slowed by it.
-_REQUESTS_IN_A_TURN, _WITH_SEVERAL_WRITERS = 2, 4
+_REQUESTS_IN_A_TURN, _WITH_SEVERAL_WRITERS = 1.5, 4
 #: Seconds after which the next turn begins anyway. Whoever has this one may be waiting for a replay's lock.
 LONGEST_TURN = 0.05
 #: Requests that never let up are waited for during so many turns. After that, the background gets a third of the time.
