@@ -47,8 +47,9 @@ async def with_openai_agents(api, gateway, refund):
 
 async def with_langgraph(_api, gateway, refund):
     model = ChatAnthropic(model="large", base_url=gateway["anthropic_url"], api_key=gateway["token"], streaming=True)
-    with tracing_context(enabled=False):
-        state = await create_agent(model, [refund]).ainvoke({"messages": [TASK.input]})
+    async with model._async_client:  # Left open, it would close itself in a later test's event loop, and fail that.
+        with tracing_context(enabled=False):
+            state = await create_agent(model, [refund]).ainvoke({"messages": [TASK.input]})
     return state["messages"][-1].text
 
 
