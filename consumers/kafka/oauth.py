@@ -15,19 +15,19 @@ from functools import cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Protocol
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field, ValidationError
-from urllib3.util import make_headers, parse_url
+from urllib3.util import parse_url
 
 from consumers.kafka.settings import ClientCredentials, Tls
 from consumers.kafka.tls import tls_context
 from shadow.errors import InputError, Unavailable
-from shadow.json_values import load_plain_json
 from shadow.network.address import Address
 from shadow.network.backoff import back_off
 from shadow.network.client import HttpAnswer, call
 from shadow.network.faults import NoAnswer, answered, may_pass
+from shadow.network.oauth import client_login, error_code
 from shadow.times import DAY, format_time
 from shadow.wording import clipped
 
@@ -219,9 +219,7 @@ class IssuedTokens:
             raise Unavailable(f"{self._name} answered without a usable token; check --kafka-oauth-url") from None
 
     def _refusal(self, answer: HttpAnswer) -> str:
-        body = load_plain_json(answer.body)
-        code = str(body.get("error")) if isinstance(body, dict) else ""
-        if code in _ADVICE:
+        if (code := error_code(answer.body)) in _ADVICE:
             return f'refused the client "{self._client_id}" ({code}); {_ADVICE[code]}'
         if answer.status in (401, 403):
             return f'refused the client "{self._client_id}" (status {answer.status}); {_CHECK_CLIENT}'
@@ -229,11 +227,9 @@ class IssuedTokens:
 
 
 def _token_endpoint(client: ClientCredentials) -> Address:
-    # RFC 6749, 2.3.1: both are escaped before they are joined.
-    login = ":".join(quote(part, safe="") for part in (client.login.user, client.login.password))
     headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
     try:
-        address = Address.parse(client.url, headers | make_headers(basic_auth=login))
+        address = Address.parse(client.url, headers | client_login(client.login.user, client.login.password))
     except InputError as error:
         raise InputError(f"--kafka-oauth-url: {error}") from None
     url = parse_url(client.url.strip())

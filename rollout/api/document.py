@@ -112,7 +112,7 @@ def _answer(model: type[BaseModel], meaning: str) -> Json:
 
 def _add_bodies(schemas: Json) -> list[Json]:
     """Add the types of the bodies to those of the answers, and give the schema of each body."""
-    adapters = [(index, "validation", TypeAdapter(body)) for index, (body, _) in enumerate(BODIES)]
+    adapters = [(index, "validation", TypeAdapter(body)) for index, body in enumerate(BODIES)]
     tops, named = TypeAdapter.json_schemas(adapters, ref_template=_SCHEMAS + "{model}", schema_generator=_AsSent)  # type: ignore[arg-type]
     # A type that an answer has too may differ there, as in which keys are always given.
     names = {name: f"{name}Input" if name in schemas else name for name in named["$defs"]}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from shadow import limits
@@ -13,8 +13,8 @@ from shadow.json_values import Pairs, load_json, storable
 
 #: The key under which a route gives the place of its body in `BODIES`.
 BODY = "x-body"
-#: Each `documented` body, and its schema.
-BODIES: list[tuple[Any, dict[str, Any]]] = []
+#: The type of each `documented` body. Writing their schemas is too slow to do at every start.
+BODIES: list[Any] = []
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -47,31 +47,10 @@ async def read_model(request: Request, model: type[Model]) -> Model:
 
 
 def documented(body: Any, other_content: dict[str, Any] | None = None) -> dict[str, Any]:
-    """For the `openapi_extra` of a route that reads its body itself. Its schema is empty until `write_schemas`."""
-    schema: dict[str, Any] = {}
-    BODIES.append((body, schema))
-    return {
-        "requestBody": {
-            "required": True,
-            BODY: len(BODIES) - 1,
-            "content": {"application/json": {"schema": schema}, **(other_content or {})},
-        }
-    }
-
-
-def write_schemas() -> None:
-    """Fill in what `documented` left empty. It is too slow to do at every start."""
-
-    def inlined(part: Any, named: dict[str, Any]) -> Any:
-        if isinstance(part, dict):
-            if isinstance(part.get("$ref"), str):
-                return inlined(named[part["$ref"].rpartition("/")[2]], named)
-            return {key: inlined(each, named) for key, each in part.items()}
-        return [inlined(each, named) for each in part] if isinstance(part, list) else part
-
-    for body, empty in BODIES:
-        schema = TypeAdapter(body).json_schema()
-        empty |= inlined(schema, schema.pop("$defs", {}))
+    """For the `openapi_extra` of a route that reads its body itself. `document.describe` writes its schema."""
+    BODIES.append(body)
+    content = {"application/json": {}, **(other_content or {})}
+    return {"requestBody": {"required": True, BODY: len(BODIES) - 1, "content": content}}
 
 
 class _Repeating(dict[str, Any]):

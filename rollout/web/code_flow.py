@@ -15,11 +15,11 @@ from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, Field, ValidationError
-from urllib3.util import make_headers
 
 from rollout.api.single_sign_on import Claims, ConsoleClient, Issuer
 from shadow.json_values import load_plain_json
 from shadow.network.faults import BadReply, PassingFault, answered
+from shadow.network.oauth import client_login, error_code
 from shadow.wording import clipped
 
 T = TypeVar("T")
@@ -138,14 +138,12 @@ class CodeFlow:
     def _tokens(self, form: dict[str, str]) -> TokenAnswer:
         about, client, headers = self.issuer.metadata(), self.client, {}
         if client.secret and about.takes("client_secret_basic"):
-            # RFC 6749, 2.3.1: both are escaped before they are joined.
-            headers = make_headers(basic_auth=f"{quote(client.id, safe='')}:{quote(client.secret, safe='')}")
+            headers = client_login(client.id, client.secret)
         else:
             form = form | {"client_id": client.id} | ({"client_secret": client.secret} if client.secret else {})
         answer = self.issuer.ask(about.token_endpoint, headers, form)
         if not answer.is_success:
-            body = load_plain_json(answer.body)
-            code = str(body.get("error")) if isinstance(body, dict) else ""
+            code = error_code(answer.body)
             raise BadReply(_REFUSALS.get(code, answered(answer.status)), 400 if code == "invalid_grant" else 502)
         try:
             return TokenAnswer.model_validate_json(answer.body)

@@ -21,7 +21,7 @@ from consumers.settings import Input
 from shadow.errors import InputError, Unavailable
 from shadow.limits import RECORD_BYTES, RECORD_TOO_LARGE
 from shadow.records import Outcome, Task
-from tests.servers.schema_registry import SchemaRegistry, avro, frame
+from tests.servers.schema_registry import avro, frame
 from tests.servers.server import HOST, free_port
 
 pytestmark = pytest.mark.usefixtures("patient_clients")
@@ -131,12 +131,6 @@ def rollout(make_rollout):
 @pytest.fixture
 def sink():
     return Sink()
-
-
-@pytest.fixture
-def schemas():
-    with SchemaRegistry() as server:
-        yield server
 
 
 @pytest.fixture

@@ -26,17 +26,6 @@ TICKET = record("Ticket", id="long")
 ISO, SECONDS = "2026-12-01T09:30:00Z", 1_796_117_400
 
 
-@pytest.fixture
-def schemas():
-    with SchemaRegistry() as server:
-        yield server
-
-
-@pytest.fixture
-def client(schemas):
-    return Registry(RegistrySettings(schemas.url))
-
-
 def message(value, key=None, headers=None, topic="tickets"):
     value = value if isinstance(value, bytes) else json.dumps(value).encode()
     pairs = [(name, text if isinstance(text, bytes) else text.encode()) for name, text in (headers or {}).items()]

@@ -76,17 +76,6 @@ def types():
     return {name.removeprefix("desk."): kind for name, kind in compile_protos(FILES).items()}
 
 
-@pytest.fixture
-def schemas():
-    with SchemaRegistry() as server:
-        yield server
-
-
-@pytest.fixture
-def client(schemas):
-    return Registry(RegistrySettings(schemas.url))
-
-
 @pytest.fixture(scope="module")
 def wire():
     """One registry for the tests that do not trouble it."""
