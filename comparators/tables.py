@@ -30,6 +30,9 @@ COMPARISONS = Table(
     Column("due", Double),
     # For the sample that people read in full.
     Column("drawn", Boolean),
+    # Its stage's threshold when the task came, and whether that stage's `only` left it out.
+    Column("min_confidence", Double),
+    Column("outside", Boolean),
     partial_index("comparisons_due", "rollout", "due", where="due IS NOT NULL"),
     sqlite_with_rowid=False,
 )

@@ -22,6 +22,7 @@ class Task(TypedDict, total=False):
     cohort: str | None
     subject: Id | None
     labels: Any
+    topic: str | None
 
 
 class Action(TypedDict, total=False):
@@ -54,6 +55,7 @@ class Decision(TypedDict, total=False):
     output_tokens: int | None
     trace_id: str | None
     unknown: bool | None
+    confidence: float | None
 
 
 class NotJson(ValueError):

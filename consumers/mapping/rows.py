@@ -29,7 +29,7 @@ _BOOLEANS = {"true": True, "false": False}
 #: The fields whose cells are not taken as they are written.
 READERS: dict[str, Callable[[str, Notation], object]] = {
     "at": read_time,
-    **dict.fromkeys(("cost", "latency_ms"), read_number),
+    **dict.fromkeys(("cost", "latency_ms", "confidence", "value", "handling_seconds"), read_number),
     **dict.fromkeys(("correct", "verified", "checks", "closes", "own"), read_truth),
     **dict.fromkeys(("id", "task_id", "thread", "subject", "grant"), read_id),
 }

@@ -37,6 +37,7 @@ _ALIASES = {
     "thread": "thread thread_id conversation_id ticket_id chat_id session_id",
     "language": "language lang locale language_code",
     "cohort": "cohort plan tier segment queue brand",
+    "topic": "topic intent category contact_reason",
     "subject": "customer_id account_id requester_id user_id contact_id client_id customer_email",
     "text": "text reply response answer draft suggestion body content output completion message",
     "actions": "actions tool_calls",
@@ -46,6 +47,8 @@ _ALIASES = {
     "model": "model model_name",
     "cost": "cost cost_usd",
     "latency_ms": "latency_ms duration_ms",
+    "confidence": "confidence",
+    "handling_seconds": "handling_seconds handle_time_seconds",
 }
 _SYNONYMS = {
     "unchanged": "sent_as_is as_is accepted approved unedited",

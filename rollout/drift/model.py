@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from rollout.assurance.standings import Assurance
 from rollout.reports.behaviour_model import Behaviour
+from rollout.reports.edits import EditGroup
 from rollout.reports.estimates import Count
 from rollout.reports.model import IncidentReport
 from shadow.wording import segment_name
@@ -139,19 +140,6 @@ class Contrast(BaseModel):
 
     def place_of(self, change: Change) -> str:
         return "all compared tasks" if change.language is None and self.untested else change.where
-
-
-class Example(BaseModel):
-    task_id: str
-    #: Each as `same`, `removed` or `added`, and its text.
-    spans: list[tuple[str, str]]
-
-
-class EditGroup(BaseModel):
-    kind: Literal["text", "action"]
-    description: str
-    tasks: int
-    examples: list[Example]
 
 
 class Spent(BaseModel):

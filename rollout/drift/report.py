@@ -17,13 +17,13 @@ from rollout.contract.model import Contract
 from rollout.contract.sides import Side
 from rollout.drift import changes, events
 from rollout.drift.changes import ChangeTest, Pairs
-from rollout.drift.edits import commonest_edits
 from rollout.drift.model import Contrast, DriftProfile, DriftReport, Spread
 from rollout.drift.sides import SampledDecision, SideTask, SideTotals, read_decisions, read_side
 from rollout.drift.summary import summarise
 from rollout.policy.ladder import Segment
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour
+from rollout.reports.edits import commonest_edits
 from rollout.reports.estimates import count_of
 from rollout.reports.report import gated_measures
 from rollout.state.transaction import View

@@ -110,6 +110,31 @@ def _cohort(value: object) -> str:
     return DEFAULT_COHORT if value is None or value == "" else parse_id(value)
 
 
+def _topic(value: object) -> str | None:
+    """What is no name, such as a list, is some other system's `topic`, and no reason to lose the task."""
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        return None
+    name = " ".join(normalize("NFC", str(value)).split())
+    return name if 0 < len(name) <= limits.ID_LENGTH else None
+
+
+def _number(value: object) -> float | None:
+    """A word, such as `high`, is only a remark."""
+    if not isinstance(value, str | int | float) or isinstance(value, bool):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _confidence(value: object) -> float | None:
+    if (number := _number(value)) is not None and not 0 <= number <= 1:
+        raise ValueError(f"must be from 0 to 1, such as 0.85, not {number:g}")
+    return number
+
+
 def _optional_time(value: object) -> float | None:
     return None if value is None or value == "" else parse_time(value)
 
@@ -171,6 +196,7 @@ class Task:
     cohort: Cohort = DEFAULT_COHORT
     subject: OptionalId = None
     labels: Any = None
+    topic: Annotated[str | None, PlainValidator(_topic, json_schema_input_type=str | None)] = None
     history: list[dict[str, Any]] = field(default_factory=list, init=False)
 
 
@@ -200,6 +226,8 @@ class Decision:
     trace_id: OptionalId = None
     #: The `error` is not the agent's: it says why the record of its run is incomplete.
     unknown: bool | None = None
+    #: How sure the agent says that it is, from 0 to 1.
+    confidence: Annotated[float | None, PlainValidator(_confidence, json_schema_input_type=float | None)] = None
 
     @property
     def is_empty(self) -> bool:
@@ -228,6 +256,8 @@ class Outcome:
     closes: bool | None = None
     #: It is the agent's own live action coming back: `outcomes.own_when` matched.
     own: bool | None = None
+    #: How long the person worked on it.
+    handling_seconds: Quantity | None = None
 
     @property
     def has_content(self) -> bool:
@@ -269,6 +299,8 @@ class Signal:
     task_id: OptionalId = None
     thread: OptionalId = None
     at: OptionalTime = None
+    #: What it measured, such as a satisfaction score.
+    value: Annotated[float | None, PlainValidator(_number, json_schema_input_type=float | None)] = None
 
 
 @_lenient

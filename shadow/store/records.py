@@ -37,13 +37,14 @@ UNLINKED = ""
 _MOMENT = 0.001
 _POINTING_TO_TASKS = (DECISIONS, OUTCOMES, REVIEWS, SIGNALS, RECEIPTS)
 # In the order of the records' own fields.
-_TASK = "id, at, thread, input, language, cohort, subject, labels"
+_TASK = "id, at, thread, input, language, cohort, subject, labels, topic"
 _DECISION = (
     "task_id, version, at, behaviour, text, actions, sources, model, prompt, knowledge, cost, latency_ms, error, read, "
-    "input_tokens, output_tokens, trace_id, unknown"
+    "input_tokens, output_tokens, trace_id, unknown, confidence"
 )
 _OUTCOME = (
-    "task_id, thread, id, at, status, behaviour, text, actions, sources, saw, reason, author, closes, own, results"
+    "task_id, thread, id, at, status, behaviour, text, actions, sources, saw, reason, author, closes, own, "
+    "handling_seconds, results"
 )
 _REVIEW = "task_id, version, at, author, correct, checks, veto, note"
 _RECEIPT = "task_id, grant_id, at, status, actions, verified, results"
@@ -125,7 +126,7 @@ class Writer:
         rollout, key, replay, now, version = self.rollout, self.subject_key, self.replay, self.now, self.version
         rows = [
             (rollout, t.id, time or now if t.at is None else t.at, t.thread, _json(t.input), t.language, t.cohort,
-             t.subject and pseudonym(t.subject, key), _json(t.labels), segment_of(t.language, t.cohort),
+             t.subject and pseudonym(t.subject, key), _json(t.labels), t.topic, segment_of(t.language, t.cohort),
              digest(t.id.encode()), replay, version)
             for t, time in timed
         ]  # fmt: skip
@@ -136,6 +137,7 @@ class Writer:
             erased = erased_in(self.db, rollout, "tasks", ids)
             for task in (task for task, _ in timed if task.id not in erased):
                 stored, copy = standing[task.id], replace(task, subject=task.subject and pseudonym(task.subject, key))
+                copy.topic = stored.topic and copy.topic  # Releases that kept no topic stored the same task.
                 if self._is_new_conflict("tasks", task.id, stored, copy) or task.at not in (None, stored.at):
                     self.differing_tasks.append((stored, copy))
             if replay:
@@ -147,7 +149,8 @@ class Writer:
         rows = [
             (rollout, d.task_id, d.version or version, time or now if d.at is None else d.at, d.behaviour, d.text,
              _json(plain_actions(d.actions, with_provides=True)), _json(d.sources), d.model, d.prompt, d.knowledge,
-             d.cost, d.latency_ms, d.error, _json(d.read), d.input_tokens, d.output_tokens, d.trace_id, d.unknown)
+             d.cost, d.latency_ms, d.error, _json(d.read), d.input_tokens, d.output_tokens, d.trace_id, d.unknown,
+             d.confidence)
             for d, time in timed
         ]  # fmt: skip
         new = self._insert(DECISIONS, _DECISION, rows)
@@ -157,6 +160,8 @@ class Writer:
             erased = erased_in(self.db, rollout, "decisions", [decision.task_id for decision in stored])
             for decision in (decision for decision, _ in timed if decision.task_id not in erased):
                 copy = replace(decision, version=decision.version or version)
+                if standing[copy.task_id, copy.version].confidence is None:  # As for a task's topic.
+                    copy.confidence = None
                 if self._is_new_conflict("decisions", copy.task_id, standing[copy.task_id, copy.version], copy):
                     self.differing_decisions.append((standing[copy.task_id, copy.version], copy))
         return new
@@ -171,7 +176,7 @@ class Writer:
             identity = digest(to_json((thread, o.id, when, (o.saw, o.by, o.closes, o.own), content)))
             rows.append(
                 (self.rollout, o.task_id or UNLINKED, thread, o.id, self.time_of(o.at, time), *content, o.saw, o.reason,
-                 o.by, o.closes, o.own, _results(o.actions), identity)
+                 o.by, o.closes, o.own, o.handling_seconds, _results(o.actions), identity)
             )  # fmt: skip
         return self._insert(OUTCOMES, f"{_OUTCOME}, digest", rows)
 
@@ -203,10 +208,11 @@ class Writer:
         rows = []
         for signal, time in timed:
             thread = None if signal.task_id else signal.thread
-            identity = digest(to_json((thread, signal.name, signal.at or (time if thread else None))))
+            stated = (thread, signal.name, signal.at or (time if thread else None))
+            identity = digest(to_json(stated if signal.value is None else (*stated, signal.value)))
             at = self.time_of(signal.at, time)
-            rows.append((self.rollout, signal.task_id or UNLINKED, identity, thread, signal.name, at))
-        return self._insert(SIGNALS, "task_id, digest, thread, name, at", rows)
+            rows.append((self.rollout, signal.task_id or UNLINKED, identity, thread, signal.name, at, signal.value))
+        return self._insert(SIGNALS, "task_id, digest, thread, name, at, value", rows)
 
     def receipts(self, timed: Sequence[Timed[Receipt]]) -> int:
         rows = []

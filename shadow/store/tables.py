@@ -74,6 +74,8 @@ TASKS = Table(
     # A digest of the reply that its readings are of. Once that has changed, only those after `read_after` count.
     Column("read_text", BigInteger),
     Column("read_after", Double),
+    # The one that it was given. One that is found is in `rollout/topics`.
+    customer_text("topic"),
     Index("tasks_by_time", "rollout", "at", "lot"),
     partial_index("tasks_by_thread", "rollout", "thread", where="thread IS NOT NULL"),
     sqlite_with_rowid=False,
@@ -102,6 +104,7 @@ DECISIONS = Table(
     Column("output_tokens", BigInteger),
     Column("trace_id", String),
     Column("unknown", Boolean),
+    Column("confidence", Double),
     sqlite_with_rowid=False,
 )
 
@@ -133,6 +136,7 @@ OUTCOMES = Table(
     Column("own", Boolean),
     Column("erased", Boolean),
     customer_text("results"),
+    Column("handling_seconds", Double),
     _by_thread("outcomes"),
     sqlite_with_rowid=False,
 )
@@ -162,6 +166,7 @@ SIGNALS = Table(
     Column("thread", String),
     required("name", String),
     required("at", Double),
+    Column("value", Double),
     _by_thread("signals"),
     sqlite_with_rowid=False,
 )

@@ -4,14 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Literal
+from typing import Literal, Protocol
+
+from pydantic import BaseModel
 
 from comparators.actions import diff_actions
 from comparators.comparison import followed, what_was_done
+from comparators.facts import Facts
 from comparators.text.comparison import readable_pair
 from comparators.text.diff import Span, diff_words
-from rollout.drift.model import EditGroup, Example
-from rollout.drift.sides import SideTask
 from rollout.state.transaction import View
 from shadow.records import Decision, Outcome
 from shadow.redaction import Redactor
@@ -25,7 +26,33 @@ _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _Key = tuple[Literal["text", "action"], str]
 
 
-def commonest_edits(view: View, sample: Sequence[SideTask]) -> tuple[list[EditGroup], int]:
+class Example(BaseModel):
+    task_id: str
+    #: Each as `same`, `removed` or `added`, and its text.
+    spans: list[tuple[str, str]]
+
+
+class EditGroup(BaseModel):
+    kind: Literal["text", "action"]
+    description: str
+    tasks: int
+    examples: list[Example]
+
+
+class DecidedTask(Protocol):
+    """One task, as one version decided it."""
+
+    @property
+    def task_id(self) -> str: ...
+    @property
+    def lot(self) -> int: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def facts(self) -> Facts: ...
+
+
+def commonest_edits(view: View, sample: Sequence[DecidedTask]) -> tuple[list[EditGroup], int]:
     """Group what people changed in these tasks, and say how many edited or discarded ones were looked at."""
     changed = sorted((each for each in sample if each.facts.kind in ("edited", "discarded")), key=lambda each: each.lot)
     erased = erased_in(view.db, view.state.id, "outcomes", [each.task_id for each in changed[:_MOST_READ]])
@@ -60,7 +87,7 @@ def _edits(view: View, decision: Decision, outcome: Outcome, was_kept: bool) -> 
         for proposed, done, differing in diff_actions(decision.actions or [], outcome.actions, contract.tools):
             if proposed and done:
                 for path in differing:
-                    # `store.erase_quotes` knows this wording.
+                    # `drift.store.erase_quotes` knows this wording.
                     yield ("action", f"changed the {redactor.text(path)} of {proposed.tool}"), []
             elif action := proposed or done:
                 yield ("action", f"{'left out' if proposed else 'added'} {action.tool}"), []

@@ -1,0 +1,16 @@
+"""Records state a topic, a confidence, a handling time and a signal's value. A stage may leave tasks to people."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    op.add_column("tasks", sa.Column("topic", sa.Text()))
+    op.add_column("decisions", sa.Column("confidence", sa.Double()))
+    op.add_column("outcomes", sa.Column("handling_seconds", sa.Double()))
+    op.add_column("signals", sa.Column("value", sa.Double()))
+    op.add_column("comparisons", sa.Column("min_confidence", sa.Double()))
+    op.add_column("comparisons", sa.Column("outside", sa.Boolean()))
