@@ -12,7 +12,7 @@ from shadow.store.database import Database
 from shadow.store.sql import Connection
 
 #: The newest migration. Knowing it spares most starts the import of Alembic.
-HEAD = "0008"
+HEAD = "0009"
 VERSION_TABLE = "greenroom_schema"
 
 #: Evidence from before this schema took every rewording for agreement.
@@ -25,6 +25,7 @@ _TABLE_MODULES = (
     "consumers.tables",
     "rollout.state.tables",
     "rollout.drift.tables",
+    "rollout.topics.tables",
 )
 
 
