@@ -19,6 +19,7 @@ from rollout.policy.ladder import Segment
 from rollout.reports.fates import fate_of_grant, fate_of_held
 from rollout.state.tables import REFUSALS, VETOES
 from rollout.state.transaction import View
+from rollout.topics.store import TOPIC, with_topic
 from shadow.errors import NotFound
 from shadow.hashing import digest
 from shadow.records import SAME_MEANING, Decision, Outcome, Review, Task
@@ -31,15 +32,17 @@ from shadow.store.records import (
     load_tasks,
 )
 from shadow.store.sql import ROLLOUT, Prepared, rows_of
+from shadow.store.tables import TASKS
 
 R = TypeVar("R", Task, Decision, Outcome, Review)
 
 _LONGEST = 50_000
-_FREE_TEXT = ("input", "labels", "text", "actions", "sources", "read", "error", "reason", "note")
+_FREE_TEXT = ("input", "labels", "topic", "text", "actions", "sources", "read", "error", "reason", "note")
 
 _DECISION: dict[str, object] = {"task_id": bindparam("task_id"), "version": bindparam("version")}
 _VETOES = Prepared(select(*VETOES.c["kind", "reason"]).where(rows_of(VETOES, ROLLOUT, **_DECISION)))
 _REFUSAL = Prepared(select(REFUSALS.c.reason).where(rows_of(REFUSALS, ROLLOUT, **_DECISION)))
+_TOPIC = Prepared(with_topic(select(TOPIC)).where(rows_of(TASKS, ROLLOUT, id=bindparam("task_id"))))
 _FAULTS = Prepared(
     select(*CHECKS.c["name", "finding", "reason"])
     .where(rows_of(CHECKS, ROLLOUT, **_DECISION, finding=["fail", "unscored"]))
@@ -65,6 +68,8 @@ class TaskReport:
     is_text_erased: bool
     task: Task
     segment: Segment
+    #: The one that the task came with, or else the one that was found.
+    topic: str | None
     version: str
     versions: list[str]
     mode: str
@@ -146,6 +151,7 @@ def report_task(view: View, id: str, version: str | None) -> TaskReport:
         is_text_erased=is_text_erased,
         task=task,
         segment=state.segments[records.segment],
+        topic=redactor.value(db.value(_TOPIC, rollout=state.id, task_id=id)),
         version=label,
         versions=list(compared),
         mode=comparison.mode if comparison else "shadow",

@@ -21,7 +21,7 @@ from rollout.reports.timeline import timeline
 from rollout.state.transaction import View
 from rollout.web.filters import reading_of
 from rollout.web.pages import HEADERS, Visitor
-from rollout.web.tasks import Filters, search_for
+from rollout.web.task_filters import Filters
 from shadow.json_values import dump_json
 from shadow.records import plain_actions
 from shadow.redaction import Redactor
@@ -42,7 +42,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 @router.get("/tasks.csv")
 def tasks(_visit: Visitor, served: Named, filters: Filters) -> Response:
     with served.rollout.view() as view:
-        search = search_for(view, filters)
+        search = filters.search(view)
 
     def read(view: View, before: Cursor) -> _Chunk[Cursor]:
         hits, cursor = find_tasks(view, search, before, _ROWS)
@@ -50,7 +50,7 @@ def tasks(_visit: Visitor, served: Named, filters: Filters) -> Response:
         return [_task_row(view, search.version, hit, records[hit.id]) for hit in hits], cursor
 
     header = "task_id at language cohort version mode class edit correct draft sent proposed done reading writes"
-    return _download(served, "tasks", header.split(), read, NEWEST)
+    return _download(served, "tasks", [*header.split(), "topic", "confidence"], read, NEWEST)
 
 
 @router.get("/incidents.csv")
@@ -92,7 +92,7 @@ def _task_row(view: View, version: str, hit: Hit, task: TaskRecords) -> Sequence
     actions = [None if each is None else dump_json(each) for each in calls]
     judged = (hit.facts.kind, hit.facts.edit, hit.facts.finding("correct"))
     which = (hit.id, format_time(hit.at), *hit.segment, version, hit.mode)
-    return (*which, *judged, *texts, *actions, reading_of(hit.facts), hit.facts.writes)
+    return (*which, *judged, *texts, *actions, reading_of(hit.facts), hit.facts.writes, hit.topic, hit.confidence)
 
 
 def _download(

@@ -65,6 +65,28 @@ def test_words_are_found_in_the_task_the_draft_its_actions_and_what_was_sent(dri
     assert find(driver, words=words) == ["wanted"]
 
 
+def test_words_are_found_in_any_order_and_without_their_accents(driver):
+    driver.traffic(1, input="Rückerstattung")
+    driver.feed(
+        tasks=[{"id": "ticket-4711", "input": {"message": "Rückerstattung für das Café"}}],
+        decisions=[{"task_id": "ticket-4711", "text": "Le colis est arrivé à Łódź."}],
+        outcomes=[{"task_id": "ticket-4711", "text": "Su envío llegó. 荷物が届きました"}],
+    )
+
+    for words in (
+        "cafe RUCKERSTATTUNG",
+        "envio, lodz, fur",
+        "cólis erstatt",
+        "cafe\u0301",
+        '"est arrive"',
+        "荷物",
+        "4711",
+    ):
+        assert find(driver, words=words) == ["ticket-4711"], words
+    for words in ("cafe zeppelin", '"arrive est"', "?"):
+        assert find(driver, words=words) == [], words
+
+
 def test_an_id_or_a_thread_is_found_however_old_it_is(driver, clock, monkeypatch):
     monkeypatch.setattr(search, "_MOST_SCANNED", 10)
     old = driver.traffic(2, thread="ticket-7", language="de")
