@@ -8,6 +8,7 @@ import typer
 from rollout.cli.options import Json, Which
 from rollout.cli.stores import Store, request_of, with_store
 from shadow.errors import InputError
+from shadow.wording import counted
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -28,6 +29,7 @@ def drift(
     metric: Annotated[
         list[str] | None, typer.Option(help="Test this metric, and not the gated ones. Repeatable.")
     ] = None,
+    topic: Annotated[str | None, typer.Option(help="Compare only the tasks of this topic, given or found.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as one HTML file.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as Markdown.")] = None,
     check: Annotated[
@@ -39,7 +41,7 @@ def drift(
     from rollout.drift.formats import drift_html, drift_markdown
     from rollout.operations.drift import TwoSides, compare_sides
 
-    sides = request_of(TwoSides, baseline=baseline, candidate=candidate, metric=metric)
+    sides = request_of(TwoSides, baseline=baseline, candidate=candidate, metric=metric, topic=topic)
     report = store.ask(compare_sides, sides, store.rollout(which))
     for path, render in ((html, drift_html), (markdown, drift_markdown)):
         try:
@@ -60,19 +62,29 @@ def _print(report: "DriftReport") -> None:
     from rollout.drift.summary import p_value
 
     rows: list[list[Cell]] = []
-    for change in report.changes:
+    for change in (*report.changes, *report.topics_changed):
         colour = {"better": "green", "worse": "red"}.get(change.finding, "dim")
         finding = styled(change.finding.replace("_", " "), colour)
         if change.more_readings:
             finding = styled(f"needs about {change.more_readings:,} readings", "yellow")
         counts = map(_counted, (change.baseline, change.candidate))
-        rows.append([change.label, report.place_of(change), *counts, p_value(change.adjusted_p), finding])
+        place = f"topic {change.topic}" if change.topic else report.place_of(change)
+        rows.append([change.label, place, *counts, p_value(change.adjusted_p), finding])
     for row in report.untested:
         rows.append([row.metric, row.where, "–", _counted(row.candidate), "–", styled("not compared", "yellow")])
     show(styled(f"{report.name}: {report.title}", "bold"), "", *report.summary, "")
     if rows:
         figures = ("Before", "Now", "Corr. p")
-        show(table_of(["Metric", "Segment", *figures, "Finding"], rows, right=figures), "")
+        show(
+            table_of(
+                ["Metric", "Segment or topic" if report.topics_changed else "Segment", *figures, "Finding"],
+                rows,
+                right=figures,
+            ),
+            "",
+        )
+    if unchanged := len(report.topics) - len(report.topics_changed):
+        show(f"No change is shown by {counted(unchanged, 'test')} of topics.", "")
     show(styled("Add --html FILE for the whole report, with people's commonest edits and the method.", "dim"))
 
 

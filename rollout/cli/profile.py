@@ -18,6 +18,7 @@ def profile(
     version: Version = None,
     language: Annotated[str | None, typer.Option(help="Only this language.")] = None,
     cohort: Annotated[str | None, typer.Option(help="Only this cohort.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Only this topic, given or found.")] = None,
     label: Annotated[str | None, typer.Option(help="Only tasks with this label: WORD, or KEY=VALUE.")] = None,
     week: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DAY", help="Only the week of this day.")
@@ -33,7 +34,9 @@ def profile(
         tag = language and parse_language(language)
     except ValueError as error:
         raise InputError(f"--language: {error}") from None
-    cut = request_of(VersionCut, version=version, language=tag, cohort=cohort, label=label, week=week and week.date())
+    cut = request_of(
+        VersionCut, version=version, language=tag, cohort=cohort, topic=topic, label=label, week=week and week.date()
+    )
     report = store.ask(behaviour, cut, store.rollout(which))
     if as_json:
         print_json(report)

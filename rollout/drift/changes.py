@@ -34,7 +34,9 @@ Pairs = Mapping[tuple[Segment, Facts, Facts], int]
 #: The baseline's and the candidate's. The tasks of a segment that is left out are independent.
 BothThreads = tuple[Mapping[Segment, Threads], Mapping[Segment, Threads]]
 
-_SHIFT_P, _SHIFT_SHARE = 0.001, 0.05
+#: The part of α that the tests of topics get, if there are any.
+FOR_TOPICS = 0.2
+_SHIFT_P, _SHIFT_SHARE, _FEWEST_EXPECTED = 0.001, 0.05, 5
 #: With a smaller share unread, testing a metric at its best would only repeat the test of the metric.
 _MANY_UNREAD = 0.05
 _NO_THREADS: BothThreads = ({}, {})
@@ -101,16 +103,13 @@ def paired_strata(metric: Metric, pairs: Pairs) -> set[tuple[Segment, bool]]:
 
 
 def conclude(family: Sequence[ChangeTest], alpha: float) -> None:
-    """Fill in the findings. All tests of one report are one family."""
-    for test, adjusted in zip(family, holm([each.change.p for each in family]), strict=True):
-        change = test.change
-        change.adjusted_p = adjusted
-        if adjusted <= alpha:
-            change.finding = "better" if (change.difference > 0) == test.higher_is_better else "worse"
-            continue
-        change.smallest_change = test.sensitivity(alpha / len(family))
-        if not change.is_telling:
-            change.more_readings = readings_to_show(COARSEST, test.groups, alpha / len(family))
+    """Fill in the findings. All tests of one report share α.
+
+    Those of topics get a fixed part of it, so that the segments' are no weaker for a hundred topics than for two.
+    """
+    of_topics = [each for each in family if each.change.topic is not None]
+    _conclude([each for each in family if each.change.topic is None], alpha, 1 - FOR_TOPICS * bool(of_topics))
+    _conclude(of_topics, alpha, FOR_TOPICS)
 
 
 def worth_listing(changes: Sequence[Change]) -> list[Change]:
@@ -139,11 +138,36 @@ def mix_of(baseline: Tasks, candidate: Tasks, threads: BothThreads = _NO_THREADS
     rows = [
         MixRow(**s._asdict(), baseline=before[s] / before.total(), candidate=after[s] / after.total()) for s in segments
     ]
-    moved = sum(abs(row.candidate - row.baseline) for row in rows) / 2
+    shifted, moved = shift_between(before, after, threads)
+    return Mix(shifted=shifted, moved=moved, segments=rows)
+
+
+def shift_between(before: Counter[T], after: Counter[T], threads: BothThreads = _NO_THREADS) -> tuple[bool, float]:
+    """Say whether the tasks are spread otherwise over these groups, and what share of them has moved."""
+    groups, totals = list(before | after), (before.total(), after.total())
+    moved = sum(abs(after[each] / totals[1] - before[each] / totals[0]) for each in groups) / 2
     turns = [max((each.turns(lambda _: True) for each in side.values()), default=1) for side in threads]
-    independent = ([round(size[each] / most) for each in segments] for size, most in zip(sizes, turns, strict=True))
-    is_real = mixes_differ(*independent) < _SHIFT_P
-    return Mix(shifted=is_real and moved >= _SHIFT_SHARE, moved=moved, segments=rows)
+    # Chi-squared finds shifts that are not there in groups of which a side can expect next to no tasks.
+    smaller = min(total / most for total, most in zip(totals, turns, strict=True)) / sum(totals)
+    large = [each for each in groups if (before[each] + after[each]) * smaller >= _FEWEST_EXPECTED]
+    cells = [
+        [*(side[each] for each in large), side.total() - sum(side[each] for each in large)] for side in (before, after)
+    ]
+    independent = ([round(tasks / most) for tasks in side] for side, most in zip(cells, turns, strict=True))
+    return mixes_differ(*independent) < _SHIFT_P and moved >= _SHIFT_SHARE, moved
+
+
+def _conclude(tests: Sequence[ChangeTest], alpha: float, part: float) -> None:
+    """The corrected p allows for the `part` of α that these tests have, so every one is held against the whole."""
+    for test, adjusted in zip(tests, holm([each.change.p for each in tests]), strict=True):
+        change, for_one = test.change, alpha * part / len(tests)
+        change.adjusted_p = min(1.0, adjusted / part)
+        if change.adjusted_p <= alpha:
+            change.finding = "better" if (change.difference > 0) == test.higher_is_better else "worse"
+            continue
+        change.smallest_change = test.sensitivity(for_one)
+        if not change.is_telling:
+            change.more_readings = readings_to_show(COARSEST, test.groups, for_one)
 
 
 def _with_best_case(metric: Metric, tests_of: Callable[[Metric], Iterable[ChangeTest]]) -> list[ChangeTest]:

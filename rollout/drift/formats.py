@@ -8,9 +8,10 @@ from jinja2 import Environment
 from rollout.drift.model import DriftReport
 from rollout.drift.summary import p_value, points
 from rollout.reports.jinja import environment, stylesheet
+from shadow.wording import counted
 
 #: What the report's templates need beside the common filters.
-FILTERS = {"points": points, "p_value": p_value}
+FILTERS = {"points": points, "p_value": p_value, "counted": counted}
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|#!&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")

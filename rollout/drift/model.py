@@ -9,6 +9,7 @@ from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.edits import EditGroup
 from rollout.reports.estimates import Count
 from rollout.reports.model import IncidentReport
+from shadow.times import format_time, parse_time
 from shadow.wording import segment_name
 
 Finding = Literal["better", "worse", "no_change_shown"]
@@ -33,6 +34,8 @@ class Change(_Located):
     """One test of one metric."""
 
     metric: str
+    #: A test of a topic covers all its segments.
+    topic: str | None = None
     baseline: Count
     candidate: Count
     baseline_only: int | None = None
@@ -50,8 +53,19 @@ class Change(_Located):
     at_best: bool = False
 
     @property
+    def where(self) -> str:
+        return super().where if self.topic is None else self.topic
+
+    @property
     def label(self) -> str:
         return f"{self.metric} at best" if self.at_best else self.metric
+
+    @property
+    def subject(self) -> str:
+        """The metric and where it was tested, as in `agreed in “Dutch, web”`."""
+        if self.topic:
+            return f"{self.metric} in the topic “{self.topic}”"
+        return f"{self.metric} in “{self.where}”" if self.language else self.metric
 
     @property
     def is_telling(self) -> bool:
@@ -98,6 +112,29 @@ class Mix(BaseModel):
     segments: list[MixRow]
 
 
+class TopicShare(BaseModel):
+    """A topic's share of each side's tasks."""
+
+    #: `None` has the tasks without a topic, and those of topics that are too rare to name.
+    topic: str | None
+    baseline: float
+    candidate: float
+
+    @property
+    def where(self) -> str:
+        return self.topic or "no topic, or a rare one"
+
+
+class TopicMix(BaseModel):
+    shifted: bool
+    #: The share of the traffic that would have to change topics to undo the shift.
+    moved: float
+    #: Those whose share has changed most first.
+    topics: list[TopicShare]
+    #: After a shift, each metric's difference among tasks that also have the same topic. It is not tested.
+    within: dict[str, float] = {}
+
+
 class Spread(BaseModel):
     median: float
     p95: float
@@ -125,6 +162,13 @@ class DriftProfile(BaseModel):
     first_task_at: str | None
     last_task_at: str | None
 
+    @property
+    def period(self) -> dict[str, str]:
+        """Its time, as the `since` and `until` of the list of tasks."""
+        if self.first_task_at is None or self.last_task_at is None:
+            return {}
+        return {"since": self.first_task_at, "until": format_time(parse_time(self.last_task_at) + 1)}
+
 
 class Contrast(BaseModel):
     """The candidate against one baseline."""
@@ -135,11 +179,20 @@ class Contrast(BaseModel):
     #: Those with the most bad tasks first.
     untested: list[Untested] = []
     mix: Mix
+    #: The tests of topics, by metric.
+    topics: list[Change] = []
+    #: `None` if the sides are paired, or have no topics.
+    topic_mix: TopicMix | None = None
     #: Wilcoxon's test on the lengths of paired drafts. It is not corrected, and makes no finding.
     length_p: float | None
 
+    @property
+    def topics_changed(self) -> list[Change]:
+        return [each for each in self.topics if each.finding != "no_change_shown"]
+
     def place_of(self, change: Change) -> str:
-        return "all compared tasks" if change.language is None and self.untested else change.where
+        is_overall = change.language is None and change.topic is None
+        return "all compared tasks" if is_overall and self.untested else change.where
 
 
 class Spent(BaseModel):
@@ -156,6 +209,8 @@ class DriftReport(Contrast):
     name: str
     title: str
     made_at: str
+    #: The only one whose tasks were compared.
+    topic: str | None = None
     finding: Finding | Literal["too_little_data"]
     #: What changed, where, and how sure that is.
     summary: list[str]

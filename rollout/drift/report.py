@@ -20,14 +20,17 @@ from rollout.drift.changes import ChangeTest, Pairs
 from rollout.drift.model import Contrast, DriftProfile, DriftReport, Spread
 from rollout.drift.sides import SampledDecision, SideTask, SideTotals, read_decisions, read_side
 from rollout.drift.summary import summarise
+from rollout.drift.topics import TopicTotals
 from rollout.policy.ladder import Segment
 from rollout.reports.behaviour import build_behaviour
-from rollout.reports.behaviour_model import Behaviour
+from rollout.reports.behaviour_model import Behaviour, Cut
+from rollout.reports.cuts import require_topic
 from rollout.reports.edits import commonest_edits
 from rollout.reports.estimates import count_of
 from rollout.reports.report import gated_measures
 from rollout.state.transaction import View
 from shadow.errors import InputError
+from shadow.redaction import Redactor
 from shadow.times import LATEST, format_duration, format_time
 
 
@@ -40,24 +43,29 @@ def build_drift(
     metrics: Sequence[str] = (),
     title: str | None = None,
     period: tuple[float, float] | None = None,
+    topic: str | None = None,
 ) -> DriftReport:
     """Compare the candidate with the baseline, and with `pinned`, on these `metrics` or else the gated ones.
 
-    `period` is the time whose vetoes and spending are listed. Left out, it is the candidate's.
+    `period` is the time whose vetoes and spending are listed. Left out, it is the candidate's. With `topic`, only
+    its tasks are compared.
     """
     tested = _tested(view.state.contract, metrics)
-    contrast, tests, after = _contrast(view, baseline, candidate, tested)
-    against_pinned, more_tests, _ = _contrast(view, pinned, candidate, tested) if pinned else (None, [], None)
+    contrast, tests, after = _contrast(view, baseline, candidate, tested, topic)
+    if topic is not None and not after.tasks:
+        require_topic(view, topic)
+    against_pinned, more_tests, _ = _contrast(view, pinned, candidate, tested, topic) if pinned else (None, [], None)
     changes.conclude(tests + more_tests, 1 - view.state.contract.confidence)
     for each in filter(None, (contrast, against_pinned)):
-        each.changes = changes.worth_listing(each.changes)
+        each.changes, each.topics = changes.worth_listing(each.changes), changes.worth_listing(each.topics)
     edits, edits_read = commonest_edits(view, after.sample)
     since, until = period or (after.first.at if after.first else candidate.since, min(candidate.until, LATEST))
-    behaviour, assurance = _conduct(view, after)
+    behaviour, assurance = _conduct(view, after, topic)
     report = DriftReport(
         **dict(contrast),
         name=view.state.contract.name,
-        title=title or f"{candidate} against {baseline}",
+        title=title or f"{candidate} against {baseline}" + (f", in the topic “{topic}”" if topic else ""),
+        topic=topic,
         made_at=format_time(view.now),
         finding="no_change_shown",
         summary=[],
@@ -73,13 +81,13 @@ def build_drift(
         unauthorised_actions=events.unauthorised_actions(view, since, until),
         behaviour=behaviour,
         assurance=assurance,
-        conditions=_conditions(view, contrast, len(tests) + len(more_tests)),
+        conditions=_conditions(view, contrast, tests + more_tests),
     )
     summarise(report)
     return report
 
 
-def _conduct(view: View, totals: SideTotals) -> tuple[Behaviour | None, Assurance | None]:
+def _conduct(view: View, totals: SideTotals, topic: str | None) -> tuple[Behaviour | None, Assurance | None]:
     if totals.first is None or totals.last is None:
         return None, None
     version, period = totals.last.version, (totals.first.at, math.nextafter(totals.last.at, math.inf))
@@ -87,7 +95,7 @@ def _conduct(view: View, totals: SideTotals) -> tuple[Behaviour | None, Assuranc
     for check in assurance.checks:
         if check.calibration:  # A judge's reasons quote people, and the report is stored and sent.
             check.calibration.disagreements = []
-    return build_behaviour(view, version, period=period), assurance
+    return build_behaviour(view, version, Cut(topic=topic), period), assurance
 
 
 def _tested(contract: Contract, names: Sequence[str]) -> dict[str, Metric]:
@@ -103,15 +111,16 @@ def _tested(contract: Contract, names: Sequence[str]) -> dict[str, Metric]:
 
 
 def _contrast(
-    view: View, baseline: Side, candidate: Side, tested: dict[str, Metric]
+    view: View, baseline: Side, candidate: Side, tested: dict[str, Metric], topic: str | None
 ) -> tuple[Contrast, list[ChangeTest], SideTotals]:
-    before, after, pairs = _read_both(view, baseline, candidate)
+    before, after, pairs, by_topic = _read_both(view, baseline, candidate, topic)
     # A few tasks in common, as when one version follows another, are not worth the rest.
     paired = sum(pairs.values()) >= max(1, min(before.tasks.total(), after.tasks.total()) / 2)
     # Untouched drafts are reported first, so without pairs an open window would flatter the newer side.
     closed = math.nextafter(view.now - view.state.contract.outcome_window, math.inf)
     if not paired and any(side.last and side.last.at >= closed for side in (before, after)):
-        before, after, _ = _read_both(view, *(replace(s, until=min(s.until, closed)) for s in (baseline, candidate)))
+        earlier, later = (replace(side, until=min(side.until, closed)) for side in (baseline, candidate))
+        before, after, _, by_topic = _read_both(view, earlier, later, topic)
     threads, tests, untested = (before.threads, after.threads), [], []
     for name, metric in tested.items():
         if paired:
@@ -121,6 +130,7 @@ def _contrast(
             tests += changes.unpaired_tests(name, metric, before.tasks, after.tasks, threads)
             compared = set(changes.strata_of(metric, before.tasks))
         untested += changes.left_untested(name, metric, after.tasks, compared)
+    of_topics = list(by_topic.tests(tested, paired=paired))
     decisions = read_decisions(view, before.sample)
     contrast = Contrast(
         baseline=_profile(view, baseline, before, decisions),
@@ -128,16 +138,20 @@ def _contrast(
         changes=[test.change for test in tests],
         untested=sorted(untested, key=lambda row: -row.bad),
         mix=changes.mix_of({}, {}) if paired else changes.mix_of(before.tasks, after.tasks, threads),
+        topics=[test.change for test in of_topics],
+        topic_mix=None if paired else by_topic.mix(tested, threads),
         length_p=_length_p(decisions, read_decisions(view, after.sample)) if paired else None,
     )
-    return contrast, tests, after
+    return contrast, tests + of_topics, after
 
 
-def _read_both(view: View, baseline: Side, candidate: Side) -> tuple[SideTotals, SideTotals, Pairs]:
-    totals = (SideTotals(), SideTotals())
+def _read_both(
+    view: View, baseline: Side, candidate: Side, topic: str | None
+) -> tuple[SideTotals, SideTotals, Pairs, TopicTotals]:
+    totals, by_topic = (SideTotals(), SideTotals()), TopicTotals(Redactor(view.state.contract.privacy))
     pairs: Counter[tuple[Segment, Facts, Facts]] = Counter()
     # Both sides come in the order of time and then of lot, so a task that they share comes twice in a row.
-    numbered = [zip(read_side(view, side), repeat(index)) for index, side in enumerate((baseline, candidate))]
+    numbered = [zip(read_side(view, side, topic), repeat(index)) for index, side in enumerate((baseline, candidate))]
     merged = merge(*numbered, key=lambda each: (each[0].at, each[0].lot))
     for _, group in groupby(merged, key=lambda each: each[0].task_id):
         found = {index: task for task, index in group}
@@ -148,11 +162,13 @@ def _read_both(view: View, baseline: Side, candidate: Side) -> tuple[SideTotals,
                 del found[0]
             else:
                 pairs[after.segment, before.facts, after.facts] += 1
+                by_topic.add_pair(before, after)
                 totals[0].shown_alone += before.shown and not after.shown
                 totals[1].shown_alone += after.shown and not before.shown
         for index, task in found.items():
             totals[index].add(task)
-    return *totals, pairs
+            by_topic.add(index, task)
+    return *totals, pairs, by_topic
 
 
 def _was_switched_off(view: View, task: SideTask) -> bool:
@@ -209,7 +225,16 @@ def _length_p(before: list[SampledDecision], after: list[SampledDecision]) -> fl
     return signed_rank(differences) if differences else None
 
 
-def _conditions(view: View, contrast: Contrast, tests: int) -> dict[str, str]:
+def _correction(tests: Sequence[ChangeTest], alpha: float) -> str:
+    if not (of_topics := sum(each.change.topic is not None for each in tests)):
+        return f"Holm's method over {len(tests)} tests, at a significance level of {alpha:.3g}"
+    return (
+        f"Holm's method over {len(tests) - of_topics} tests of segments at {alpha * (1 - changes.FOR_TOPICS):.3g}, and"
+        f" over {of_topics} of topics at {alpha * changes.FOR_TOPICS:.3g}: a significance level of {alpha:.3g} in all"
+    )
+
+
+def _conditions(view: View, contrast: Contrast, tests: Sequence[ChangeTest]) -> dict[str, str]:
     contract = view.state.contract
     method = (
         "exact McNemar test, on the tasks whose result is known on both sides"
@@ -218,7 +243,7 @@ def _conditions(view: View, contrast: Contrast, tests: int) -> dict[str, str]:
     )
     conditions = {
         "method": method,
-        "correction": f"Holm's method over {tests} tests, at a significance level of {1 - contract.confidence:.3g}",
+        "correction": _correction(tests, 1 - contract.confidence),
         "assumes": "threads that are independent of each other, and readings that were not picked by their content",
         "revision": str(view.state.ladder.revision),
         "outcome window": format_duration(contract.outcome_window),

@@ -14,6 +14,7 @@ from rollout.contract.sides import Side
 from rollout.drift.dependence import Threads
 from rollout.policy.ladder import Segment
 from rollout.state.transaction import View
+from rollout.topics.store import TOPIC, with_topic
 from shadow.store.sql import rows_of
 from shadow.store.tables import DECISIONS, TASKS
 from shadow.times import LATEST
@@ -31,6 +32,8 @@ class SideTask(NamedTuple):
     lot: int
     segment: Segment
     thread: str | None
+    subject: str | None
+    topic: str | None
     version: str
     #: Whether its draft was, or could have been, shown. That alone changes how often it is sent unchanged.
     shown: bool
@@ -73,11 +76,13 @@ class SideTotals:
             self.sample = sorted(self.sample, key=lambda each: each.lot)[:_SAMPLE]
 
 
-def read_side(view: View, side: Side) -> Iterator[SideTask]:
+def read_side(view: View, side: Side, topic: str | None = None) -> Iterator[SideTask]:
     """Give a side's tasks in the order of time and then of lot. Each comes once, for its newest version that fits."""
     state, order = view.state, TASKS.c["at", "lot"]
-    page = select(*TASKS.c["at", "lot", "id", "segment", "thread", "version"]).order_by(*order).limit(_PAGE)
-    page = page.where(rows_of(TASKS, state.id), TASKS.c.at < min(side.until, LATEST))
+    page = with_topic(select(*TASKS.c["at", "lot", "id", "segment", "version", "thread", "subject"], TOPIC))
+    page = page.where(rows_of(TASKS, state.id), TASKS.c.at < min(side.until, LATEST)).order_by(*order).limit(_PAGE)
+    if topic is not None:
+        page = page.where(topic == TOPIC)
     compared = select(*COMPARISONS.c["task_id", "version", "mode", "facts"]).where(COMPARISONS.c.facts.is_not(None))
     if side.made_with:
         column, value = side.made_with
@@ -85,7 +90,7 @@ def read_side(view: View, side: Side) -> Iterator[SideTask]:
         compared = compared.where(exists().where(*its_decision, DECISIONS.c[column] == value))
     after: tuple[float, ...] = (side.since, -(2**63))
     while tasks := view.db.rows(page.where(tuple_(*order) > after)):
-        named = {id: version for _, _, id, _, _, version in tasks}
+        named = {id: version for _, _, id, _, version, *_ in tasks}
         found: dict[str, tuple[str, bool, Facts]] = {}
         rows = view.db.rows(compared.where(rows_of(COMPARISONS, state.id, task_id=list(named))))
         for id, version, mode, stored in sorted(rows, key=lambda row: state.versions[row[1]].id):
@@ -94,9 +99,9 @@ def read_side(view: View, side: Side) -> Iterator[SideTask]:
             )
             if fits and not (facts := load_facts(stored)).void:
                 found[id] = (version, mode != "shadow", facts)
-        for at, lot, id, segment, thread, _ in tasks:
+        for at, lot, id, segment, _, thread, subject, its_topic in tasks:
             if id in found:
-                yield SideTask(at, id, lot, state.segments[segment], thread, *found[id])
+                yield SideTask(at, id, lot, state.segments[segment], thread, subject, its_topic, *found[id])
         after = tasks[-1][:2]
 
 

@@ -11,6 +11,8 @@ _MOST_NAMED = 8
 _MOST_UNTESTED = 0.25
 #: Fewer untested tasks are left to the table, such as the first few of a new language.
 _FEWEST_MENTIONED = 10
+#: If a smaller part of a change is left within topics, their mix is named as its likely cause.
+_MOSTLY_THE_MIX = 0.5
 
 
 def summarise(report: DriftReport) -> None:
@@ -20,7 +22,7 @@ def summarise(report: DriftReport) -> None:
         (change, contrast)
         for finding in ("worse", "better")
         for contrast in contrasts
-        for change in sorted(_distinct(contrast), key=lambda each: (each.language is None, each.adjusted_p))
+        for change in sorted([*_distinct(contrast), *contrast.topics], key=_narrow_and_sure_first)
         if change.finding == finding
     ]
     report.summary = [
@@ -41,7 +43,12 @@ def summarise(report: DriftReport) -> None:
         report.summary.append(_too_little(report))
     _weigh_untested(report, found[0][1] if found else report)
     report.summary += _unread(report)
-    report.summary += [*_mix(report), *_anchoring(report), *_unknown(report.baseline, report.candidate)]
+    report.summary += [
+        *_mix(report),
+        *_topic_mix(report),
+        *_anchoring(report),
+        *_unknown(report.baseline, report.candidate),
+    ]
     if report.pinned and not report.pinned.baseline.tasks:
         report.summary.append(f"The fixed baseline, {report.pinned.baseline.name}, has no earlier tasks to compare.")
     if report.unauthorised_actions:
@@ -56,6 +63,10 @@ def points(share: float) -> str:
 
 def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _narrow_and_sure_first(change: Change) -> tuple[bool, float]:
+    return change.language is None and change.topic is None, change.adjusted_p
 
 
 def _distinct(contrast: Contrast) -> list[Change]:
@@ -97,6 +108,8 @@ def _untested(contrast: Contrast) -> str:
 
 def _finding(change: Change, contrast: Contrast, *, is_pinned: bool) -> str:
     place = f"in “{change.where}”" if change.language else f"over {contrast.place_of(change)}"
+    if change.topic:
+        place = f"in the topic “{change.topic}”"
     baseline = f"the fixed baseline, {contrast.baseline.name}" if is_pinned else contrast.baseline.name
     amount = f"{'at least ' * change.is_bounded}{points(change.difference)}"
     if change.is_confounded:
@@ -169,6 +182,22 @@ def _mix(report: DriftReport) -> Iterator[str]:
             yield (
                 f"The mix explains why {change.metric} went from {change.baseline.stated} to"
                 f" {change.candidate.stated} overall. Within segments it moved by {points(change.difference)}."
+            )
+
+
+def _topic_mix(report: DriftReport) -> Iterator[str]:
+    if not (mix := report.topic_mix) or not mix.shifted:
+        return
+    named = [f"“{row.topic}” went from {row.baseline:.0%} to {row.candidate:.0%}" for row in mix.topics if row.topic]
+    yield f"The mix of topics has shifted: {' and '.join(named[:2])} of the tasks."
+    for change in report.changes:
+        if change.language or change.finding == "no_change_shown" or change.is_bounded or change.at_best:
+            continue
+        within = mix.within.get(change.metric)
+        if within is not None and within / change.difference < _MOSTLY_THE_MIX:
+            yield (
+                f"That may be why {change.metric} is {change.finding} overall. Within the same topics it"
+                f" {'rose' if within >= 0 else 'fell'} by {points(within)}."
             )
 
 

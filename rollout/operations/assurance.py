@@ -10,6 +10,7 @@ from rollout.assurance.cases import case_from_incident, case_from_task, question
 from rollout.operations.operation import Occasion, Storable, operation
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Behaviour, Cut
+from rollout.topics.finding import update_topics
 from shadow.errors import InputError
 
 #: A suite's file gets only the keys that were given, and some of them mean something just by being there.
@@ -19,6 +20,8 @@ _AsWritten = Annotated[
 
 
 class VersionCut(Cut):
+    #: The name of a topic, given or found.
+    topic: Storable | None = None
     version: str | None = None
 
 
@@ -35,6 +38,8 @@ class CaseSource(BaseModel):
 @operation("GET", "/rollouts/{name}/behaviour")
 def behaviour(on: Occasion, asked: VersionCut) -> Behaviour:
     """Say how a version behaves in seven areas, and what it is ready for."""
+    if asked.topic:
+        update_topics(on.rollout)
     with on.view() as view:
         language = asked.language and (view.state.contract.segment_language(asked.language) or asked.language)
         cut = Cut(language=language, **asked.model_dump(exclude={"version", "language"}))

@@ -23,7 +23,7 @@ from rollout.reports.behaviour_model import (
     SignalTiming,
     SuiteProfile,
 )
-from rollout.reports.cuts import EPOCH, Counted, Period, count_cut, count_signals, period_of
+from rollout.reports.cuts import EPOCH, Counted, Period, count_cut, count_signals, period_of, require_topic
 from rollout.reports.estimates import Count, count_of, parts_of
 from rollout.reports.review_queue import OBJECTION_STEPS, OBJECTIONS, OVERRIDE_REASONS
 from rollout.state.state import settings_of
@@ -45,6 +45,8 @@ def build_behaviour(
     version, cut = view.state.version(label), cut or Cut()
     period = period or period_of(cut)
     by_day = count_cut(view, version.label, cut, period)
+    if cut.topic is not None and not by_day:
+        require_topic(view, cut.topic)
     tasks: Tasks = Counter()
     for (_, _, facts), count in by_day.items():
         tasks[facts] += count

@@ -13,6 +13,8 @@ class Cut(BaseModel):
 
     language: str | None = None
     cohort: str | None = None
+    #: The name of a topic, given or found.
+    topic: str | None = None
     #: One of the task's `labels`: a word in a list, or `KEY=VALUE` in an object.
     label: str | None = None
     #: Any day of the week, which runs from Monday to Sunday in UTC.

@@ -1,4 +1,4 @@
-"""A part of one version's traffic: by segment, label or week."""
+"""A part of one version's traffic: by segment, topic, label or week."""
 
 import json
 from collections import Counter
@@ -12,10 +12,14 @@ from comparators.facts import Facts, load_facts
 from comparators.tables import COMPARISONS, TOTALS
 from rollout.reports.behaviour_model import Cut
 from rollout.state.transaction import View
+from rollout.topics.store import TOPIC, topic_names, with_topic
+from shadow.errors import NotFound
 from shadow.json_values import dump_json
+from shadow.redaction import Redactor
 from shadow.store.sql import rows_of
 from shadow.store.tables import SIGNALS, TASKS
-from shadow.times import DAY, HOUR
+from shadow.times import DAY, HOUR, LATEST, format_time
+from shadow.wording import clipped, unknown_name
 
 #: A task's day, its segment and its facts.
 Counted = Counter[tuple[int, int, Facts]]
@@ -26,9 +30,9 @@ EPOCH = date(1970, 1, 1)
 
 
 def count_cut(view: View, version: str, cut: Cut, period: Period) -> Counted:
-    """Count the cut's tasks. The counters serve, unless it is by label or splits a day: then the tasks are read."""
+    """Count the cut's tasks. The counters serve, unless it is by topic or label, or splits a day."""
     query: Select[Any]
-    if cut.label is None and not any(edge % DAY for edge in period):
+    if cut.label is None and cut.topic is None and not any(edge % DAY for edge in period):
         first, end = (int(edge // DAY) for edge in period)
         query = select(null(), *TOTALS.c["segment", "facts", "day", "tasks"]).where(
             rows_of(TOTALS, view.state.id, version=version), TOTALS.c.day.between(first, end - 1), TOTALS.c.tasks > 0
@@ -63,16 +67,35 @@ def period_of(cut: Cut) -> Period:
     return max(monday, 0) * DAY, (monday + 7) * DAY
 
 
+def days_of(cut: Cut) -> dict[str, str]:
+    """Give the cut's week as the `since` and `until` of the list of tasks."""
+    if cut.week is None:
+        return {}
+    since, until = (min(max(each, DAY), LATEST - DAY) for each in period_of(cut))
+    return {"since": format_time(since)[:10], "until": format_time(until - 1)[:10]}
+
+
+def require_topic(view: View, topic: str) -> None:
+    """Raise if there is no such topic. It reads every task, so ask only once the topic has turned out empty."""
+    if not (names := topic_names(view)):
+        raise NotFound(f'there is no topic "{topic}", since no task states a `topic` and none has been found yet')
+    if topic not in names:
+        raise NotFound(
+            clipped(unknown_name("topic", topic, map(Redactor(view.state.contract.privacy).text, names)), 400)
+        )
+
+
 def _tasks_by(view: View, version: str, cut: Cut, period: Period, *more: ColumnElement[Any]) -> Select[Any]:
     labels = cast(null(), Text) if cut.label is None else TASKS.c.labels
     groups: list[Any] = [labels, TASKS.c.segment, COMPARISONS.c.facts, *more]
-    return (
+    query = (
         select(*groups, func.count())
         .where(rows_of(TASKS, view.state.id), TASKS.c.at >= period[0], TASKS.c.at < period[1])
         .where(COMPARISONS.c.rollout == TASKS.c.rollout, COMPARISONS.c.task_id == TASKS.c.id)
         .where(COMPARISONS.c.version == version, COMPARISONS.c.facts.is_not(None))
         .group_by(*groups)
     )
+    return query if cut.topic is None else with_topic(query).where(cut.topic == TOPIC)
 
 
 def _within(view: View, cut: Cut, query: Select[Any]) -> Iterator[tuple[Any, ...]]:

@@ -10,6 +10,8 @@ from rollout.assurance.runs.scenarios import as_yaml
 from rollout.assurance.standings import build_assurance, earlier_runs, load_run, newest_failures, standing_of, standings
 from rollout.reports.behaviour import build_behaviour
 from rollout.reports.behaviour_model import Cut
+from rollout.reports.cuts import days_of
+from rollout.reports.search import topics_to_offer
 from rollout.state.state import TRIAL
 from rollout.web.pages import Visitor, roles_of_versions
 from shadow.errors import InputError
@@ -24,6 +26,7 @@ def behaviour(
     version: str = "",
     language: str = "",
     cohort: str = "",
+    topic: str = "",
     label: str = "",
     week: str = "",
 ) -> Response:
@@ -31,15 +34,19 @@ def behaviour(
         day = date.fromisoformat(week) if week else None
     except ValueError:
         raise InputError("give the week as one of its days, such as 2026-12-01") from None
-    cut = Cut(language=language or None, cohort=cohort or None, label=label.strip() or None, week=day)
+    cut = Cut(
+        language=language or None, cohort=cohort or None, topic=topic or None, label=label.strip() or None, week=day
+    )
     with served.rollout.view() as view:
         segments = view.state.segments.values()
         choices = {
             "language": sorted({each.language for each in segments}),
             "cohort": sorted({each.cohort for each in segments}),
+            "topic": list(dict.fromkeys(filter(None, [*topics_to_offer(view), topic]))),
         }
         report = build_behaviour(view, version or None, cut)
-        return visit.page("behaviour.html", report=report, choices=choices, versions=list(view.state.versions))
+        versions = list(view.state.versions)
+    return visit.page("behaviour.html", report=report, choices=choices, versions=versions, days=days_of(cut))
 
 
 @router.get("/rollouts/{name}/tests")
