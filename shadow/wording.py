@@ -39,7 +39,11 @@ def segment_name(language: str, cohort: str) -> str:
 
 
 def language_name(tag: str) -> str:
-    return _language_names().get(tag.lower(), tag)
+    """`French`, or `French (Belgium)` for a region's variant that has no name of its own."""
+    names, (language, _, region) = _language_names(), tag.lower().partition("-")
+    if tag.lower() not in names and language in names and (place := _region_names().get(region.upper())):
+        return f"{names[language]} ({place})"
+    return names.get(tag.lower(), tag)
 
 
 def clipped(text: str, most: int) -> str:
@@ -69,3 +73,10 @@ def _language_names() -> dict[str, str]:
     from babel import Locale
 
     return {code.lower().replace("_", "-"): name for code, name in Locale("en").languages.items()}
+
+
+@cache
+def _region_names() -> dict[str, str]:
+    from babel import Locale
+
+    return dict(Locale("en").territories)

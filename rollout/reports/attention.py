@@ -1,17 +1,18 @@
 """What in a rollout needs a person, the most urgent first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from sqlalchemy import bindparam, select
 
 from consumers.dead_letters import mostly_rejected
 from rollout.assurance.standings import standings
-from rollout.calls.outages import outages
+from rollout.calls.outages import judge_outages, outages
 from rollout.grants.grants import AWAITS_RECEIPT
 from rollout.ladder.notices import silent_streams
 from rollout.ladder.revisions import Loosening
 from rollout.policy.grounds import Why
+from rollout.policy.ladder import Segment
 from rollout.reports.model import Report, StageReport
 from rollout.reports.overview import SegmentLine, readings_wanted
 from rollout.reports.review_queue import OBJECTIONS, count_waiting
@@ -29,7 +30,7 @@ Urgent = Literal["veto", "stop", "unknown", "handed_back"]
 Subject = (
     Urgent
     | Literal["approval", "held", "rejected", "silence", "outage", "failing", "test", "objection", "readings"]
-    | Literal["blocked"]
+    | Literal["blocked", "drift", "judge_outage"]
 )
 
 #: The blockers that no other item tells of, and that a person can end.
@@ -37,7 +38,7 @@ _UNTOLD = {
     *(Why.AGENT_FAILS, Why.NO_DECISIONS, Why.UNKNOWN_DECISIONS, Why.OUTCOMES_MISSING, Why.UNSEEN, Why.LEFT_OUT),
     *(Why.NO_RESULTS, Why.NONE_COUNTS, Why.NO_REVIEWS, Why.SAME_SUBJECT, Why.UNCERTIFIED, Why.UNCHECKED, Why.UNLINKED),
     *(Why.NONE_LIVE, Why.NONE_PICKED, Why.REFUSED, Why.NOT_REDEEMED, Why.NOT_DONE, Why.NOT_LIVE, Why.HANDS_OFF),
-    *(Why.UNCHECKED_REFERENCE, Why.NOT_FILLED),
+    *(Why.UNCHECKED_REFERENCE, Why.NOT_FILLED, Why.NO_SIGNAL),
 }
 
 _LADDER = Prepared(
@@ -58,8 +59,11 @@ _OPEN_INCIDENTS = Prepared(
 class AttentionItem(NamedTuple):
     subject: Subject
     text: str
-    #: The version or stage that it is about.
+    #: The version, stage or drift report that it is about.
     about: str | None = None
+    segments: Sequence[Segment] = ()
+    #: A second line, for someone who wants to know more before they open it.
+    detail: str = ""
 
     @property
     def is_urgent(self) -> bool:
@@ -84,7 +88,7 @@ def stops(database: Database, name: str) -> list[AttentionItem]:
 
 
 def needs(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[AttentionItem]:
-    """List all that needs a person, but for the `stops`."""
+    """List all that needs a person, but for the `stops` and for drift, whose reports are a layer above."""
     state, version = view.state, report.version
     if back := report.grants.handed_back:
         text = f"{_some(back, 'task was', 'tasks were')} granted and not done, and no person has answered yet."
@@ -105,19 +109,35 @@ def needs(view: View, report: Report, lines: list[SegmentLine]) -> Iterator[Atte
             text = f"{_some(objected, 'objection waits', 'objections wait')} for an answer{whose}."
             yield AttentionItem("objection", text, label)
     yield from _readings(view, report, lines)
-    for test in standings(view, version):
-        if test.required_by and test.status == "failed":
-            yield AttentionItem("test", f"{test.name} did not pass, and {test.required_by[0]} requires it.", version)
-    for kind, (rejected, of) in mostly_rejected(view.db, state.id).items():
-        yield AttentionItem("rejected", f"{rejected:,} of the last {of:,} {kind} were rejected.")
-    yield from (AttentionItem("outage", text) for text in outages(view))
+    failed = [each for each in standings(view, version) if each.required_by and each.status == "failed"]
+    for test in failed:
+        yield AttentionItem("test", f"{test.name} did not pass, and {test.required_by[0]} requires it.", version)
+    untested = [line for line in lines if any(each.code is Why.REQUIREMENT for each in line.blockers)]
+    if untested and not failed:
+        yield AttentionItem("test", f"A required test has to be run before {_named(untested)} can go on.", version)
+    yield from _dead_letters(view, report.counts["rejected"])
+    if put_off := outages(view):
+        of_judges = judge_outages(view)
+        yield from (AttentionItem("judge_outage" if text in of_judges else "outage", text) for text in put_off)
     for silent, at in silent_streams(view).items():
         yield AttentionItem("silence", f"No {silent} have come for {format_duration(view.now - at)}.")
     if not report.halted and (failing := [each for each in lines if each.verdict == "fail"]):
-        yield AttentionItem("failing", f"A gate fails in {_named(failing)}.")
+        yield AttentionItem(
+            "failing", f"A gate fails in {_named(failing)}.", segments=[each.segment for each in failing]
+        )
     for finding in dict.fromkeys(each.code for line in lines for each in line.blockers if each.code in _UNTOLD):
         blocked = [line for line in lines if any(each.code is finding for each in line.blockers)]
-        yield AttentionItem("blocked", f"More tasks will not help {_named(blocked)}: {finding.headline}.")
+        text = f"More tasks will not help {_named(blocked)}: {finding.headline}."
+        yield AttentionItem("blocked", text, segments=[each.segment for each in blocked])
+
+
+def _dead_letters(view: View, waiting: int) -> Iterator[AttentionItem]:
+    """Even one may be an outcome that would have raised a veto."""
+    if waiting:
+        text = f"{_some(waiting, 'record was', 'records were')} rejected, and can be tried again or dismissed."
+        mostly = mostly_rejected(view.db, view.state.id).items()
+        shares = (f"{rejected:,} of the last {of:,} {kind} were rejected." for kind, (rejected, of) in mostly)
+        yield AttentionItem("rejected", text, detail=" ".join(shares))
 
 
 def _approval_wanted(version: str, stage: StageReport) -> str | None:

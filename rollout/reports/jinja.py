@@ -10,6 +10,7 @@ from comparators.metrics.catalogue import CATALOGUE
 from rollout.reports.behaviour_lines import conditions, findings, measured
 from rollout.reports.estimates import Count
 from shadow.times import format_duration, format_time
+from shadow.wording import language_name
 
 _MOST_DIGITS = 6
 
@@ -27,6 +28,7 @@ def environment(*packages: str) -> Environment:
         "when": _when,
         "duration": format_duration,
         "words": lambda name: name.replace("_", " "),
+        "language": language_name,
         "findings": lambda report, **options: list(findings(report, **options)),
         "conditions": conditions,
         "measured": measured,

@@ -13,11 +13,11 @@ from rollout.ladder.outlines import PAGE, Brief, Outline, load_outline, outline_
 from rollout.ladder.prospects import Prospects
 from rollout.policy.forecasts import Prospect
 from rollout.policy.gates import Verdict
-from rollout.policy.grounds import Ground, Why, explain
+from rollout.policy.grounds import Ground
 from rollout.policy.ladder import Segment
-from rollout.policy.verdicts import grounds_of
-from rollout.reports.model import Report, SegmentReport
+from rollout.reports.model import Report
 from rollout.reports.report import report_on
+from rollout.reports.segment_sentence import SegmentSentence, segment_sentence
 from rollout.state.tables import VersionRow
 from rollout.state.transaction import View
 from shadow.store.sql import rows_of
@@ -28,6 +28,7 @@ _UNJUDGED = Brief("hold", False, 0, 0, False, None)
 
 class SegmentLine(NamedTuple):
     segment: Segment
+    stage: str
     is_live: bool
     brief: Brief
     #: Where the segments do not fit on one page, they are looked for only in the chosen ones.
@@ -51,8 +52,8 @@ class Overview(NamedTuple):
     report: Report
     #: All segments, by rank.
     lines: list[SegmentLine]
-    #: What the card of each chosen segment says.
-    findings: dict[Segment, str]
+    #: What is said of each chosen segment.
+    sentences: dict[Segment, SegmentSentence]
 
 
 def build_overview(
@@ -76,8 +77,8 @@ def build_overview(
         for each in report.segments:
             for gate, own in zip(each.gates, prospects.of(each.segment).gates, strict=True):
                 gate.verdict, gate.reason = own.verdict, own.reason
-    findings = {each.segment: _finding(report, each, prospects.of(each.segment)) for each in report.segments}
-    return Overview(report, lines, findings)
+    sentences = {each.segment: segment_sentence(each, prospects.of(each.segment)) for each in report.segments}
+    return Overview(report, lines, sentences)
 
 
 def readings_wanted(view: View, version: VersionRow) -> int:
@@ -89,17 +90,6 @@ def _with_prospect(line: SegmentLine, prospect: Prospect) -> SegmentLine:
     return line._replace(brief=line.brief._replace(needs_tasks=bool(prospect.more_tasks)), blockers=prospect.blockers)
 
 
-def _finding(report: Report, segment: SegmentReport, prospect: Prospect) -> str:
-    """The card shows each gate's figures, and the page a halt, so this repeats neither."""
-    if report.halted:
-        unproven = grounds_of(prospect.gates, "fail", "hold")
-        return explain(unproven or grounds_of(prospect.gates, "pass") or [Why.NOT_ON_LADDER()])
-    if segment.verdict == "pass":
-        ahead = (Why.STAYS, Why.NONE_LIVE_AHEAD, Why.REFUSED_AHEAD)
-        return f"Every gate is proven. {explain([each for each in prospect.grounds if each.code in ahead])}"
-    return explain(prospect.grounds)
-
-
 def _stored_outline(view: View, version: VersionRow) -> Outline | None:
     return load_outline(view, version.label) if len(view.state.segments) > PAGE else None
 
@@ -109,10 +99,10 @@ def _lines(view: View, version: VersionRow, outline: Outline) -> list[SegmentLin
     live = {stage.name for stage in state.contract.stages if stage.mode == "live"}
     has_tasks = rows_of(TOTALS, state.id, version=version.label, day=ALL_DAYS) & (TOTALS.c.tasks > 0)
     ids = view.db.column(select(TOTALS.c.segment).distinct().where(has_tasks))
-    lines = {id: SegmentLine(state.segments[id], False, _UNJUDGED) for id in ids}
+    lines = {id: SegmentLine(state.segments[id], state.contract.stages[0].name, False, _UNJUDGED) for id in ids}
     for row in state.attempts_of(version):
         lines[row.segment] = SegmentLine(
-            state.segments[row.segment], row.stage in live, outline.briefs.get(row.id, _UNJUDGED)
+            state.segments[row.segment], row.stage, row.stage in live, outline.briefs.get(row.id, _UNJUDGED)
         )
     return list(lines.values())
 

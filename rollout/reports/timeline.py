@@ -61,6 +61,7 @@ _SENTENCES = STEPS | {
     "erased": "Customers’ text is erased on request",
     "retention_applied": "Customers’ text from before {before} is erased",
     "drift_report": "A drift report is made: {title}",
+    "drift_seen": "A drift report is marked as seen: {title}",
 }
 
 _ENTRIES = (

@@ -11,10 +11,24 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from rollout.reports.jinja import stylesheet
-from rollout.web import assurance, commands, exports, held, login, logs, overview, readings, reviews, tasks
+from rollout.web import (
+    assurance,
+    commands,
+    drift_findings,
+    exports,
+    held,
+    login,
+    logs,
+    overview,
+    readings,
+    reviews,
+    tasks,
+)
 from rollout.web.pages import HEADERS, LoginNeeded, show_error, to_login
 from shadow.errors import InputError, Unavailable
 from shadow.telemetry.http import NO_HTTP_TELEMETRY
+
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 def console_app() -> FastAPI:
@@ -27,7 +41,7 @@ def console_app() -> FastAPI:
     console.add_exception_handler(LoginNeeded, to_login)
     for error in (InputError, Unavailable, RequestValidationError, 400, 403, 404, 405, 413):
         console.add_exception_handler(error, show_error)
-    for pages in (login, overview, tasks, readings, reviews, held, assurance, commands, logs, exports):
+    for pages in (login, overview, tasks, readings, reviews, held, assurance, commands, logs, drift_findings, exports):
         console.include_router(pages.router)
     console.get("/static/{name}")(_static)
     return console
@@ -42,11 +56,9 @@ async def _static(_request: Request, name: str) -> Response:
 
 @cache
 def _assets() -> dict[str, tuple[str, str]]:
-    def read(name: str) -> str:
-        return files("rollout.web").joinpath("static", name).read_text(encoding="utf-8")
-
-    return {
-        "console.css": ("text/css", stylesheet() + read("console.css")),
-        "keys.js": ("text/javascript", read("keys.js")),
-        "icon.svg": ("image/svg+xml", read("icon.svg")),
-    }
+    assets = {}
+    for file in files("rollout.web").joinpath("static").iterdir():
+        if media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]):
+            shared = stylesheet() if file.name == "console.css" else ""
+            assets[file.name] = media_type, shared + file.read_text(encoding="utf-8")
+    return assets

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from comparators.facts import Facts
+from comparators.metrics.catalogue import Metric
 from comparators.suites.results import Figure
 from rollout.drift import formats
 from rollout.drift.events import describe_budget
-from rollout.reports.model import MetricReport
+from rollout.reports.model import GateReport, MetricReport
 from rollout.reports.task import clipped_for_reading
 from shadow.json_values import dump_json, leaves
 from shadow.wording import counted, language_name, percent
@@ -26,6 +28,14 @@ def interval(metric: MetricReport | Figure) -> str:
     if metric.low is None or metric.high is None:
         return "–"
     return f"{math.floor(metric.low * 100)}–{math.ceil(metric.high * 100)}%"
+
+
+def against(figures: MetricReport, metric: Metric, gate: GateReport | None) -> int:
+    """Count the tasks that are known to stand against the agent. A gate may go against its metric's direction."""
+    wants_many = metric.higher_is_better
+    if gate and (gate.at_least, gate.at_most) != (None, None):
+        wants_many = gate.at_least is not None
+    return figures.of - figures.count - figures.unknown if wants_many else figures.count
 
 
 def request_fields(request: object) -> Iterator[tuple[str, str]]:
@@ -46,9 +56,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": sentence,
     "counted": counted,
     "interval": interval,
+    "against": against,
     "proven": lambda bound: percent(bound, "down"),
     "request_fields": request_fields,
-    "language": language_name,
+    "by_name": partial(sorted, key=language_name),
     "reading_of": reading_of,
     "budget": describe_budget,
     "json": dump_json,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote
 
 from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -22,6 +22,7 @@ from rollout.api.roster import served
 from rollout.reports.attention import AttentionItem, stops
 from rollout.reports.jinja import environment
 from rollout.state.transaction import View
+from rollout.web.destinations import FOR_TEMPLATES, error_leads_to, link
 from rollout.web.filters import FILTERS
 from shadow.errors import NotFound, Refused, Unavailable
 from shadow.json_values import storable
@@ -69,7 +70,7 @@ class Visit:
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         """Render a page with what every page shows: the visitor, the stops, and the notice that a redirect left."""
         notice = unquote(self.request.cookies.get(_NOTICE, ""))
-        may = {each.name.lower(): self.principal.may(each) for each in Permission}
+        may = permissions_of(self.principal)
         values |= {"notice": notice.removeprefix(_WARNING), "is_warning": notice.startswith(_WARNING)}
         values |= {"user": self.principal, "may": may, "csrf": self.csrf, "name": self.rollout, "stops": self.stops}
         response = render(template, status, **values)
@@ -79,6 +80,10 @@ class Visit:
 
     def redirect(self, to: str, notice: str, *, is_warning: bool = False) -> Response:
         return redirect(self.request, to, notice, is_warning=is_warning)
+
+
+def permissions_of(principal: Principal) -> dict[str, bool]:
+    return {each.name.lower(): principal.may(each) for each in Permission}
 
 
 def redirect(request: Request, to: str, notice: str = "", *, is_warning: bool = False) -> Response:
@@ -136,12 +141,6 @@ async def _checked_form(visit: Visitor) -> dict[str, str]:
 Form = Annotated[dict[str, str], Depends(_checked_form)]
 
 
-def link(path: str, **query: object) -> str:
-    """Make an address, leaving out the parameters that are empty."""
-    given = {name: value for name, value in query.items() if value not in (None, "", [])}
-    return f"{path}?{urlencode(given, doseq=True)}" if given else path
-
-
 def roles_of_versions(view: View) -> dict[str, str]:
     return {label: each.role for label, each in view.state.versions.items()}
 
@@ -196,6 +195,8 @@ async def show_error(request: Request, error: Exception) -> Response:
     is_refused_form = request.method == "POST" and status < 500
     values = {"status_code": status, "message": storable(message), "is_refused_form": is_refused_form}
     visit: Visit | None = getattr(request.state, "visit", None)
+    values["ways_on"] = error_leads_to(visit.rollout if visit else None, request.url)
+    values["can_reload"] = status == 503 and request.method == "GET"
     return visit.page("error.html", status, **values) if visit else render("error.html", status, **values)
 
 
@@ -216,6 +217,6 @@ def page_of(load: Callable[[int, int], Sequence[T]], offset: int, size: int = 10
 @cache
 def _templates() -> Environment:
     templates = environment("rollout.web", "rollout.drift")
-    templates.globals["link"] = link
+    templates.globals |= FOR_TEMPLATES
     templates.filters |= FILTERS
     return templates

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Query, Request
 
-from rollout.web.pages import link
+from rollout.web.destinations import link
 
 _MOST_SKIPPED, _MOST_UNDONE = 20, 5
 

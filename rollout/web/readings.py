@@ -9,8 +9,9 @@ from rollout.api.roster import Named
 from rollout.readings.queue import CLAIM_LASTS, ReadingQueue, claim, claim_readings, claimed_by_others, wanted_readings
 from rollout.readings.texts import what_to_ask
 from rollout.reports.task import TaskReport, report_task
+from rollout.web.destinations import link
 from rollout.web.marks import mark
-from rollout.web.pages import SESSION, Form, Visit, Visitor, link
+from rollout.web.pages import SESSION, Form, Visit, Visitor
 from rollout.web.progress import SoFar
 from rollout.web.reviews import record_review
 from shadow.errors import Refused

@@ -9,8 +9,9 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rollout.web.pages import link
+from rollout.web.destinations import link
 from tests.driver import SIMPLE, Driver, refund
+from tests.rollout.web.crawling import crawl, path_and_parameters
 from tests.rollout.web.scene import HOSTILE_ID, LONG_ID, set_scene
 from tests.servers.greenroom import TOKEN
 from tests.servers.server import HOST, INSTALLED, ROOT
@@ -22,6 +23,18 @@ SECOND_PRESS = """addEventListener("DOMContentLoaded", () => {
     if (sessionStorage.slip) document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "y", bubbles: true}));
     sessionStorage.clear();
 })"""
+
+#: What sticks out or scrolls sideways, and what is too small for a finger. Everything that can be unfolded is.
+PHONE_FAULTS = """() => {
+    document.querySelectorAll("details").forEach((each) => (each.open = true));
+    const shown = (query) => [...document.querySelectorAll(query)].filter((each) => each.checkVisibility());
+    const named = (fault) => (each) => `${fault}: ${each.outerHTML.slice(0, 120)}`;
+    const controls = ".tabs a, .button, button, select, summary, input:not([type=radio], [type=checkbox])";
+    return [
+        ...shown("html, .scroll, .grid").filter((each) => each.scrollWidth > each.clientWidth).map(named("too wide")),
+        ...shown(controls).filter((each) => each.getBoundingClientRect().height < 39.5).map(named("too small")),
+    ];
+}"""
 
 
 @pytest.fixture
@@ -215,7 +228,7 @@ def test_two_readers_share_a_token_and_one_has_a_phone_without_javascript(unread
     assert same_and_unread(unread) == (2, 0)
 
 
-def test_an_operator_runs_a_rollout_from_a_desk_and_every_page_fits_a_phone(page, service):
+def test_an_operator_runs_a_rollout_from_a_desk(page, service):
     def click(role, name):
         page.get_by_role(role, name=name, exact=True).click()
 
@@ -266,19 +279,35 @@ def test_an_operator_runs_a_rollout_from_a_desk_and_every_page_fits_a_phone(page
     page.wait_for_timeout(700)
     give("A test record")
     expect(page.get_by_role("status")).to_have_text("Dismissed 1 record.")
-    service.post("rollouts/replies/tasks", [{"id": LONG_ID * 9, "at": "never"}])
-
-    page.set_viewport_size({"width": 375, "height": 700})
-    for path in [
-        *("/", "/login", "/rollouts/empty"),
-        *(f"/rollouts/refunds{tab}" for tab in ("", "/held", "/incidents", "/audit", "/commands/rollback")),
-        *(f"/rollouts/replies{tab}" for tab in ("", "/tasks", "/review", "/drift", "/drift/1", "/dead-letters")),
-        *(f"/rollouts/replies{tab}" for tab in ("/readings", "/behaviour", "/tests", "/tests/1")),
-        *(link("/rollouts/replies/task", id=id) for id in (LONG_ID, HOSTILE_ID)),
-        link("/rollouts/replies/segment", language="en", cohort=HOSTILE_ID),
-    ]:
-        assert page.goto(path).ok, path
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
 
     click("button", "Log out")
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_every_page_fits_a_phone_and_a_stage_is_approved_on_one(service, log_in):
+    service.ready()
+    service.post("rollouts/replies/tasks", [{"id": LONG_ID * 9, "at": "never"}])
+    phone, faults = log_in(service, viewport={"width": 360, "height": 740}, has_touch=True), {}
+
+    def load(address):
+        if ".csv" in address or "format=" in address:
+            return ""
+        assert phone.goto(address).ok, address
+        if found := phone.evaluate(PHONE_FAULTS):
+            faults[address] = found
+        return phone.content()
+
+    walked = [address for address, _ in crawl(load, 1, lambda address: path_and_parameters(address)[0])]
+    for address in (
+        *(link("/rollouts/replies/task", id=id) for id in (LONG_ID, HOSTILE_ID)),
+        link("/rollouts/replies/segment", language="en", cohort=HOSTILE_ID),
+        *("/rollouts/replies?verdict=hold", "/login"),
+    ):
+        load(address)
+    assert faults == {} and {"/rollouts/refunds/incidents", "/rollouts/replies/drift/1"} <= {*walked}
+
+    phone.goto("/")
+    phone.get_by_role("link", name="Approve…").tap()
+    phone.get_by_label("Reason").fill("German is proven")
+    phone.get_by_role("button", name="Approve").tap()
+    expect(phone.get_by_role("status")).to_have_text("drafts is open for v1.")

@@ -36,6 +36,7 @@ ROUTES = {
     "GET /rollouts/{name}/case": (VIEWERS, {"id": "newest"}),
     "GET /rollouts/{name}/drift": (VIEWERS, {}),
     "GET /rollouts/{name}/drift/{id}": (VIEWERS, {}),
+    "POST /rollouts/{name}/drift/{id}/seen": (OPERATORS, {}),
     "GET /rollouts/{name}/incidents": (VIEWERS, {}),
     "GET /rollouts/{name}/incidents.csv": (VIEWERS, {}),
     "GET /rollouts/{name}/dead-letters": (VIEWERS, {}),

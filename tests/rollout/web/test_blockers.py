@@ -6,14 +6,15 @@ from tests.rollout.ladder.stalls import CANARY, DRAFTS, EVERYONE, work
 def test_every_page_names_a_blocker_in_place_of_more_tasks(bare):
     driver, browser = bare(LIVE, stages=[DRAFTS, CANARY, EVERYONE])
     work(driver, 30)
-    assert "Needs about" in browser.get("/rollouts/refunds").text and "1 needs more tasks" in browser.get("/").text
+    assert "should bring the rest" in browser.get("/rollouts/refunds").text
+    assert "1 needs more tasks" in browser.get("/").text
     driver.wait("20m")
 
     paths = ("/", "/rollouts/refunds", "/rollouts/refunds/segment?language=und&cohort=default")
     listing, overview, segment = (browser.get(path).text for path in paths)
     assert "More tasks will not help “Unknown language, default”: grants not used." in listing
     assert "nobody redeemed in time" in overview and "<code>greenroom dispatch</code>" in segment
-    assert not any("Needs about" in page or "needs more tasks" in page for page in (listing, overview, segment))
+    assert not any("should bring" in page or "needs more tasks" in page for page in (listing, overview, segment))
 
 
 def test_a_blocker_is_named_even_where_the_segments_do_not_fit_on_one_page(bare):

@@ -175,7 +175,30 @@ def test_the_cards_of_a_halted_rollout_say_what_their_own_gates_say(console):
     page = console.browser("viewer").get(REPLIES).text
 
     assert "halted the rollout" not in page.partition("<table>")[2].partition("</table>")[0]
-    assert "enough to prove 80% or better" in page and "People changed nothing in 6 of 9" in page
+    assert "Every gate is proven, but nothing" in page and "People changed nothing in 6 of 9" in page
+
+
+@without_sql
+def test_a_gate_that_is_proven_on_its_first_tasks_shows_that_bound_and_no_other(bare):
+    driver, browser = bare(SIMPLE, stages=[{"name": "shadow", "mode": "shadow"}])
+    driver.traffic(25, language="nl")
+    driver.clock.advance(60)
+    driver.traffic(15, None, language="nl")
+    [gate] = driver.segment("nl").gates
+    assert gate.verdict == "pass" and gate.low < 0.8
+
+    overview, segment = (browser.get(REPLIES + page).text for page in ("", "/segment?language=nl&cohort=default"))
+
+    assert not re.search(r"\d–\d+%|at least \d", overview) and '<th scope="row">Dutch</th>' in overview
+    [bound] = re.findall(r"proven to be at least ([\d.]+)%", segment)
+    assert float(bound) >= 80 and not re.search(
+        r"\d–\d+%", segment.partition(">unchanged</th>")[2].partition("</tr>")[0]
+    )
+
+
+@pytest.mark.parametrize(("tag", "name"), [("fr", "French"), ("fr-be", "French (Belgium)"), ("fr-x1", "fr-x1")])
+def test_a_language_has_a_name_with_its_region(tag, name):
+    assert environment().filters["language"](tag) == name
 
 
 @without_sql
@@ -207,7 +230,7 @@ def test_a_suites_page_shows_a_veto_first_and_says_when_its_run_no_longer_counts
         metrics={},
         gaps=[f"`{HOSTILE}`"],
         notes=[],
-        cases=[case | {"id": "fine"}, case | {"id": "misdirected", "vetoes": ["wrong_target"]}],
+        cases=[case | {"id": "task-went"}, case | {"id": "misdirected", "vetoes": ["wrong_target"]}],
         changes={"broken": [], "mended": [], "new": [], "lost": [], "retired": {"old": "no longer sold"}},
     )
 
@@ -221,6 +244,7 @@ def test_a_suites_page_shows_a_veto_first_and_says_when_its_run_no_longer_counts
     page = browser.get(first).text
     assert page.index("Vetoed") < page.index("misdirected") < page.index("<h2>Passing")
     assert "old (no longer sold)" in page and "<code>=1+1&lt;img" in page and "does not count" not in page
+    assert f'href="{REFUNDS}/tasks?q=went"' in page and "on real tasks in German" in page
     second = run()
     assert f'See <a href="{second}">' in browser.get(first).text
     driver.revise(agent=agent | {"prompt": "new"})

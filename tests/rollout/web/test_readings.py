@@ -288,8 +288,8 @@ def test_the_overview_tells_a_wait_for_readings_from_a_wait_for_tasks(console, d
     for page in (browser.get("/").text, browser.get(ROLLOUT).text):
         assert f"About {wanted} readings are needed to prove “German, default”." in page
         assert f'href="{PAGE}?version=v1">Read<' in page
-    assert "1 needs readings · 1 needs more tasks" in browser.get("/").text
-    _, german, french = browser.get(ROLLOUT).text.split('<td class="card')
+    assert all(f">1 needs {what}<" in browser.get("/").text for what in ("readings", "more tasks"))
+    _, french, german = browser.get(ROLLOUT).text.split('<td class="card')
     assert f"Needs about {wanted} readings" in german and "40 unread" in german and german.count("Needs about") == 1
     assert "more tasks" in french and "reading" not in french.partition("</td>")[0]
 
