@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -130,6 +130,8 @@ def compare(
     decision = task.decisions.get(version)
     if decision is None and any(rules.families.get(other, other) == family for other in task.decisions):
         return VOID, None
+    if is_unsure := row.min_confidence and _falls_short(decision, row.min_confidence):
+        decision = decision and replace(decision, behaviour="hand_off", text=None, actions=None, sources=None)
     outcome, settles_at = what_was_done(task, rules.outcomes, rules.window, rules.watched)
     closes_at = task.at + rules.window
     lost = rules.lost_between(task.at, closes_at) if rules.gaps and not task.replay else ()
@@ -154,6 +156,8 @@ def compare(
     went = live.went if live and live.version == version else None
     if row.drawn or unseen:
         facts = facts._replace(drawn=bool(row.drawn), unseen=unseen)
+    if is_unsure or row.outside:
+        facts = facts._replace(unsure=bool(is_unsure), outside=bool(row.outside))
     if parts.unlinked:
         facts = facts._replace(unlinked=True)
     if lost and not is_open and _lacks_any(lost, decision, outcome, live):
@@ -245,6 +249,13 @@ def note_shown(cases: Iterable[tuple[Comparison, TaskRecords]], rules: Rules) ->
     for row, task in cases:
         if row.mode != "shadow":
             task.shown = rules.families.get(row.version, row.version)
+
+
+def _falls_short(decision: Decision | None, threshold: float) -> bool:
+    """A failure stays one, or an agent could hide its errors by stating no confidence."""
+    if decision is None or decision.error or decision.behaviour == "hand_off":
+        return False
+    return decision.is_less_sure_than(threshold)
 
 
 def _settles_at(events: list[Outcome], settings: OutcomeSettings, window_closes: float) -> float:

@@ -111,6 +111,10 @@ class Facts(NamedTuple):
     in_gap: bool = False
     #: It has an outcome, which does not show what the decision's references stand for.
     unlinked: bool = False
+    #: It is a hand-off only because its confidence is below its stage's threshold.
+    unsure: bool = False
+    #: Its stage's `only` left it out. It is `aside` too, and on no tape.
+    outside: bool = False
 
     @property
     def is_unread(self) -> bool:

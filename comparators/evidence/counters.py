@@ -77,6 +77,8 @@ class Comparison:
     pool: int | None = None
     pool_position: int | None = None
     drawn: bool | None = None
+    min_confidence: float | None = None
+    outside: bool | None = None
     #: No column. One that is not stored yet is written once, with its first facts.
     is_stored: bool = True
 
@@ -131,6 +133,13 @@ def add_comparisons(db: Connection, rollout: int, new: list[Comparison]) -> None
 def add_comparisons_from(db: Connection, query: Select[Any]) -> None:
     """Those that a query selects, under the names of their columns."""
     db.insert_from(COMPARISONS, ", ".join(query.selected_columns.keys()), query)
+
+
+def set_min_confidence(db: Connection, rollout: int, version: str, ids: list[str], threshold: float) -> None:
+    """For comparisons that have not been counted yet."""
+    for page in in_pages(ids, 5000):
+        these = rows_of(COMPARISONS, rollout, version=version, task_id=page)
+        db.run(COMPARISONS.update().where(these).values(min_confidence=threshold))
 
 
 def due_tasks(db: Connection, rollout: int, now: float, most: int) -> list[str]:

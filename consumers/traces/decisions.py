@@ -27,7 +27,7 @@ from shadow.settings import ToolSettings
 
 _NANOSECONDS = 1e9
 #: A structured reply with no other keys than these says so of the decision.
-_STATED = {"text", "behaviour", "sources"}
+_STATED = {"text", "behaviour", "sources", "confidence"}
 
 
 @dataclass(slots=True)
@@ -113,6 +113,7 @@ class RunReader:
 
     def _read_reply(self, decision: Decision, steps: RunSteps) -> None:
         reply, stated = steps.reply, opened_or_text(steps.reply)
+        confidence = stated.get("confidence") if type(stated) is dict and self.settings.reply else None
         if path := self.settings.reply:
             found = map(compile_expression(path), (stated, steps.run.top.output))
             if (stated := next((each for each in found if each is not None), None)) is None:
@@ -120,10 +121,10 @@ class RunReader:
             reply = stated if type(stated) is str else dump_json(stated)
         event = stated if type(stated) is dict and stated and stated.keys() <= _STATED else {"text": reply}
         event = {"task_id": decision.task_id, "behaviour": steps.run.labels.get("behaviour"), "actions": []} | event
-        said = cast(Decision, parse_value("decisions", event))
+        said = cast(Decision, parse_value("decisions", {"confidence": confidence} | event))
         if said.actions:
             raise RecordError("it is a model's message with tool calls; name the way to its text as traces.reply")
-        decision.behaviour, decision.sources = said.behaviour, said.sources
+        decision.behaviour, decision.sources, decision.confidence = said.behaviour, said.sources, said.confidence
         decision.text = said.text and without_thinking(said.text)
 
     def _follow_answers(self, decision: Decision, steps: RunSteps) -> None:

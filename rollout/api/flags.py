@@ -15,7 +15,7 @@ from rollout.contract.model import Mode
 from rollout.pipeline.outlook import outlook_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json, storable
-from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId, Task
+from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId, Task, parse_topic
 
 router = APIRouter(dependencies=[needs(Permission.READ_FLAGS)])
 
@@ -26,6 +26,9 @@ class Context(BaseModel):
     subject: OptionalId = None
     language: Language = UNDETERMINED
     cohort: Cohort = DEFAULT_COHORT
+    #: These two matter only to a stage that has `only`.
+    topic: Any = None
+    input: Any = None
 
 
 class Evaluation(BaseModel):
@@ -89,7 +92,8 @@ async def evaluate_flags(request: Request, reached: WithinReach) -> Response:
 
 async def _task(request: Request) -> Task:
     context = Evaluation.model_validate_json(await read_body(request)).context
-    return Task(context.targetingKey, language=context.language, cohort=context.cohort, subject=context.subject)
+    known = context.model_dump(include={"language", "cohort", "subject", "input"})
+    return Task(context.targetingKey, topic=parse_topic(context.topic), **known)
 
 
 def _evaluate(flag: Served, task: Task) -> Flag:

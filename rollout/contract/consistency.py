@@ -185,6 +185,13 @@ def _wildcards_meet(one: str, other: str) -> bool:
 
 
 def _limits(contract: Contract, stage: Stage, keys: Keys) -> Iterator[Fault]:
+    below = contract.last_before_live
+    if stage.mode == "live" and (stage.min_confidence or 1) < (below.min_confidence or 0):
+        message = (
+            f'"{below.name}" proves nothing of decisions below {below.min_confidence}, so they cannot go live; '
+            "lower its min_confidence too"
+        )
+        yield Fault((*keys, "min_confidence"), message)
     if budget := stage.budget:
         if budget.actions is None and budget.amount is None and budget.cost is None:
             yield Fault((*keys, "budget"), "this budget limits nothing; give it actions, amount or cost")

@@ -17,6 +17,7 @@ from consumers.outbox.settings import Channel, Outputs
 from consumers.settings import Inputs
 from consumers.traces.settings import TraceSettings
 from rollout.contract.sides import DriftSettings
+from rollout.contract.slices import Threshold, TrafficSlice
 from shadow.records import Id, Kind, Language, OptionalTime, VetoKind, broader_tags, usual_tag
 from shadow.redaction import PrivacySettings
 from shadow.section import Duration, Expression, Money, Name, Percent, Section
@@ -166,6 +167,10 @@ class Upgrade(Section):
 class Stage(Listing):
     mode: Mode
     gates: list[Gate] | None = Field(default=None, min_length=1)
+    #: A decision that is less sure, or does not say, is a hand-off.
+    min_confidence: Threshold | None = None
+    #: Other tasks stay with people, and are no evidence.
+    only: list[TrafficSlice] | None = Field(default=None, min_length=1, max_length=500)
     percent: Percent = 100
     pick_by: Literal["subject", "task"] = "subject"
     lasts: Duration = 0.0
@@ -261,6 +266,15 @@ class Contract(Section):
         """The drills, suites and bias tests that any stage, or a takeover, requires."""
         by_stages = [name for stage in self.stages for name in stage.requires]
         return list(dict.fromkeys([*by_stages, *self.upgrade.requires]))
+
+    @cached_property
+    def last_before_live(self) -> Stage:
+        return next((stage for stage in reversed(self.stages) if stage.mode != "live"), self.stages[0])
+
+    @cached_property
+    def selects(self) -> bool:
+        """Whether any stage takes on only some tasks, or only sure decisions."""
+        return any(stage.min_confidence or stage.only for stage in self.stages)
 
     @property
     def takes_traces(self) -> bool:

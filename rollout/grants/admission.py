@@ -44,6 +44,7 @@ from rollout.policy.admission import (
 from rollout.policy.budgets import Charge
 from rollout.policy.causes import RefusalCause, RefusalCode
 from rollout.policy.guardrails import limits_repeats, once_keys
+from rollout.policy.selection import left_out_by
 from rollout.policy.vetoes import Proposal
 from rollout.state.actors import GREENROOM
 from rollout.state.state import label_for
@@ -305,6 +306,8 @@ def _stored(mode: Mode, reason: str, causes: str | None) -> Admission:
 
 
 def _not_picked(view: View, row: Comparison | None, stage: str | None) -> Admission:
+    if row and row.outside:
+        return _no("draft" if row.mode == "draft" else "shadow", *left_out_by(stage or "its stage")[:2])
     if row is None or row.attempt is None:
         return _no("shadow", "not_picked", "this version was not on the ladder when the task came")
     mode: Mode = "draft" if row.mode == "draft" else "shadow"

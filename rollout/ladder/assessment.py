@@ -17,6 +17,7 @@ from rollout.contract.model import Stage
 from rollout.policy.grounds import Ground, Why
 from rollout.policy.ladder import Place, Segment, Step
 from rollout.policy.readings import NO_READINGS, Readings
+from rollout.policy.routing import selections_for
 from rollout.policy.verdicts import (
     Attempt,
     Judgement,
@@ -131,7 +132,7 @@ def assess(view: View, version: VersionRow, if_approved: Collection[str] = ()) -
     takes_over = unapproved = None
     if predecessor := assessor.predecessor:
         # A version on trial does not climb. It takes all of its predecessor's rungs at once.
-        if passing and len(passing) == len(standings):
+        if passing and len(passing) == sum(assessor.takes_on(each.own.row) for each in standings):
             rungs = state.rungs[state.rung(version.open_to) + 1 : state.rung(predecessor.open_to) + 1]
             unapproved = next((each.name for each in rungs if each.approval and each.name not in approved), None)
             takes_over = None if unapproved else predecessor
@@ -179,6 +180,13 @@ class _Assessor:
         """What the stage requires, and does not have for that language."""
         return self._required.unmet(stage, language) if self._required else None
 
+    def takes_on(self, row: AttemptRow) -> bool:
+        """Whether its stage's `only` lets any task of the attempt's segment in."""
+        state = self._view.state
+        trial_to = state.rung(self.predecessor.open_to) if self.predecessor else None
+        selections = selections_for(state.contract, state.rung(row.stage), trial_to)
+        return any(each.lists(*state.segments[row.segment]) for each in selections)
+
     def standing(self, row: AttemptRow) -> Standing:
         state, contract = self._view.state, self._view.state.contract
         segment, shared = state.segments[row.segment], state.pools.get(row.pooled_in or 0)
@@ -193,6 +201,8 @@ class _Assessor:
         unread = load_unread(self._view.db, row.id, sample.first) if sample.first else []
         since = min((each.since for each in unread), default=None)
         doubts = [*self._rejected, *self._lacks(row.stage, segment.language), *self._signal_doubts(stage)]
+        if not self.takes_on(row):
+            doubts.insert(0, Why.NOT_SELECTED(stage=row.stage))
         if self._trial and sample.wanted:
             # The trial is proven over all segments at once, so only its sample can show that one of them is bad.
             doubts.append(Why.TRIAL_SAMPLE(wanted=sample.wanted))

@@ -113,7 +113,8 @@ def _must_quit_pool(standing: Standing) -> bool:
 
 
 def _take_over(tx: Transaction, assessment: Assessment, predecessor: VersionRow) -> None:
-    state, version, proof = tx.state, assessment.version, assessment.standings[0]
+    state, version = tx.state, assessment.version
+    proof = next(each for each in assessment.standings if each.judgement.verdict == "pass")
     reason = f"It takes over from {predecessor.label}. {proof.judgement.reason}"
     leave_trial(tx, version)
     open_up_to(tx, version, state.rung(predecessor.open_to))

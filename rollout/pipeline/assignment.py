@@ -7,7 +7,7 @@ from comparators.evidence.counters import Comparison, add_comparisons
 from comparators.evidence.tapes import extend_tape, join_turns
 from rollout.ladder.attempts import place_of
 from rollout.pipeline.arrivals import Stored
-from rollout.policy.routing import Contender, Sample, route, sample_of
+from rollout.policy.routing import Contender, Sample, route, sample_of, selections_for
 from rollout.policy.verdicts import trial_stage
 from rollout.state.state import State, called_agent, settings_of
 from rollout.state.tables import AttemptRow, VersionRow
@@ -29,10 +29,12 @@ def assign(tx: Transaction, stored: Stored) -> list[Comparison]:
             contest = [(me, attempt) for me, attempt in contest if sampled(state, me.version, task.id)]
         contenders = [me for me, _ in contest]
         for me, attempt in contest:
-            mode, aside, audited = route(state.contract, task, me, contenders)
-            row = Comparison(
-                task.id, me.version, attempt.id, mode=mode, aside=aside or None, pool=attempt.pooled_in, is_stored=False
-            )
+            mode, aside, audited, threshold, outside = route(state.contract, task, me, contenders)
+            row = Comparison(task.id, me.version, mode=mode, aside=aside or None, is_stored=False)
+            if outside:
+                row.outside = True
+            else:
+                row.attempt, row.pool, row.min_confidence = attempt.id, attempt.pooled_in, threshold
             if mode == "live":
                 row.audited, row.revision = audited or None, state.ladder.revision
             if not aside and (sample := samples[attempt.id]):
@@ -58,8 +60,10 @@ def by_precedence(state: State) -> list[VersionRow]:
 
 def contender(state: State, version: VersionRow, rung: int) -> Contender:
     """A version on a rung, as `route` needs to see it."""
-    family, on_trial = version.family or version.label, state.predecessor(version) is not None
-    return Contender(version.label, family, state.rungs[rung], version.role != "candidate", on_trial)
+    family, serves = version.family or version.label, version.role != "candidate"
+    predecessor = state.predecessor(version)
+    selections = selections_for(state.contract, rung, state.rung(predecessor.open_to) if predecessor else None)
+    return Contender(version.label, family, state.rungs[rung], serves, predecessor is not None, selections)
 
 
 def sampled(state: State, label: str, task_id: str) -> bool:

@@ -1,14 +1,20 @@
 """Replay: store whole files, order their tasks by time, and compare each task once."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, case, exists, func, literal, select
 
-from comparators.evidence.counters import CounterChanges, add_comparisons_from
+from comparators.evidence.counters import (
+    Comparison,
+    CounterChanges,
+    add_comparisons,
+    add_comparisons_from,
+    set_min_confidence,
+)
 from comparators.evidence.tapes import extend_tape, join_turns
 from comparators.tables import COMPARISONS, TAPES, TOTALS
 from consumers.batches import Batch
@@ -18,6 +24,7 @@ from rollout.ladder.attempts import begin_attempt
 from rollout.ladder.controller import summarise
 from rollout.ladder.revisions import is_revised, revise
 from rollout.pipeline.arrivals import store
+from rollout.pipeline.assignment import contender
 from rollout.pipeline.cases import compare, load_cases, veto
 from rollout.pipeline.ingest import PAGE
 from rollout.pipeline.replay_dates import Dates, Misdated
@@ -30,9 +37,9 @@ from rollout.state.transaction import Transaction
 from shadow.errors import Refused
 from shadow.records import RECORD_TYPES, Decision, Outcome, Review, Signal, Task
 from shadow.store.calls import owe_calls
-from shadow.store.records import TABLES, all_tasks, find_unmatched, redate
+from shadow.store.records import TABLES, all_tasks, find_unmatched, load_tasks, redate
 from shadow.store.silence import forget_beats
-from shadow.store.sql import among, indexed_by, rows_of
+from shadow.store.sql import among, in_pages, indexed_by, rows_of
 from shadow.store.tables import ROLLOUTS, TASKS
 from shadow.store.threads import all_threads, link_threads
 from shadow.times import DAY
@@ -167,15 +174,16 @@ def _assign(tx: Transaction, version: VersionRow, since: float) -> None:
     unassigned = rows_of(TASKS, state.id, replay=tx.replay)
     if (settings := settings_of(state, version)) and settings.sample < 1:
         unassigned &= task.lot <= settings.last_lot
-    if db.exists(TOTALS, rows_of(TOTALS, state.id, version=label)):
+    if state.contract.selects or db.exists(TOTALS, rows_of(TOTALS, state.id, version=label)):
         its_own = (COMPARISONS.c.rollout == task.rollout) & (COMPARISONS.c.task_id == task.id)
         unassigned &= ~exists().where(its_own, COMPARISONS.c.version == label)
     # One misdated task must not pass for a segment that has stood on its stage for years.
     began = func.min(case((task.at >= max(0, since), task.at)))
     attempts, pools = [], []
-    for segment, tasks, earliest in db.rows(
-        select(task.segment, func.count(), began).where(unassigned).group_by(task.segment)
-    ):
+    segments = db.rows(select(task.segment, func.count(), began).where(unassigned).group_by(task.segment))
+    thresholds, left_out = _select(tx, version, unassigned) if state.contract.selects else ({}, Counter[int]())
+    for segment, tasks, earliest in segments:
+        tasks -= left_out[segment]
         attempt = state.attempts.get((label, segment))
         if attempt is None and version.role != "former":
             attempt = begin_attempt(tx, label, segment, 0, began_at=tx.now if earliest is None else earliest)
@@ -216,3 +224,22 @@ def _assign(tx: Transaction, version: VersionRow, since: float) -> None:
     query = select(task.rollout, *(column.label(name) for name, column in columns.items()))
     query = query.outerjoin_from(TASKS, ends, ends.c.segment == task.segment)
     add_comparisons_from(db, query.where(unassigned).order_by(task.id))
+    for threshold, ids in thresholds.items():
+        set_min_confidence(db, state.id, label, ids, threshold)
+
+
+def _select(
+    tx: Transaction, version: VersionRow, unassigned: ColumnElement[bool]
+) -> tuple[dict[float, list[str]], Counter[int]]:
+    """Assign what the first stage leaves out, and count that by segment. Gives the other tasks by their thresholds."""
+    me, segments = (
+        contender(tx.state, version, 0),
+        dict(tx.db.rows(select(*TASKS.c["id", "segment"]).where(unassigned))),
+    )
+    by_threshold: defaultdict[float | None, list[str]] = defaultdict(list)
+    for page in in_pages(list(segments), PAGE):
+        for task in load_tasks(tx.db, tx.state.id, page):
+            by_threshold[me.threshold_for(task)].append(task.id)
+    outside = by_threshold[None]
+    add_comparisons(tx.db, tx.state.id, [Comparison(id, version.label, aside=True, outside=True) for id in outside])
+    return {each: ids for each, ids in by_threshold.items() if each}, Counter(segments[id] for id in outside)

@@ -12,6 +12,7 @@ from rollout.policy.budgets import Ceiling, Charge, amount_of, ceilings_over, is
 from rollout.policy.causes import RefusalCause
 from rollout.policy.guardrails import LastDone, broken_guardrails, guarded_references
 from rollout.policy.ladder import Rung
+from rollout.policy.selection import refusal_by
 from rollout.policy.vetoes import Proposal, meant_tool
 from shadow.json_values import canonical_json, dump_json
 from shadow.records import Decision, Task
@@ -89,6 +90,9 @@ def check_admission(proposal: Proposal, situation: Situation) -> Charge | Refusa
         return Refusal([cause])
     # What a revision has loosened goes on binding until the stage is widened.
     bound = [proposal, *(_under(contract, proposal) for contract in rung.contracts[1:])]
+    for contract, stage in zip(rung.contracts, rung.stages, strict=True):
+        if contract.selects and (cause := refusal_by(contract, stage, proposal.task, proposal.decision)):
+            return Refusal([cause])
     if proposal.references and (cause := _unusable_reference(bound, rung)):
         return Refusal([cause])
     charges = []
@@ -131,6 +135,7 @@ def content_of(decision: Decision) -> object:
 def is_another_task(stored: Task, copy: Task) -> bool:
     """Whether a copy states anything else than the stored task. Both must have their `subject` in the same form."""
     unstated = vars(Task(copy.id))
+    copy = replace(copy, topic=stored.topic and copy.topic)  # As the store has it, a first topic is no difference.
     stated = {name: value for name, value in vars(copy).items() if value != unstated[name]}
     return any(canonical_json(value) != canonical_json(getattr(stored, name)) for name, value in stated.items())
 

@@ -61,6 +61,7 @@ class Why(Enum):
     HALTED = "halted", "Nothing goes live, because {cause}."
     NOT_ON_LADDER = "not in use", "This version is not on the ladder here."
     NO_TASKS = "too few tasks", "No task has come since it reached this stage."
+    NOT_SELECTED = "left out", "None of its tasks can fit the `only` of {stage}, so they all stay with people."
     NO_FRESH_TASKS = "too few tasks", "No task has come since then."
     NO_OUTCOMES = "waiting for outcomes", "No outcome or review has come yet."
     TOO_SOON = "too soon", "The stage {stage} lasts {lasts:duration}, with {left:duration} to go."

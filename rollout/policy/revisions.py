@@ -7,6 +7,7 @@ from typing import Any, get_args
 from consumers.traces.settings import LABELS
 from rollout.contract.model import Budget, Contract, Gate, ImpliedGate, Stage
 from rollout.policy.ladder import budgets_over, guardrails_of
+from rollout.policy.selection import selection_of, wider_selection
 from shadow.records import Kind
 from shadow.settings import Guardrails
 from shadow.wording import language_name
@@ -25,6 +26,8 @@ def why_anew(old: Contract, new: Contract, stage: Stage) -> str | None:
     before = next((each for each in old.stages if each.name == stage.name), None)
     if before is None or before.mode != stage.mode:
         return f"{stage.name} is another stage now"
+    if _selected(old, before) != _selected(new, stage):
+        return "its min_confidence or its `only` is different"
     gates = new.gates_of(stage)
     if (
         new.confidence < old.confidence
@@ -62,6 +65,7 @@ def wider(old: Contract, new: Contract, name: str) -> Iterator[str]:
         yield "it takes every cohort" if "*" in cohorts else f"it adds the cohorts {', '.join(cohorts)}"
     if now.mode != "live":
         return
+    yield from wider_selection(selection_of(old, was), selection_of(new, now))
     if now.percent > was.percent:
         yield f"{now.percent:g}% of its tasks go live, up from {was.percent:g}%"
     if now.review_percent < was.review_percent:
@@ -108,6 +112,15 @@ def _loosens_tool(old: Contract, new: Contract, stage: str, tool: str) -> bool:
 def _keeps(name: str, was: Any, now: Any) -> bool:
     is_lower = name in ("max_amount", "never_above") and None not in (was, now) and now < was
     return bool(was is None or was == now or is_lower)
+
+
+def _selected(contract: Contract, stage: Stage) -> object:
+    """The order of the slices, and of their words, means nothing."""
+    threshold, only = selection_of(contract, stage)
+    return threshold, {
+        frozenset((s.language, s.cohort, s.topic, frozenset(s.words or ()), s.min_confidence) for s in slices)
+        for slices in only
+    }
 
 
 def _mappings(contract: Contract) -> Mapping[str, object]:

@@ -4,12 +4,13 @@ All of it follows from hashes, before any decision is seen. Nothing the agent do
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import NamedTuple
 
 from rollout.contract.model import Contract, Mode, Stage
 from rollout.policy.ladder import Rung, Segment
+from rollout.policy.selection import Selection, selection_of
 from shadow.hashing import digest
 from shadow.records import Task, usual_tag
 
@@ -28,6 +29,13 @@ class Contender:
     serves: bool = True
     #: It is on trial for its predecessor's rungs.
     on_trial: bool = False
+    #: It takes on what any of these does.
+    selections: Sequence[Selection] = (Selection(),)
+
+    def threshold_for(self, task: Task) -> float | None:
+        """As `Selection.threshold_for`."""
+        thresholds = (each.threshold_for(task) for each in self.selections)
+        return min((each for each in thresholds if each is not None), default=None)
 
 
 class Route(NamedTuple):
@@ -37,6 +45,10 @@ class Route(NamedTuple):
     #: The task is no evidence of how the version compares with people.
     aside: bool = False
     audited: bool = False
+    #: The confidence that its decision needs, if any.
+    min_confidence: float | None = None
+    #: Its stage does not take the task on.
+    outside: bool = False
 
 
 class Sample(NamedTuple):
@@ -79,6 +91,38 @@ def draw(rollout: str, purpose: str, key: str) -> float:
 
 def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Route:
     """The route of one version, `me`, among all that have a place in the task's segment. Those come newest first."""
+    if not contract.selects:
+        return _route(contract, task, me, contenders)
+    placed = [_on_a_rung_for(contract, task, each) for each in contenders]
+    routed = _route(contract, task, placed[contenders.index(me)], placed)
+    if (threshold := me.threshold_for(task)) is None:
+        return Route(routed.mode, aside=True, outside=True)
+    return routed._replace(min_confidence=threshold or None)
+
+
+def selections_for(contract: Contract, rung: int, on_trial_for: int | None = None) -> list[Selection]:
+    """What a version takes on. On trial, that is all that would go live on the rungs up to `on_trial_for`."""
+    stages = contract.stages[: 1 + (rung if on_trial_for is None else on_trial_for)]
+    live = [] if on_trial_for is None else [each for each in stages if each.mode == "live"]
+    return [selection_of(contract, each) for each in live or stages[-1:]]
+
+
+def is_drawn(id: str, percent: float) -> bool:
+    """Whether an id falls into a sample of that size. For a task it goes by the lot, which SQL can read too."""
+    return abs(digest(id.encode())) % LOTS < percent / 100 * LOTS
+
+
+def _on_a_rung_for(contract: Contract, task: Task, me: Contender) -> Contender:
+    """A task that its stage leaves out still gets a draft, if a draft stage further down takes it on."""
+    if me.threshold_for(task) is not None:
+        return me
+    for stage in [] if me.on_trial else contract.stages[: contract.rung_of(me.rung.name)]:
+        if stage.mode == "draft" and selection_of(contract, stage).threshold_for(task) is not None:
+            return replace(me, rung=Rung(stage.name, [contract]))
+    return replace(me, serves=False)
+
+
+def _route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Route:
     # Of one version under several models only one will decide, so each is routed as if it were that one.
     serving = [each for each in contenders if each.serves and (each is me or each.family != me.family)]
     drafting = [each for each in serving if each.rung.fallback == "draft" or each.rung.mode == "live"]
@@ -97,11 +141,6 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
         return Route("draft")
     # A version that is judged on its drafts is not judged on a task where the person saw another's.
     return Route("shadow", aside=me.on_trial or (shown is not None and me in established))
-
-
-def is_drawn(id: str, percent: float) -> bool:
-    """Whether an id falls into a sample of that size. For a task it goes by the lot, which SQL can read too."""
-    return abs(digest(id.encode())) % LOTS < percent / 100 * LOTS
 
 
 def _whose_turn(rollout: str, task: Task, contenders: Sequence[Contender]) -> str | None:

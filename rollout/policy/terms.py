@@ -215,6 +215,7 @@ RULES: dict[type[Section], dict[str, Rule]] = {
     Stage: {
         **_shape("name", "mode", "gates"),
         **_limits("languages", "cohorts", "percent", "pick_by", "review_percent", "audit_percent", "budget", "tools"),
+        **_limits("min_confidence", "only"),
         **dict.fromkeys(("lasts", "min_live", "read_percent", "approval"), _higher),
         "requires": _no_fewer,
         "max_subject_share": _lower,

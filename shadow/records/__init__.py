@@ -110,7 +110,7 @@ def _cohort(value: object) -> str:
     return DEFAULT_COHORT if value is None or value == "" else parse_id(value)
 
 
-def _topic(value: object) -> str | None:
+def parse_topic(value: object) -> str | None:
     """What is no name, such as a list, is some other system's `topic`, and no reason to lose the task."""
     if not isinstance(value, str | int) or isinstance(value, bool):
         return None
@@ -196,7 +196,7 @@ class Task:
     cohort: Cohort = DEFAULT_COHORT
     subject: OptionalId = None
     labels: Any = None
-    topic: Annotated[str | None, PlainValidator(_topic, json_schema_input_type=str | None)] = None
+    topic: Annotated[str | None, PlainValidator(parse_topic, json_schema_input_type=str | None)] = None
     history: list[dict[str, Any]] = field(default_factory=list, init=False)
 
 
@@ -228,6 +228,10 @@ class Decision:
     unknown: bool | None = None
     #: How sure the agent says that it is, from 0 to 1.
     confidence: Annotated[float | None, PlainValidator(_confidence, json_schema_input_type=float | None)] = None
+
+    def is_less_sure_than(self, threshold: float) -> bool:
+        """One that states no confidence is below every threshold but 0."""
+        return (self.confidence or 0) < threshold
 
     @property
     def is_empty(self) -> bool:
