@@ -8,6 +8,7 @@ python -m benchmarks.pages [--tasks N] [--keep FOLDER] [--only-segments]
 import argparse
 import random
 import secrets
+import sqlite3
 import sys
 import time
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ agent: {kind: recorded, version: v1}
 gates: [{metric: unchanged, at_least: 0.5}, {metric: discarded, at_most: 0.15}]
 stages: [{name: shadow, mode: shadow}, {name: drafts, mode: draft, approval: true}]
 """
-FEW, DAYS, RUNS, SEGMENTS = 10_000, 42, 21, 1000
+FEW, DAYS, RUNS, SEGMENTS, TOPICS = 10_000, 42, 21, 1000, 50
 
 _ROLLOUT = "/rollouts/benchmark"
 #: Each with something that it must show.
@@ -48,6 +49,9 @@ PAGES = {
     "tasks": (f"{_ROLLOUT}/tasks", "t-00"),
     "tasks, filtered": (f"{_ROLLOUT}/tasks?kind=edited&language=de", "t-00"),
     "tasks, narrowly filtered": (f"{_ROLLOUT}/tasks?kind=discarded&language=de&cohort=paid", "t-00"),
+    "tasks, that fail a gate": (f"{_ROLLOUT}/tasks?fails=discarded", "t-00"),
+    "tasks, of some days": (f"{_ROLLOUT}/tasks?fails=discarded&since=2026-10-05&until=2026-10-11", "t-00"),
+    "tasks, by topic": (f"{_ROLLOUT}/tasks?topic=topic-7", "t-00"),
     "tasks, by common words": (f"{_ROLLOUT}/tasks?q=invoice", "t-00"),
     "tasks, by words that none has": (f"{_ROLLOUT}/tasks?q=zeppelin", "zeppelin"),
     "tasks, by id": (f"{_ROLLOUT}/tasks?q=t-00000042", "id=t-00000042"),
@@ -65,6 +69,8 @@ def fill(contract: Path, tasks: int) -> Path:
             files, filling = write_files(Path(folder), tasks, every=DAYS * DAY / tasks), Path(folder, "filling.db")
             given = [f"--{kind}={path}" for kind, path in zip(KINDS, files, strict=True)]
             measure(sys.executable, "-m", "rollout.cli", "replay", contract, *given, f"--db={filling}", "--json")
+            with closing(sqlite3.connect(filling)) as db, db:
+                db.execute("UPDATE tasks SET topic = 'topic-' || abs(lot % ?)", [TOPICS])
             filling.rename(store)
     return store
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, select, tuple_
+from sqlalchemy import exists, func, literal, select, tuple_
 
 from comparators.facts import Facts, load_facts
 from comparators.tables import COMPARISONS
 from rollout.contract.sides import Side
 from rollout.drift.dependence import Threads
 from rollout.policy.ladder import Segment
+from rollout.reports.selections import as_compared
 from rollout.state.transaction import View
 from rollout.topics.store import TOPIC, with_topic
 from shadow.store.sql import rows_of
@@ -82,7 +83,7 @@ def read_side(view: View, side: Side, topic: str | None = None) -> Iterator[Side
     page = with_topic(select(*TASKS.c["at", "lot", "id", "segment", "version", "thread", "subject"], TOPIC))
     page = page.where(rows_of(TASKS, state.id), TASKS.c.at < min(side.until, LATEST)).order_by(*order).limit(_PAGE)
     if topic is not None:
-        page = page.where(topic == TOPIC)
+        page = page.where(literal(topic) == TOPIC)
     compared = select(*COMPARISONS.c["task_id", "version", "mode", "facts"]).where(COMPARISONS.c.facts.is_not(None))
     if side.made_with:
         column, value = side.made_with
@@ -98,7 +99,7 @@ def read_side(view: View, side: Side, topic: str | None = None) -> Iterator[Side
                 version == side.version if side.version else state.families.get(version, version) == named[id]
             )
             if fits and not (facts := load_facts(stored)).void:
-                found[id] = (version, mode != "shadow", facts)
+                found[id] = (version, mode != "shadow", as_compared(facts))
         for at, lot, id, segment, _, thread, subject, its_topic in tasks:
             if id in found:
                 yield SideTask(at, id, lot, state.segments[segment], thread, subject, its_topic, *found[id])

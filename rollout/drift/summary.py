@@ -13,6 +13,8 @@ _MOST_UNTESTED = 0.25
 _FEWEST_MENTIONED = 10
 #: If a smaller part of a change is left within topics, their mix is named as its likely cause.
 _MOSTLY_THE_MIX = 0.5
+#: A second topic is named for a shift only if its own share has moved this far.
+_WORTH_NAMING = 0.05
 
 
 def summarise(report: DriftReport) -> None:
@@ -188,7 +190,9 @@ def _mix(report: DriftReport) -> Iterator[str]:
 def _topic_mix(report: DriftReport) -> Iterator[str]:
     if not (mix := report.topic_mix) or not mix.shifted:
         return
-    named = [f"“{row.topic}” went from {row.baseline:.0%} to {row.candidate:.0%}" for row in mix.topics if row.topic]
+    most, *others = (row for row in mix.topics if row.topic)
+    rows = [most, *(row for row in others if abs(row.candidate - row.baseline) >= _WORTH_NAMING)]
+    named = [f"“{row.topic}” went from {row.baseline:.0%} to {row.candidate:.0%}" for row in rows]
     yield f"The mix of topics has shifted: {' and '.join(named[:2])} of the tasks."
     for change in report.changes:
         if change.language or change.finding == "no_change_shown" or change.is_bounded or change.at_best:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Select, Text, case, cast, func, null, select
+from sqlalchemy import BigInteger, ColumnElement, Select, Text, case, cast, func, literal, null, select
 
 from comparators.facts import Facts, load_facts
 from comparators.tables import COMPARISONS, TOTALS
@@ -95,7 +95,7 @@ def _tasks_by(view: View, version: str, cut: Cut, period: Period, *more: ColumnE
         .where(COMPARISONS.c.version == version, COMPARISONS.c.facts.is_not(None))
         .group_by(*groups)
     )
-    return query if cut.topic is None else with_topic(query).where(cut.topic == TOPIC)
+    return query if cut.topic is None else with_topic(query).where(literal(cut.topic) == TOPIC)
 
 
 def _within(view: View, cut: Cut, query: Select[Any]) -> Iterator[tuple[Any, ...]]:

@@ -173,7 +173,8 @@ def find_matches(view: View, search: Search, before: Cursor, limit: int) -> tupl
 
 def as_hits(view: View, version: str, matches: list[Match]) -> list[Hit]:
     rows = partial(view.db.rows, rollout=view.state.id, version=version, ids=[each.id for each in matches])
-    drafts, confidences = dict(rows(DRAFTS, length=_EXCERPT + _MARGIN)), dict(rows(_CONFIDENCES))
+    drafts: dict[str, str | None] = dict(rows(DRAFTS, length=_EXCERPT + _MARGIN))
+    confidences: dict[str, float | None] = dict(rows(_CONFIDENCES))
 
     def shown(text: str | None) -> str | None:
         return text and Redactor(view.state.contract.privacy).text(text)[:_EXCERPT]

@@ -129,8 +129,13 @@ def not_known(watch: Watch) -> Selection:
     return _graded(f"No result for the gate {_in_words(watch.metric)}", watch, _UNKNOWN)
 
 
+def as_compared(facts: Facts) -> Facts:
+    """What a stage's `only` leaves out is no evidence for the ladder, but it shows as well as any how the agent did."""
+    return facts._replace(aside=False) if facts.outside else facts
+
+
 def _graded(label: str, watch: Watch, grades: Collection[Grade]) -> Selection:
-    return Selection(label, lambda facts: watch.grade(facts) in grades)
+    return Selection(label, lambda facts: watch.grade(as_compared(facts)) in grades)
 
 
 def _watch(metric: Metric, counted_is_good: bool) -> Watch:

@@ -97,7 +97,7 @@ class TaskFilters:
         checks = selections.checks_among(facts for tasks in totals.values() for facts in tasks)
         gates = selections.gate_watches(view.state.contract)
         reviews = selections.VERDICTS | selections.OVERRIDES | selections.check_selections(checks)
-        offered = {
+        offered: dict[str, Options] = {
             "fault": {name: each.label for name, each in selections.FAULTS.items()},
             "fails": {key: selections.failing(watch).label for key, watch in gates.items()},
             "review": {name: each.label for name, each in reviews.items()},

@@ -58,6 +58,19 @@ def test_a_shift_to_a_hard_topic_is_named_as_the_likely_cause(desk):
     assert report.topic_mix.within["unchanged"] == pytest.approx(0)
 
 
+def test_limiting_a_stage_to_the_easy_topic_does_not_pass_for_a_better_agent(desk):
+    began = desk.clock()
+    for stage in ({}, {"only": [{"topic": "easy"}]}):
+        desk.revise(stages=[{"name": "shadow", "mode": "shadow", **stage}])
+        desk.traffic(60, 0.9, topic="easy")
+        desk.traffic(60, 0.2, topic="hard")
+        desk.wait("1d")
+    with desk.rollout.view() as view:
+        report = build_drift(view, Side(until=began + 1), Side(since=began + 1, until=desk.clock()))
+
+    assert (report.finding, [each.topic for each in report.topics]) == ("no_change_shown", ["easy", "hard"])
+
+
 def test_two_versions_are_paired_within_a_topic(desk):
     desk.revise(candidates=[{"kind": "recorded", "version": "v2"}])
     for topic, text in (("fees", REWRITTEN), ("parcels", DRAFT)):
@@ -154,3 +167,10 @@ def test_topics_cost_the_segments_little_of_their_power():
     with_topics, without = (np.mean(["German, web" in each[index] for each in made]) for index in (0, 1))
 
     assert without >= with_topics >= without - 0.06 > 0.5
+
+
+def test_a_fall_in_one_of_fifty_topics_is_found_where_the_segments_miss_it():
+    made = list(simulated(50, lambda topic, _: 0.3 * (topic == 0)))
+
+    assert np.mean(["t0" in with_topics for with_topics, _, _ in made]) >= 0.65
+    assert np.mean([bool(without) for _, without, _ in made]) <= 0.2

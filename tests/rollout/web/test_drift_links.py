@@ -23,8 +23,8 @@ def test_each_finding_topic_and_edit_of_a_drift_report_leads_to_its_tasks(bare, 
         store_report(tx, "once", build_drift(tx, Side(until=began), Side(since=began, until=began + 1)))
     page = browser.get("/rollouts/replies/drift/1")
 
-    assert listed(follow(browser, page, "See the tasks that fail unchanged in the topic “fees”")) == set(failed)
-    assert listed(follow(browser, page, "See the tasks that fail unchanged in “German")) == set(failed)
+    assert listed(follow(browser, page, "See the failing tasks for unchanged in the topic “fees”")) == set(failed)
+    assert listed(follow(browser, page, "See the failing tasks for unchanged in “German")) == set(failed)
     with_the_edit = follow(browser, page, "Tasks with this edit")
     assert (listed(with_the_edit), said(with_the_edit)) == (set(reworded), "3 tasks of version v1 match")
     addresses = {html.unescape(each) for each in re.findall(r'href="(/rollouts/replies/task[^"]*\?[^"]+)"', page.text)}

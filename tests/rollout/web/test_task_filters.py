@@ -188,6 +188,21 @@ def test_a_task_shows_its_topic_and_confidence_and_leads_on(bare):
     assert "anna@" not in tasks.text + exported.text + browser.get(f"{ROLLOUT}/task?id=t1").text
 
 
+def test_a_task_says_that_it_was_below_the_threshold_or_outside_the_stage(bare):
+    driver, browser = bare(SIMPLE, stages=[SHADOW[0] | {"min_confidence": 0.9, "only": [{"topic": "fees"}]}])
+    driver.feed(
+        tasks=[{"id": "unsure", "topic": "fees"}, {"id": "outside", "topic": "legal"}],
+        decisions=[{"task_id": id, "text": DRAFT, "confidence": p} for id, p in (("unsure", 0.5), ("outside", 1))],
+        outcomes=[{"task_id": id, "text": REWRITTEN} for id in ("unsure", "outside")],
+    )
+
+    assert "not confident enough" in browser.get(f"{ROLLOUT}/tasks?topic=fees").text
+    assert "was below it, at 0.5" in browser.get(f"{ROLLOUT}/task?id=unsure").text
+    assert "outside the stage" in browser.get(f"{ROLLOUT}/tasks?topic=legal").text
+    assert "leaves this task out" in browser.get(f"{ROLLOUT}/task?id=outside").text
+    assert found(browser, fails="unchanged") == {"outside"}
+
+
 def test_an_empty_list_offers_to_leave_out_each_filter(bare):
     driver, browser = bare(SIMPLE, stages=SHADOW)
     [german], [dutch] = driver.traffic(1, 0, language="de"), driver.traffic(1, language="nl")
