@@ -38,6 +38,7 @@ from rollout.cli import (
     status,
     suite,
     tokens,
+    topics,
 )
 from rollout.cli.terminal import printable
 from shadow.errors import InputError, Unavailable
@@ -84,6 +85,7 @@ for command in (
     queue.queue,
     profile.profile,
     drift.drift,
+    topics.topics,
     backfill.backfill,
     erase.erase,
     dead_letters.dead_letters,

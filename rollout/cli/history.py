@@ -1,5 +1,6 @@
-"""The files of `greenroom replay`, read with a progress bar and a warning for each row that cannot be used."""
+"""The files of `replay` and `topics`, read with a progress bar and a warning for each row that cannot be used."""
 
+import os.path
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -28,7 +29,7 @@ from rollout.readings.answers import Answers
 from rollout.rollout import Rollout
 from rollout.service.replay import replay_files
 from shadow.errors import InputError
-from shadow.records import Kind
+from shadow.records import Kind, Task
 from shadow.store.database import Database
 from shadow.times import format_time
 
@@ -54,6 +55,15 @@ def take_history(
     for line in answers.summaries(rollout):
         typer.echo(printable(line), err=True)
     return rollout
+
+
+def read_tasks(path: Path, contract: Contract | None) -> list[Task]:
+    """A file's tasks, as a replay would read them. Without a contract, their fields have Greenroom's own names."""
+    if not os.path.exists(path):  # noqa: PTH110 (never raises)
+        raise InputError(f"{path}: there is no such file")
+    with progress_bars() as progress:
+        batches = _FileReader(contract or Contract.model_construct(), progress).batches("tasks", path)
+        return [task for batch in batches for task, _ in batch.records if isinstance(task, Task)]
 
 
 def rereadable(path: Path, scratch: Path) -> Path:

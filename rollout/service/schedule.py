@@ -13,6 +13,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from rollout.drift.occasions import make_due_reports
 from rollout.rollout import Rollout
+from rollout.topics.finding import update_topics
 from rollout.upkeep.erasure import apply_retention
 from shadow.errors import Unavailable
 from shadow.times import HOUR
@@ -21,15 +22,18 @@ log = logging.getLogger(__name__)
 
 #: After so many steps a rollout without traffic is judged again. It varies, so that they do not all come at once.
 _STEPS_OF_REST = (5, 15)
+#: Topics rest for so many times as long as their last update took, but for no more than so many seconds.
+_REST_FROM_TOPICS, _LONGEST_REST = 30, 600
 
 
 class Controller:
-    """Steps each ladder, and sees to its traces, audit log, drift reports, retention and gauges."""
+    """Steps each ladder, and sees to its traces, audit log, drift reports, topics, retention and gauges."""
 
     def __init__(self, rollouts: Sequence[Rollout], every: float) -> None:
         self._rollouts, self._every = rollouts, every
         self._stepped_at = {each.name: time.monotonic() for each in rollouts}
         self._has_failed = dict.fromkeys(self._stepped_at, False)
+        self._topics_due: dict[str, float] = {}
         # By default a job that is a second late is dropped.
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         self._stopping = threading.Event()
@@ -46,7 +50,7 @@ class Controller:
     def running(self, measure: Callable[[Rollout], object] | None = None) -> Iterator[None]:
         """Run every job at once, and then on its schedule. `measure` refreshes a rollout's gauges."""
         self._measure = measure
-        for slow in ("audit", "reports", "retention", "gauges"):  # None may hold up the steps.
+        for slow in ("audit", "reports", "topics", "retention", "gauges"):  # None may hold up the steps.
             self._scheduler.add_executor("threadpool", slow, max_workers=1)
         for rollout in self._rollouts:
             self.add(rollout)
@@ -69,6 +73,7 @@ class Controller:
         repeat([reading], seconds=self._every, executor=traces)
         repeat([partial(_verify_audit, rollout)], seconds=HOUR, executor="audit")
         repeat([partial(make_due_reports, rollout, {})], seconds=10 * self._every, executor="reports")
+        repeat([partial(self._update_topics, rollout)], seconds=10 * self._every, executor="topics")
         repeat([partial(apply_retention, rollout)], seconds=HOUR, executor="retention")
         if self._measure:
             repeat([partial(self._measure, rollout)], seconds=5 * self._every, executor="gauges")
@@ -81,6 +86,13 @@ class Controller:
             raise
         self._has_failed[rollout.name] = False
         self._stepped_at[rollout.name] = time.monotonic()
+
+    def _update_topics(self, rollout: Rollout) -> None:
+        """Even finding nothing to do means a look at every task, so a large rollout is looked at less often."""
+        if (began := time.monotonic()) >= self._topics_due.get(rollout.name, began):
+            update_topics(rollout, self._stopping.is_set)
+            rest = min(_REST_FROM_TOPICS * (time.monotonic() - began), _LONGEST_REST)
+            self._topics_due[rollout.name] = time.monotonic() + rest
 
 
 def _read_traces(rollout: Rollout, since: float, stopping: threading.Event) -> None:

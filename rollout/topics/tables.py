@@ -28,6 +28,7 @@ FOUND_TOPICS = Table(
     required("phrases", Text),
 )
 
+#: An erased task has no row, since its topic says what it was about.
 TASK_TOPICS = Table(
     "task_topics",
     METADATA,

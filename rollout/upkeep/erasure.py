@@ -21,6 +21,7 @@ from rollout.grants.grants import end_grants, grants_of
 from rollout.pipeline.erasure import erase_openings, erase_records, erase_rows, note_subject
 from rollout.rollout import Rollout, heed_all_halts
 from rollout.state.transaction import Transaction, View
+from rollout.topics.store import erase_task_topics
 from shadow.errors import InputError
 from shadow.hashing import pseudonym
 from shadow.records import parse_id
@@ -140,6 +141,7 @@ def _erase_tasks(tx: Transaction, ids: list[str]) -> None:
     release_erased(tx, ids)
     threads = list(threads_of(db, rollout, ids))
     erase_records(writer, ids)
+    erase_task_topics(tx, ids)
     tx.unsettled.update(each.task_id for each in load_comparisons(db, rollout, ids) if each.known.is_unread)
     erase_openings(writer, threads)
     drop_drafts(db, rollout, ids, threads)
