@@ -15,6 +15,7 @@ from comparators.metrics.catalogue import SIGNAL, Metric
 from comparators.references import Followed, follow
 from comparators.settings import CompareSettings, OutcomeSettings
 from comparators.signal_stream import Heard
+from comparators.signals import signalled, with_windows
 from comparators.text.comparison import compare_text
 from shadow.records import SAME_MEANING, WITHDRAWN, Decision, Outcome, Review, Status
 from shadow.references import provided_names
@@ -95,8 +96,12 @@ class Rules:
     heard: Heard | None = None
 
     @property
+    def signals(self) -> list[Metric]:
+        return [each for each in self.limits if each.name.startswith(SIGNAL)]
+
+    @property
     def signal_windows(self) -> set[float]:
-        return {each.limit for each in self.limits if each.limit is not None and each.evidence == "live"}
+        return {each.limit for each in self.signals if each.limit is not None}
 
     @property
     def longest_window(self) -> float:
@@ -168,7 +173,7 @@ def compare(
         reviews = [each for each in task.reviews if each.version in (version, family)]
         found = reviewed(reviews) | _measured(decision, rules)
         if (kind == "live" and went) or kind in _DONE_BY_PEOPLE:
-            signals, due, is_unheard = _signals(task, rules, now)
+            signals, due, is_unheard = signalled(task, rules, now)
             found, facts = found | signals, facts._replace(in_gap=facts.in_gap or is_unheard)
         was_read = parts.takes_reading and SAME_MEANING in found
         facts = facts._replace(
@@ -176,6 +181,10 @@ def compare(
             unchecked=None if found.get(NO_VETO) else unchecked,
             reading=_reading(reviews, outcome, task, now) if was_read and outcome else None,
         )
+    if row.picked is not None:
+        facts = facts._replace(picked=bool(row.picked), chance=row.chance or 0, rough_chance=row.rough_chance or 0)
+        facts, changes_at = with_windows(facts, task, rules, now)
+        due = min(filter(None, (due, changes_at)), default=None)
     if task.signals or task.receipts:
         facts = _with_aftermath(facts, task)
     if is_open and _is_waiting(facts, outcome, rules):
@@ -460,7 +469,7 @@ def _with_aftermath(facts: Facts, task: TaskRecords) -> Facts:
     # Of two receipts at the same time, the one that takes nothing back is taken as the later.
     last = max(task.receipts, key=lambda each: (each.at, each.status != "undone"), default=None)
     return facts._replace(
-        objected=any(name == OBJECTION for name, _ in task.signals),
+        objected=any(name == OBJECTION for name, *_ in task.signals),
         verified=facts.went == "done" and any(each.verified for each in task.receipts),
         taken_back=last is not None and last.status == "undone",
     )
@@ -498,32 +507,3 @@ def _measured(decision: Decision | None, rules: Rules) -> Found:
             measured = decision.latency_ms if metric.name == "faster_than" else decision.cost
             found[metric.key] = None if measured is None or decision.unknown else measured <= metric.limit
     return found
-
-
-def _signals(task: TaskRecords, rules: Rules, now: float) -> tuple[Found, float | None, bool]:
-    """Whether each gated signal came in time, when the next of those that still may is due, and if one may be lost."""
-    found: Found = {}
-    open_until, is_unheard = [], False
-    for metric in rules.limits:
-        if metric.limit is None or metric.evidence != "live":
-            continue
-        until = task.at + metric.limit
-        if any(SIGNAL + name == metric.name and at <= until for name, at in task.signals):
-            found[metric.key] = True
-        elif now < until:
-            found[metric.key] = None
-            open_until.append(until)
-        else:
-            was_heard = _was_heard(task, until, rules)
-            found[metric.key], is_unheard = False if was_heard else None, is_unheard or was_heard is False
-    return found, min(open_until, default=None), is_unheard
-
-
-def _was_heard(task: TaskRecords, until: float, rules: Rules) -> bool | None:
-    if rules.heard is None:
-        return True
-    if rules.heard.unread().may_be_about(task.id, task.at, until):
-        return False
-    if task.replay:  # History that came without its signals has lost none, and may yet be given them.
-        return rules.heard.throughout(task.at, until) or None
-    return "signals" not in rules.lost_between(task.at, until) and rules.heard.throughout(task.at, until)

@@ -36,6 +36,15 @@ Cited = Literal["traceable", "unversioned", "made_up"]
 #: The decision's sources against the person's: all among them, some, or none.
 Sources = Literal["same", "mixed", "other"]
 
+#: Whether a signal came in its window. One that is `unvalued` lacks the value that its gate asks for, and a `rejected`
+#: one waits among the dead letters.
+Came = Literal["yes", "no", "unvalued", "rejected"]
+#: An open window is `behind` while a person's late answer has left it less time than the agent's would have.
+#: A closed one is `unheard` until the stream has been heard past its end, and `lost` if signals may be missing.
+WindowState = Literal["behind", "open", "unheard", "lost", "heard"]
+
+#: After a signal's key, the finding that the signal came without the value that its gate asks for.
+UNVALUED = ":unvalued"
 #: What the agent `did`, where the record of its run is incomplete.
 INCOMPLETE = "unknown"
 #: The check by which a reviewer says that what went wrong cannot be taken back.
@@ -44,6 +53,15 @@ IRREVERSIBLE = "irreversible"
 OBJECTION = "objection"
 #: The check that answers an objection: the decision was changed, or else upheld.
 DECISION_CHANGED = "objection:changed"
+
+
+class SignalWindow(NamedTuple):
+    """The time in which a gated signal counts for a task."""
+
+    #: The metric's.
+    key: str
+    came: Came
+    state: WindowState
 
 
 class Facts(NamedTuple):
@@ -115,6 +133,16 @@ class Facts(NamedTuple):
     unsure: bool = False
     #: Its stage's `only` left it out. It is `aside` too, and on no tape.
     outside: bool = False
+    #: On a live stage, whether the hashes picked it or kept it with people. `None` is on neither side.
+    picked: bool | None = None
+    #: That of being picked, given the tasks before it. It is 0 if those had settled its side.
+    chance: float = 0
+    #: The same, were its subject a new one. It is set only now and then for each subject, and serves only the alarm.
+    rough_chance: float = 0
+    #: For a task on a side: its windows, whether a signal may have been lost in one, and whether nobody has done it.
+    windows: tuple[SignalWindow, ...] = ()
+    window_in_gap: bool = False
+    unanswered: bool = False
 
     @property
     def is_unread(self) -> bool:
@@ -125,6 +153,9 @@ class Facts(NamedTuple):
 
     def has(self, name: str) -> bool:
         return name in dict(self.findings)
+
+    def window(self, key: str) -> SignalWindow | None:
+        return next((each for each in self.windows if each.key == key), None)
 
 
 VOID = Facts("excluded", aside=True, void=True)
@@ -142,4 +173,5 @@ def dump_facts(facts: Facts) -> str:
 def load_facts(text: str) -> Facts:
     stated = json.loads(text)
     findings, awaited = tuple(map(tuple, stated.get("findings", ()))), tuple(stated.get("awaited", ()))
-    return Facts(**stated | {"findings": findings, "awaited": awaited})
+    windows = tuple(SignalWindow(*each) for each in stated.get("windows", ()))
+    return Facts(**stated | {"findings": findings, "awaited": awaited, "windows": windows})

@@ -14,8 +14,9 @@ class UnreadSignals(NamedTuple):
     #: When those came that name no task, from the earliest.
     times: Sequence[float]
 
-    def may_be_about(self, task_id: str, since: float, until: float) -> bool:
-        return task_id in self.task_ids or bisect_left(self.times, since) < bisect_right(self.times, until)
+    def came_between(self, since: float, until: float) -> bool:
+        """Whether one that names no task did."""
+        return bisect_left(self.times, since) < bisect_right(self.times, until)
 
 
 class Heard(NamedTuple):

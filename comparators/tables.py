@@ -33,6 +33,10 @@ COMPARISONS = Table(
     # Its stage's threshold when the task came, and whether that stage's `only` left it out.
     Column("min_confidence", Double),
     Column("outside", Boolean),
+    # Where a signal is gated: the side that the hashes put it on, and its chances as in `Facts`.
+    Column("picked", Boolean),
+    Column("chance", Double),
+    Column("rough_chance", Double),
     partial_index("comparisons_due", "rollout", "due", where="due IS NOT NULL"),
     sqlite_with_rowid=False,
 )
@@ -188,6 +192,16 @@ SUBJECTS = Table(
     key("attempt", Integer),
     key("slot", Integer),
     required("tasks", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+#: Where a stage picks whole subjects: the position on a tape at which the subjects of one slot last counted as new.
+VISITS = Table(
+    "visits",
+    METADATA,
+    key("attempt", Integer),
+    key("slot", Integer),
+    required("position", BigInteger),
     sqlite_with_rowid=False,
 )
 

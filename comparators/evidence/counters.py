@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, null, select
+from sqlalchemy import ColumnElement, Select, bindparam, null, or_, select
 
 from comparators.evidence.tapes import BUCKET, READ_SLOTS, note_heard, outdate_summaries
 from comparators.facts import VOID, Facts, dump_facts, load_facts
@@ -79,6 +79,9 @@ class Comparison:
     drawn: bool | None = None
     min_confidence: float | None = None
     outside: bool | None = None
+    picked: bool | None = None
+    chance: float | None = None
+    rough_chance: float | None = None
     #: No column. One that is not stored yet is written once, with its first facts.
     is_stored: bool = True
 
@@ -159,9 +162,11 @@ def compare_between(db: Connection, rollout: int, since: float, until: float) ->
         compare_again(db, rollout, page)
 
 
-def compare_all_with(db: Connection, rollout: int, fact: Literal["unchecked", "needs_reading", "in_gap"]) -> None:
-    """Likewise for the tasks of which this fact holds."""
-    stated = COMPARISONS.c.facts.contains(f'"{fact}":')
+def compare_all_with(
+    db: Connection, rollout: int, *facts: Literal["unchecked", "needs_reading", "in_gap", "window_in_gap"]
+) -> None:
+    """Likewise for the tasks of which any of these facts holds."""
+    stated = or_(*(COMPARISONS.c.facts.contains(f'"{fact}":') for fact in facts))
     db.run(COMPARISONS.update().where(rows_of(COMPARISONS, rollout), stated).values(due=0))
 
 

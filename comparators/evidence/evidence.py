@@ -103,6 +103,10 @@ class Watch:
             return Grade.LOST
         return _WAITING_MARKS.get(mark, Grade.UNKNOWN)
 
+    def own_bar(self, facts: Facts) -> float | None:
+        """Where each task is an observation by itself, with a bar of its own in the alarm, that bar."""
+        return None
+
     def _leaves_out(self, facts: Facts) -> bool:
         # A wrong write is wrong whether or not anyone saw it.
         if (self.only_drawn and not facts.drawn) or (self.only_seen and facts.unseen and facts.writes != "other"):
@@ -182,6 +186,8 @@ class Excerpt:
         """
         own = slice(self.end - self.start)
         grades = self._graded(watch)[own]
+        if any(map(watch.own_bar, self.palette[:1])):
+            return self._alarm_at_own_bars(watch, grades)
         if self.watched_from > self.start:
             was_read = np.array([each.reading == "different" for each in self.palette])[self.tasks[own]]
             is_excused = (self.positions[own] < self.watched_from) & (grades < Grade.LOST) & ~was_read
@@ -199,6 +205,13 @@ class Excerpt:
         bad = shares[:, : Grade.LOST].sum(axis=1)
         alarm = alarm_of(bad, bad + shares[:, Grade.GOOD] > 0, watch.rollback_bar)
         return alarm._replace(starts_in_outage=bool(errors[0]), ends_in_outage=bool(errors[-1]))
+
+    def _alarm_at_own_bars(self, watch: Watch, grades: NDArray[np.intp]) -> Alarm | None:
+        known = np.flatnonzero((grades == Grade.BAD) | (grades == Grade.GOOD))
+        if not len(known):
+            return None
+        bars = np.array([watch.own_bar(facts) for facts in self.palette], np.float64)[self.tasks[known]]
+        return alarm_of((grades[known] == Grade.BAD).astype(np.float64), np.ones(len(known), np.bool_), bars)
 
     def _graded(self, watch: Watch) -> NDArray[np.intp]:
         if watch.key not in self._grades:

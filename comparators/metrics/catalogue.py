@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Literal, NamedTuple, get_args
 
-from comparators.facts import INCOMPLETE, IRREVERSIBLE, Class, Facts, Reading
+from comparators.facts import INCOMPLETE, IRREVERSIBLE, UNVALUED, Class, Facts, Reading
 from shadow.records import Behaviour
 from shadow.times import parse_duration
 from shadow.wording import UnknownName
@@ -73,11 +73,32 @@ class Metric:
     remedy: str = ""
     #: How a verdict states its count. `{name}` is what follows the colon of a signal or a check.
     says: str = "The metric {metric} counts {count}"
+    #: A signal counts only with a value below the one, or above the other.
+    below: float | None = None
+    above: float | None = None
 
     @property
     def key(self) -> str:
         """The name, told apart from the same metric with another limit."""
-        return self.name if self.limit is None else f"{self.name}:{self.limit:.12g}"
+        return self.name if self.limit is None else ":".join([self.name, f"{self.limit:.12g}", *self._values])
+
+    @property
+    def signal(self) -> str:
+        """A signal's name with the values that count, such as `csat below 3`."""
+        return " ".join([self.name.removeprefix(SIGNAL), *self._values])
+
+    def heeds(self, value: float | None) -> bool | None:
+        """Whether a signal of its name counts with this value. `None` is not known."""
+        if self.below is None and self.above is None:
+            return True
+        if value is None:
+            return None
+        return (self.below is not None and value < self.below) or (self.above is not None and value > self.above)
+
+    @property
+    def _values(self) -> list[str]:
+        sides = (("below", self.below), ("above", self.above))
+        return [word for side, value in sides if value is not None for word in (side, f"{value:.12g}")]
 
 
 class Share(NamedTuple):
@@ -106,18 +127,27 @@ def count_unread(metric: Metric, tasks: Mapping[Facts, int]) -> int:
     return sum(count for facts, count in tasks.items() if facts.needs_reading and metric.mark(facts) == "unread")
 
 
-def metric_named(name: str, value: object = None, within: float | None = None) -> Metric:
+def metric_named(
+    name: str, value: object = None, within: float | None = None, below: float | None = None, above: float | None = None
+) -> Metric:
     """Give the metric that a gate names, with the gate's limit. A `ValueError` says what is wrong."""
-    if name.startswith(SIGNAL) and name != SIGNAL and value is None:
+    if name.startswith(SIGNAL) and name != SIGNAL:
+        if value is not None:
+            raise ValueError(f"{name} takes no `value`; say which values count with `below` or `above`")
+        if below is not None and above is not None:
+            raise ValueError(f"{name} takes `below` or `above`, not both; give each a gate of its own")
         if not within:
             raise ValueError(f"{name} needs `within`, the time in which the signal counts, such as 3d")
-        named = replace(CATALOGUE[SIGNAL + "NAME"], name=name, limit=within)
-        return replace(named, mark=_signalled(named.key, live=True))
+        named = replace(CATALOGUE[SIGNAL + "NAME"], name=name, limit=within, below=below, above=above)
+        says = named.says.replace("{name}", " ".join(["{name}", *named._values]))
+        return replace(named, mark=_signalled(named.key, live=True), says=says)
     is_check = name.startswith(CHECK) and name != CHECK
     if name not in CATALOGUE and not is_check:
         raise UnknownName("metric", name, CATALOGUE)
     if within is not None:
         raise ValueError(f"{name} takes no `within`")
+    if below is not None or above is not None:
+        raise ValueError(f"{name} takes no `below` or `above`, which are for a signal's value; use at_least or at_most")
     if name not in ("faster_than", "cheaper_than"):
         if value is not None:
             raise ValueError(f"{name} takes no `value`")
@@ -149,6 +179,8 @@ def _signalled(key: str, *, live: bool) -> Marker:
     def mark(facts: Facts) -> Mark:
         if not facts.has(key) or (facts.kind == "live") != live:
             return None
+        if facts.has(key + UNVALUED):
+            return "unsettled"
         came = facts.finding(key)
         return ("missing" if facts.in_gap else "pending") if came is None else _said(came)
 

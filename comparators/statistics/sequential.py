@@ -6,6 +6,7 @@ SciPy is imported on first use, since it would double the start-up of commands t
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +16,10 @@ from numpy.typing import NDArray
 #: The detector's state: one level for each of the worse rates that it watches for.
 Levels = tuple[float, ...]
 CALM: Levels = (0.0, 0.0, 0.0, 0.0)
+#: One bar for all outcomes, or one for each.
+Bars = float | NDArray[np.float64]
+#: As `log_evidence`: from the good outcomes, all of them, and the bar.
+SequentialTest = Callable[[float, float, float], float]
 
 #: The odds of failure at those rates, as multiples of the odds at the bar.
 _WORSE_ODDS = np.array([1.25, 2.0, 4.0, 16.0])
@@ -109,12 +114,14 @@ def interval(count: float, unknown: float, of: float, alpha: float) -> tuple[flo
     return _proven_rate(count, of, alpha), 1 - _proven_rate(max(of - count - unknown, 0), of, alpha)
 
 
-def tasks_needed(good: float, total: float, bar: float, alpha: float, rate: float) -> int | None:
+def tasks_needed(
+    good: float, total: float, bar: float, alpha: float, rate: float, test: SequentialTest = log_evidence
+) -> int | None:
     """About how many more tasks prove the bar if a share `rate` of them is good. `None` is out of reach."""
     _check_share("alpha", alpha)
 
     def proves(more: int) -> bool:
-        return log_evidence(min(good + rate * more, total + more), total + more, bar) >= -math.log(alpha)
+        return test(min(good + rate * more, total + more), total + more, bar) >= -math.log(alpha)
 
     if rate <= bar:
         return None
@@ -125,7 +132,7 @@ def tasks_needed(good: float, total: float, bar: float, alpha: float, rate: floa
     return needed if needed <= _MOST_TASKS else None
 
 
-def detector_levels(start: Levels, bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
+def detector_levels(start: Levels, bad: NDArray[Any], bar: Bars) -> NDArray[np.float64]:
     """The levels after each outcome, one row for each. An outcome may be bad in part.
 
     A level is a running log-likelihood ratio that is never let below 0. That is the same as the
@@ -141,7 +148,7 @@ def alarm_threshold(false_alarm_every: float) -> float:
     return math.log(len(_WORSE_ODDS) * false_alarm_every)
 
 
-def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: float) -> Alarm:
+def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: Bars) -> Alarm:
     """Sum up a run of observations. `bad` has the share of each that is bad."""
     if not len(bad):
         return Alarm(settled=None)
@@ -158,10 +165,14 @@ def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: float
     )
 
 
-def _detector_sums(bad: NDArray[Any], bar: float) -> NDArray[np.float64]:
+def _detector_sums(bad: NDArray[Any], bar: Bars) -> NDArray[np.float64]:
     """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
-    _check_share("bar", bar)
-    sums: NDArray[np.float64] = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
+    sums: NDArray[np.float64]
+    if isinstance(bar, np.ndarray):
+        sums = -np.log(bar + np.outer(_WORSE_ODDS, 1 - bar)).cumsum(axis=1)
+    else:
+        _check_share("bar", bar)
+        sums = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
     sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
     return sums.T
 

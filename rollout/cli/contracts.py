@@ -243,6 +243,10 @@ def _reach(stage: "Stage") -> Iterator[str]:
 
 def _bar(gate: "Gate") -> str:
     metric = gate.metric if gate.value is None else f"{gate.metric} {gate.value}"
+    if gate.is_on_signal:
+        metric, times = f"signal:{gate.measure.signal}", gate.at_most_times_people
+        bar = f"{times:g} times people's rate" if times else f"{gate.stated_bar * 100:g}%"
+        return f"{metric} <= {bar} (alarm at {gate.alarm_times:g} times people's)"
     sign, share = (">=", gate.at_least) if gate.at_least else ("<=", gate.at_most or 0)
     return f"{metric} {sign} {share * 100:g}%"
 

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from comparators.metrics.catalogue import SIGNAL
 from rollout.cli.tables import labelled, show, styled, table_of
-from rollout.planning.model import Plan, SegmentPlan
+from rollout.planning.model import Plan, SegmentPlan, SignalPlan, Stay
 from shadow.wording import segment_name
 
 _NAMES_SHOWN = 5
@@ -43,6 +44,22 @@ def _findings(plan: Plan) -> Iterator[str]:
     if closed := next((each for each in plan.stages if each.reason), None):
         ending = "has no forecast" if closed.blocked else "never opens"
         yield from (f"The stage {closed.name} {ending}, because {closed.reason}.", "")
+    for stage in plan.stages:
+        for gate in stage.against_people:
+            yield from (_signals(stage.name, gate), "")
+
+
+def _signals(stage: str, gate: SignalPlan) -> str:
+    text = (
+        f"On {stage}, a segment needs about {gate.signals:,} signals ({gate.slow_signals:,} if slow), on the agent's"
+        f" tasks and people's together, to prove {gate.metric} at most {gate.at_most_times_people:g} times people's"
+        f" rate. That is some {gate.tasks:,} tasks, and more if some of the picked ones do not go live."
+    )
+    if gate.tasks_if_returning is None:
+        return text
+    return (
+        f"{text} If the same customers keep coming back, it is {gate.tasks_if_returning:,}; pick_by: task avoids that."
+    )
 
 
 def _stop(segment: SegmentPlan) -> str | None:
@@ -69,9 +86,14 @@ def _rows(segment: SegmentPlan) -> Iterator[tuple[str, ...]]:
         pace = "", stopped, "", "", ""
         if stay.days is not None and stay.slow_days is not None:
             days = _figure(stay.days), _figure(stay.slow_days)
-            pace = f"{stay.tasks:,}", *days, stay.set_by or "", f"{stay.readings:,}"
+            pace = f"{stay.tasks:,}", *days, _set_by(stay), f"{stay.readings:,}"
         yield stay.stage, _figure(stay.from_day), *pace, _figure(stay.sample_per_day)
     yield from ((stage, stopped) for stage in segment.never)
+
+
+def _set_by(stay: Stay) -> str:
+    is_signal = stay.signals and (stay.set_by or "").startswith(SIGNAL)
+    return f"{stay.set_by} ({stay.signals:,} signals)" if is_signal else stay.set_by or ""
 
 
 def _figure(number: float) -> str:

@@ -27,6 +27,8 @@ from shadow.times import DAY, HOUR, MINUTE
 Mode = Literal["shadow", "draft", "live"]
 #: What a live stage of a file has to say in order to have no budget.
 UNLIMITED = "unlimited"
+#: A gate on a signal raises the alarm at this multiple of people's rate, unless the contract gives another.
+TWICE = 2.0
 
 _REQUIREMENT = re.compile(r"drill|(suite|bias):.+")
 
@@ -47,23 +49,54 @@ class Gate(Section):
     at_least: Bar | None = None
     at_most: Bar | None = None
     rollback_at: Bar | None = None
+    #: For a signal: the bar, and the alarm's, as multiples of its rate on the tasks that chance keeps with people.
+    at_most_times_people: float | None = Field(default=None, ge=0.01, le=1000, strict=True)
+    rollback_times_people: float | None = Field(default=None, ge=1, le=1000, strict=True)
     value: Any = None
     within: Duration | None = None
+    #: For a signal with a value, the values that count.
+    below: float | None = Field(default=None, allow_inf_nan=False, strict=True)
+    above: float | None = Field(default=None, allow_inf_nan=False, strict=True)
     #: With `conversation`, a thread is good only if every task of it is.
     per: Literal["task", "conversation"] = "task"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if (self.at_least is None) == (self.at_most is None):
-            raise ValueError("a gate needs either at_least or at_most")
+        self._check_multiples()
+        if (self.at_least is None) == (self.at_most is None) and not self.at_most_times_people:
+            instead = ", or at_most_times_people" if self.is_on_signal else ""
+            raise ValueError(f"a gate needs either at_least or at_most{instead}")
         if self.rollback_bar > self.bar:
             raise ValueError("rollback_at must be on the lenient side of the gate's bar")
-        metric_named(self.metric, self.value, self.within)
+        metric_named(self.metric, self.value, self.within, self.below, self.above)
         return self
+
+    def _check_multiples(self) -> None:
+        times, rollback = self.at_most_times_people, self.rollback_times_people
+        if (times or rollback) and not self.is_on_signal:
+            key = "at_most_times_people" if times else "rollback_times_people"
+            raise ValueError(f"{key} is for a gate on a signal, such as signal:reopened, and not on {self.metric}")
+        if times and rollback and rollback < times:
+            raise ValueError("rollback_times_people must not be below at_most_times_people")
+        if times and self.at_least:
+            raise ValueError("at_most_times_people does not go with at_least; drop at_least")
+        if times and not self.at_most and self.rollback_at:
+            raise ValueError("rollback_at is a share, and this gate's bar is a multiple; use rollback_times_people")
+        if times and not self.at_most and self.per == "conversation":
+            raise ValueError("at_most_times_people compares tasks, since tasks are what is picked; drop `per`")
 
     @property
     def measure(self) -> Metric:
-        return metric_named(self.metric, self.value, self.within)
+        return metric_named(self.metric, self.value, self.within, self.below, self.above)
+
+    @property
+    def is_on_signal(self) -> bool:
+        return self.metric.startswith(SIGNAL)
+
+    @property
+    def alarm_times(self) -> float:
+        """For a signal, the multiple of people's rate above which the alarm fires."""
+        return self.rollback_times_people or max(self.at_most_times_people or TWICE, 1)
 
     @property
     def check(self) -> str:
@@ -99,6 +132,27 @@ def with_writes_gated(gates: list[Gate]) -> list[Gate]:
         return gates
     strictest = max(agreeing, key=lambda gate: gate.bar)
     return [*gates, ImpliedGate.model_construct(metric="writes_agreed", **strictest.model_dump(exclude={"metric"}))]
+
+
+def with_people_compared(gates: list[Gate]) -> list[Gate]:
+    """Give each gate on a signal one kind of bar, and its alarm against people.
+
+    A multiple that is stated for a signal holds for all of the stage's gates on it that state none.
+    """
+    if not any(gate.is_on_signal for gate in gates):
+        return gates
+    stating = [gate for gate in gates if gate.at_most_times_people or gate.rollback_times_people]
+    single = []
+    for gate in gates:
+        if gate.is_on_signal:
+            alike = [gate] if gate in stating else [each for each in stating if each.measure.key == gate.measure.key]
+            times = min((each.alarm_times for each in alike), default=TWICE)
+            gate = gate.model_copy(update={"rollback_times_people": times})
+        if gate.at_most and gate.at_most_times_people:
+            single.append(gate.model_copy(update={"at_most_times_people": None}))
+            gate = gate.model_copy(update={"at_most": None, "rollback_at": None, "per": "task"})
+        single.append(gate)
+    return single
 
 
 def _known_requirement(name: str) -> str:
@@ -307,7 +361,7 @@ class Contract(Section):
     def gates_of(self, stage: Stage) -> list[Gate]:
         """A stage's own gates, or else those of the contract that can apply there. An implied one comes last."""
         stated = stage.gates or [each for each in self.gates if stage.mode == "live" or each.measure.evidence != "live"]
-        return with_writes_gated(stated)
+        return with_people_compared(with_writes_gated(stated))
 
     def gated_signals(self, stage: Stage) -> list[str]:
         """The names of the signals on which the stage has a gate."""

@@ -4,15 +4,18 @@ import time
 from collections import defaultdict
 
 from comparators.evidence.counters import Comparison, add_comparisons
+from comparators.evidence.returning import note_visits
 from comparators.evidence.tapes import extend_tape, join_turns
 from rollout.ladder.attempts import place_of
 from rollout.pipeline.arrivals import Stored
-from rollout.policy.routing import Contender, Sample, route, sample_of, selections_for
+from rollout.policy.chances import Side
+from rollout.policy.routing import Contender, Sample, route, sample_of, selections_for, side_for
 from rollout.policy.verdicts import trial_stage
 from rollout.state.state import State, called_agent, settings_of
 from rollout.state.tables import AttemptRow, VersionRow
 from rollout.state.transaction import Transaction
-from shadow.records import Decision
+from shadow.hashing import pseudonym
+from shadow.records import Decision, Task
 from shadow.store.calls import finish_calls, owe_calls
 
 
@@ -22,7 +25,8 @@ def assign(tx: Transaction, stored: Stored) -> list[Comparison]:
     contests = {segment: _contest(tx, segment) for segment in dict.fromkeys(segment for _, segment in tasks)}
     is_sampling = any((each := settings_of(state, version)) and each.sample < 1 for version in state.active)
     samples = {attempt.id: _sample(state, attempt) for contest in contests.values() for _, attempt in contest}
-    rows = []
+    compares_with_people = bool(state.rules.signals)
+    rows, on_a_side = [], []
     for task, segment in tasks:
         contest = contests[segment]
         if is_sampling:
@@ -39,8 +43,11 @@ def assign(tx: Transaction, stored: Stored) -> list[Comparison]:
                 row.audited, row.revision = audited or None, state.ladder.revision
             if not aside and (sample := samples[attempt.id]):
                 row.drawn = sample.draws(task) or None
+            if compares_with_people and (side := side_for(state.contract, task, me, contenders)):
+                on_a_side.append((row, task, side))
             rows.append(row)
     _number(tx, rows)
+    _note_sides(tx, on_a_side)
     if threads := {task.id: task.thread for task, _ in tasks if task.thread}:
         add_comparisons(tx.db, state.id, [row for row in rows if row.task_id in threads])
         join_turns(tx.db, state.id, list(set(threads.values())))
@@ -86,6 +93,17 @@ def _sample(state: State, attempt: AttemptRow) -> Sample | None:
     if predecessor:
         return sample_of(state.contract, [trial_stage(state.contract, state.rung(predecessor.open_to))])
     return sample_of(state.contract, state.rungs[state.rung(attempt.stage)].stages)
+
+
+def _note_sides(tx: Transaction, sides: list[tuple[Comparison, Task, Side]]) -> None:
+    """A task keeps the chance that it had, so a later change of `percent`, or another live version, skews nothing."""
+    for row, _, side in sides:
+        row.picked, row.chance = side.picked, side.chance
+    if by_subject := [(row, task, side) for row, task, side in sides if side.within_subject != side.chance]:
+        subjects = [(row, pseudonym(task.subject or "", tx.state.subject_key)) for row, task, _ in by_subject]
+        for (row, _, side), visit in zip(by_subject, note_visits(tx.db, subjects), strict=True):
+            if visit != "first":
+                row.chance, row.rough_chance = side.within_subject, side.chance if visit == "again" else None
 
 
 def _number(tx: Transaction, rows: list[Comparison]) -> None:

@@ -157,6 +157,7 @@ class Climb:
         stay.slow_days = stay.days + max(0, slowest - last.days)
         readings = max(each.need.readings for each in needs) * climber.flow.per_day
         stay.readings = math.ceil(round(readings, 6)) if stay.days else 0
+        stay.signals = max(each.need.signals for each in needs) or None
         stay.set_by = last.name if stay.days else "its pool"
 
     def _step(self) -> None:

@@ -6,10 +6,11 @@ from typing import get_args
 
 from comparators.facts import Facts
 from comparators.metrics.catalogue import SIGNAL, Metric
-from rollout.contract.model import Contract
+from rollout.contract.model import Contract, Stage
 from rollout.planning.climb import Climb, Climber
-from rollout.planning.model import Plan, SegmentPlan, StagePlan, Stay
+from rollout.planning.model import Plan, SegmentPlan, SignalPlan, StagePlan, Stay
 from rollout.planning.rates import Rates
+from rollout.planning.signals import picks_whole_subjects, signals_to_prove
 from rollout.planning.supply import shows_drafts
 from rollout.planning.traffic import Traffic
 from rollout.planning.under_way import StartingPoint, UnderWay
@@ -30,10 +31,13 @@ def make_plan(
         unblocked = Climb(contract, traffic.flows, rates, now, replace(under_way, starts=starts)).run()
     open_to = contract.rung_of((under_way.open_to if under_way else contract.start_at) or contract.stages[0].name)
     reached = max(each.rung for each in unblocked)
+    stages = [_stage(contract, rung, climbers, open_to, reached) for rung in range(len(contract.stages))]
+    for planned, stage in zip(stages, contract.stages, strict=True):
+        planned.against_people = list(_against_people(contract, stage, rates))
     return Plan(
         name=contract.name,
         segments=[_segment(contract, *pair) for pair in zip(climbers, unblocked, strict=True)],
-        stages=[_stage(contract, rung, climbers, open_to, reached) for rung in range(len(contract.stages))],
+        stages=stages,
         assumptions=[
             *_about_the_start(contract, under_way),
             *rates.assumptions(),
@@ -76,6 +80,23 @@ def _stage(contract: Contract, rung: int, climbers: Sequence[Climber], open_to: 
         furthest = max(listed, key=lambda each: each.rung)
         reason = f"even the segment that comes closest ({furthest.flow.segment}) stops on the way: {furthest.reason}"
     return StagePlan(name=stage.name, opens_on_day=None, reason=reason, blocked=rung <= reached)
+
+
+def _against_people(contract: Contract, stage: Stage, rates: Rates) -> Iterator[SignalPlan]:
+    alpha = 1 - contract.confidence
+    for gate in contract.gates_of(stage):
+        if gate.at_most_times_people and (proof := signals_to_prove(gate, stage, rates, alpha, 1)):
+            slower = (
+                signals_to_prove(gate, stage, rates, alpha, 1, returning=1) if picks_whole_subjects(stage) else None
+            )
+            yield SignalPlan(
+                metric=gate.metric,
+                at_most_times_people=gate.at_most_times_people,
+                signals=proof.signals,
+                slow_signals=proof.slow_signals,
+                tasks=round(proof.tasks),
+                tasks_if_returning=round(slower.tasks) if slower else None,
+            )
 
 
 def _about_the_start(contract: Contract, under_way: UnderWay | None) -> Iterator[str]:

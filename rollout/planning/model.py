@@ -19,6 +19,8 @@ class Stay(BaseModel):
     readings: int | None = None
     #: What they read of the sample, for as long as it stays here.
     sample_per_day: float = 0
+    #: What a gate against people's rate takes, on both sides together, in half of all runs. A pool shares them.
+    signals: int | None = None
 
 
 class SegmentPlan(BaseModel):
@@ -36,6 +38,19 @@ class SegmentPlan(BaseModel):
     blockers: list[dict[str, object]] = []
 
 
+class SignalPlan(BaseModel):
+    """What one gate against people's rate takes in a segment, if every picked task goes live and no subject returns."""
+
+    metric: str
+    at_most_times_people: float
+    #: On both sides together. They are enough in half of all runs, and `slow_signals` in nine of ten.
+    signals: int
+    slow_signals: int
+    tasks: int
+    #: Where whole subjects are picked: the tasks that it takes if all of those have come before.
+    tasks_if_returning: int | None
+
+
 class StagePlan(BaseModel):
     name: str
     #: When the first segment comes to it. `None` if none ever does, and then `reason` says why.
@@ -43,6 +58,7 @@ class StagePlan(BaseModel):
     reason: str | None
     #: It would open but for a blocker.
     blocked: bool = False
+    against_people: list[SignalPlan] = []
 
 
 class Plan(BaseModel):

@@ -10,9 +10,10 @@ from comparators.facts import Facts
 from rollout.contract.model import Contract, Gate, Stage
 from rollout.planning.proof import tasks_to_prove
 from rollout.planning.rates import Rates
+from rollout.planning.signals import signals_to_prove
 from rollout.planning.supply import Supply, share_kept, shows_drafts
 from rollout.planning.traffic import Flow
-from rollout.policy.live_limits import is_on_live_tasks
+from rollout.policy.live_limits import is_on_live_tasks, share_picked
 from rollout.policy.verdicts import is_dominated
 from shadow.times import DAY
 from shadow.wording import percent
@@ -30,6 +31,8 @@ class Need(NamedTuple):
     obstacle: str | None = None
     #: What a segment reads for it, for each task a day that it has. So a pool's members share them by their size.
     readings: float = 0
+    #: For a gate against people's rate, the signals that it takes on both sides together.
+    signals: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,11 @@ class Demands:
 
     def _gate(self, gate: Gate, flows: Sequence[Flow]) -> Need:
         stage, good, metric = self.stage, self.rates.good(gate), gate.measure
+        if gate.is_on_signal and self.rates.times(gate) > gate.alarm_times:
+            worse = f"is assumed to be over {gate.alarm_times:g} times people's rate"
+            return _never(gate.metric, f"{gate.metric} {worse}, so the segment will be moved down again")
+        if gate.at_most_times_people:
+            return self._against_people(gate, flows)
         if not (applies := self.rates.applies_to(gate)):
             return _never(gate.metric, f"{gate.metric} needs tasks with a write, and --writes is 0")
         is_unseen = self.contract.agent.kind != "recorded" and not self.contract.outputs.drafts
@@ -79,11 +87,7 @@ class Demands:
         # A subject that is picked brings all of its conversation, but for the turns that are kept for review.
         live = 1 - (stage.review_percent / 100 if stage.pick_by == "subject" else share_kept(stage))
         if metric.evidence == "live":
-            need = self._live(gate.metric, *tasks(live))
-            # A task counts for a gate on a signal only once its time has passed without one.
-            within = gate.within / DAY if gate.within else 0
-            wait, slow_wait = (within and within + self._until_fresh(chance) for chance in (0.5, 0.1))
-            return need._replace(days=need.days + wait, slow_days=need.slow_days + slow_wait)
+            return self._after_window(gate, self._live(gate.metric, *tasks(live)))
         if metric.evidence == "both" and stage.mode == "live" and stage.audit_percent:
             audited = tasks(live * stage.audit_percent / 100)
             return self._live(gate.metric, *(each * 100 / stage.audit_percent for each in audited))
@@ -92,6 +96,29 @@ class Demands:
         need = self._kept(gate.metric, typical / applies, slow / applies, counts_hand_offs=counts_hand_offs)
         readings = typical * self.rates.to_read(are_seen=shows_drafts(self.contract, stage)) if metric.is_read else 0
         return need._replace(readings=readings / sum(flow.per_day for flow in flows))
+
+    def _against_people(self, gate: Gate, flows: Sequence[Flow]) -> Need:
+        name, supply, rates = gate.metric, self.supply, self.rates
+        if supply.why_none_live:
+            return _never(name, f"{name} needs live tasks, and {supply.why_none_live}")
+        per_day = sum(flow.per_day for flow in flows)
+        live_share = min(1, supply.live / (per_day * share_picked(self.stage)))
+        returning = sum(flow.per_day * flow.returning for flow in flows) / per_day
+        proof = signals_to_prove(gate, self.stage, rates, 1 - self.contract.confidence, live_share, returning)
+        if proof is None:
+            assumed = f"{percent(rates.rate(gate))} against people's {percent(rates.of_people(gate))}"
+            few = f", with {percent(live_share, 'down')} of the picked tasks going live" if live_share < 0.995 else ""
+            demand = f"at most {gate.at_most_times_people:g} times people's rate"
+            return _never(name, f"{name} is assumed to be {assumed}{few}, which cannot prove {demand}")
+        name = f"{name}, budget" if supply.live < supply.wanted else name
+        need = Need(name, proof.tasks / per_day, proof.slow_tasks / per_day, signals=proof.signals)
+        return self._after_window(gate, need)
+
+    def _after_window(self, gate: Gate, need: Need) -> Need:
+        """A task counts for a gate on a signal only once its time has passed."""
+        within = gate.within / DAY if gate.within else 0
+        wait, slow_wait = (within and within + self._until_fresh(chance) for chance in (0.5, 0.1))
+        return need._replace(days=need.days + wait, slow_days=need.slow_days + slow_wait)
 
     def _out_of_reach(self, gate: Gate) -> str:
         good, bar = round(self.rates.good(gate), 12), percent(gate.at_least or gate.at_most or 0)

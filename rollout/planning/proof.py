@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comparators.statistics.sequential import log_evidence, tasks_needed
+from comparators.statistics.sequential import SequentialTest, log_evidence, tasks_needed
 
 #: About how many looks are followed up to the median. More would hardly move it.
 _LOOKS = 150
@@ -23,13 +23,13 @@ class ProofLength(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def tasks_to_prove(rate: float, bar: float, alpha: float) -> ProofLength | None:
+def tasks_to_prove(rate: float, bar: float, alpha: float, test: SequentialTest = log_evidence) -> ProofLength | None:
     """Give how many tasks prove the bar if this share of them is good, or `None` if that is out of reach.
 
     A gate is looked at all the time, so a lucky streak proves it sooner than tasks that are good at exactly this
     rate would. Hence the chance of every count of good tasks is carried from look to look, less the runs that passed.
     """
-    if (steady := tasks_needed(0, 0, bar, alpha, rate)) is None:
+    if (steady := tasks_needed(0, 0, bar, alpha, rate, test)) is None:
         return None
     if rate == 1:
         return ProofLength(steady, steady)
@@ -41,13 +41,13 @@ def tasks_to_prove(rate: float, bar: float, alpha: float) -> ProofLength | None:
         while chances.sum() > unproven:
             total += stride
             least, chances = _trimmed(least + least_gained, np.convolve(chances, gains))
-            chances = chances[: max(0, _fewest_good(total, bar, alpha) - least)]
+            chances = chances[: max(0, _fewest_good(total, bar, alpha, test) - least)]
         quantiles.append(total)
     return ProofLength(*quantiles)
 
 
-def _fewest_good(total: int, bar: float, alpha: float) -> int:
-    return bisect_left(range(total + 1), True, key=lambda good: log_evidence(good, total, bar) >= -math.log(alpha))
+def _fewest_good(total: int, bar: float, alpha: float, test: SequentialTest) -> int:
+    return bisect_left(range(total + 1), True, key=lambda good: test(good, total, bar) >= -math.log(alpha))
 
 
 def _binomial(tasks: int, rate: float) -> NDArray[np.float64]:

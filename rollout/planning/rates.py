@@ -1,15 +1,17 @@
 """How good the agent is taken to be, and how many of its tasks are reworded or have a write."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 from rollout.contract.model import Contract, Gate, ImpliedGate
+from rollout.policy.people import USUAL_RATE
 from shadow.errors import InputError
 from shadow.wording import percent, unknown_name
 
-_COVERAGE, _WRITES = "coverage", "writes_agreed"
+_COVERAGE, _WRITES, _PEOPLE = "coverage", "writes_agreed", "people:"
 _DEFAULT_REWORDED, _DEFAULT_WRITES = 0.5, 0.2
 
 
@@ -35,7 +37,8 @@ class Rates:
             if stated is not None and not 0 <= stated <= 1:
                 raise InputError(f"{flag} {stated:g}: give a share from 0 to 1, such as 0.3")
         gates = [gate for stage in contract.stages for gate in contract.gates_of(stage)]
-        names = list(dict.fromkeys([*(gate.metric for gate in gates), _COVERAGE]))
+        of_people = [_PEOPLE + gate.metric for gate in gates if gate.is_on_signal]
+        names = list(dict.fromkeys([*(gate.metric for gate in gates), *of_people, _COVERAGE]))
         shares: dict[str, float] = {}
         for each in given:
             metric, _, share = map(str.strip, each.rpartition("="))
@@ -69,15 +72,27 @@ class Rates:
         """The share of tasks that speak for the gate."""
         if gate.metric in self.by_metric:
             return self.by_metric[gate.metric] if gate.at_least else 1 - self.by_metric[gate.metric]
+        if _PEOPLE + gate.metric in self.by_metric:
+            return 1 - self.by_metric[_PEOPLE + gate.metric]
         if self.overall is not None:
             return self.overall
         # No one number suits a bar of 0.5 and one of 0.999 alike.
         alike = [each for each in self.gates if (each.metric, not each.at_least) == (gate.metric, not gate.at_least)]
-        return (1 + max(each.bar for each in alike)) / 2
+        bars = [each.bar for each in alike if not each.at_most_times_people]
+        return (1 + max(bars)) / 2 if bars else 1 - USUAL_RATE
 
     def rate(self, gate: Gate) -> float:
         """The share of tasks that the gate's metric counts."""
         return self.good(gate) if gate.at_least else 1 - self.good(gate)
+
+    def of_people(self, gate: Gate) -> float:
+        """The share of people's tasks that the gate's signal follows."""
+        return self.by_metric.get(_PEOPLE + gate.metric, self.rate(gate))
+
+    def times(self, gate: Gate) -> float:
+        """The agent's rate of a signal, as a multiple of people's."""
+        own, theirs = self.rate(gate), self.of_people(gate)
+        return round(own / theirs, 9) if theirs else math.inf if own else 1
 
     @cached_property
     def coverage(self) -> float:
@@ -89,10 +104,19 @@ class Rates:
         rates = {gate.metric: self.rate(gate) for gate in self.gates} | {_COVERAGE: self.coverage}
         listed = ", ".join(f"{metric} {percent(rate)}" for metric, rate in rates.items())
         yield f"The agent has these rates everywhere: {listed}."
-        unstated = list(dict.fromkeys(gate.metric for gate in self.gates if gate.metric not in self.by_metric))
+        stated = {name.removeprefix(_PEOPLE) for name in self.by_metric}
+        with_bars = dict.fromkeys(gate.metric for gate in self.gates if not gate.at_most_times_people)
+        unstated = [name for name in with_bars if name not in stated]
         if unstated and self.overall is None:
             which = f"for {', '.join(unstated)}" if self.by_metric else "for any gate"
             yield f"No --rate is given {which}, so the agent errs half as often as the strictest gate allows."
+        for name, gate in {gate.metric: gate for gate in self.gates if gate.is_on_signal}.items():
+            default = (
+                ""
+                if _PEOPLE + name in self.by_metric
+                else f", as the agent has (change it with --rate {_PEOPLE}{name}=SHARE)"
+            )
+            yield f"People have {name} on {percent(self.of_people(gate))} of their tasks{default}."
         if on_writes := [gate for gate in self.gates if gate.metric == _WRITES]:
             default = " (change it with --writes)" if self.writes is None else ""
             is_implied = any(isinstance(gate, ImpliedGate) for gate in on_writes)

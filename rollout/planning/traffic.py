@@ -32,6 +32,8 @@ class Flow:
     subjects: Counter[str] = field(default_factory=Counter)
     #: The tasks of an average thread. One without a thread is a thread of its own.
     turns: float = 1
+    #: The share of its tasks whose subject has had an earlier one.
+    returning: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,7 @@ def sampled_traffic(contract: Contract, tasks: Iterable[Task], per_day: float | 
             size,
             Counter(dict(subjects[segment].most_common(_SUBJECTS_KEPT))),
             size / (size - later_turns[segment]),
+            (subjects[segment].total() - len(subjects[segment])) / size,
         )
         for segment, size in sizes.most_common()
     ]

@@ -17,6 +17,7 @@ from shadow.times import DAY
 _BEYOND_TASKS = {
     *(Why.HALTED, Why.FALLEN, Why.MISSED, Why.OUT_OF_REACH, Why.BEGAN_WELL, Why.UNCERTIFIED, Why.UNWATCHED),
     *(Why.UNCHECKED, Why.UNCHECKED_REFERENCE, Why.REJECTED, Why.REQUIREMENT, Why.NO_SIGNAL, Why.SILENT_SIGNALS),
+    *(Why.WORSE_THAN_PEOPLE, Why.BEYOND_PEOPLE, Why.UNEVEN_SIDES, Why.UNEVEN_OUTCOMES),
 }
 
 
@@ -95,7 +96,7 @@ def _may_be_bad_luck(gate: GateVerdict) -> bool:
 
 
 def _without_number(ground: Ground) -> Ground:
-    return Why.UNPROVEN(ground.gate) if ground.code is Why.TOO_FEW else ground
+    return Why.UNPROVEN(ground.gate) if ground.code in (Why.TOO_FEW, Why.TOO_FEW_SIGNALS) else ground
 
 
 def _is_beyond_tasks(ground: Ground) -> bool:

@@ -16,6 +16,7 @@ from comparators.statistics.sequential import alarm_threshold, interval, log_evi
 from rollout.contract.model import Gate, Mode
 from rollout.policy.grounds import GateCounts, Ground, Why, explain
 from rollout.policy.readings import NO_READINGS, Readings, readings_to_settle, share_same
+from rollout.policy.versus import Versus
 
 Verdict = Literal["pass", "hold", "fail"]
 
@@ -112,6 +113,10 @@ class GateVerdict:
     bound: Ground | None = None
     #: What `more_tasks` was worked out from.
     progress: ProofSoFar | None = None
+    #: For a gate on a signal.
+    people: Versus | None = None
+    #: For a hold against people's rate: about how many more tasks have to go live.
+    live_tasks: int = 0
 
     @property
     def reason(self) -> str:

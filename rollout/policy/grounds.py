@@ -6,6 +6,7 @@ from functools import partial
 from string import Formatter
 from typing import Any, NamedTuple
 
+from rollout.policy.versus import Versus
 from shadow.times import format_duration, format_time
 from shadow.wording import counted, percent
 
@@ -27,6 +28,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "duration": format_duration,
     "readings": partial(counted, noun="reading"),
     "more tasks": partial(counted, noun="more task"),
+    "more signals": partial(counted, noun="more signal"),
     "actions": partial(counted, noun="action"),
 }
 
@@ -56,6 +58,46 @@ class Why(Enum):
     READER_UNUSED = "", "The model's readings do not count yet: {cause}."
     AT_LEAST = "", "The true rate is proven to be at least {rate:down}."
     AT_MOST = "", "The true rate is proven to be at most {rate:up}."
+
+    # What a gate on a signal finds against people.
+    TOO_FEW_SIGNALS = (
+        "too few tasks",
+        "{gate.found}; about {signals:more signals}, on both sides together, will show whether that is {gate.demand}.",
+    )
+    NO_SIDES = "too few tasks", "{gate.found}. Proving {gate.demand} takes picked tasks, and others kept by chance."
+    BEYOND_PEOPLE = (
+        "not proven so far",
+        "{gate.found}. An agent that is as good as people will not prove {gate.demand}.",
+    )
+    WORSE_THAN_PEOPLE = (
+        "worse than people",
+        "{gate.found}. The agent's rate has run above {times:g} times people's for longer than chance explains.",
+    )
+    UNEVEN_SIDES = (
+        "records missing",
+        "Of {of:,} tasks, {picked:,} were picked for the agent, where the hashes should have picked about "
+        "{expected:,}. So one side's tasks are not all reaching Greenroom, and the two cannot be compared on the "
+        "signal {gate.signal}. Send every task, whoever does it, or run `greenroom retry` once that is mended.",
+    )
+    UNEVEN_OUTCOMES = (
+        "records missing",
+        "Of {of:,} tasks that somebody is known to have done, {picked:,} were picked for the agent, where the hashes "
+        "should have picked about {expected:,}. So one side's records are missing, and the two cannot be compared on "
+        "the signal {gate.signal}. Send the outcomes and signals of all the tasks that people do, or run "
+        "`greenroom retry` once that is mended.",
+    )
+    BESIDE_PEOPLE = "", "That signal followed {gate.on_people}."
+    DILUTED = (
+        "",
+        "The agent did {share:down} of the picked tasks and people the rest, so the contract's {stated:g} is "
+        "tightened to {allowed:g}.",
+    )
+    UNVALUED = "", "On {tasks:,} of the picked tasks the signal has no value, which counts against the agent."
+    RETURNING_SUBJECTS = (
+        "",
+        "Most tasks are from returning customers who are never picked, and prove nothing. "
+        "`pick_by: task`, or a higher `review_percent`, is quicker.",
+    )
 
     # What else holds a segment.
     HALTED = "halted", "Nothing goes live, because {cause}."
@@ -240,7 +282,7 @@ class Why(Enum):
     def __init__(self, headline: str, template: str) -> None:
         self.headline, self.template = headline, template
 
-    def __call__(self, gate: "GateCounts | None" = None, /, **figures: object) -> "Ground":
+    def __call__(self, gate: "GateCounts | Versus | None" = None, /, **figures: object) -> "Ground":
         return Ground(self, figures, gate)
 
 
@@ -289,7 +331,7 @@ class Ground(NamedTuple):
 
     code: Why
     figures: Mapping[str, object]
-    gate: GateCounts | None = None
+    gate: GateCounts | Versus | None = None
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""A gate on a signal, against the tasks that chance kept with people: its alarm, its proof, and its check of the sides."""
+"""A gate on a signal, against the tasks that chance kept with people: the alarm, the proof, and their checks."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -51,6 +51,7 @@ def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard) -> Gat
         gate.measure.signal,
         sides.share(picked=True),
         sides.share(picked=False),
+        sides.times(),
         sides.for_agent(),
         sides.against_agent(closed),
         gate.alarm_times,
@@ -114,14 +115,16 @@ def _proof(gate: Gate, versus: Versus, sides: Sides, alpha: float) -> GateVerdic
 
 
 def _forecast(gate: Gate, versus: Versus, sides: Sides, alpha: float, live_share: float) -> GateVerdict:
-    """What it takes, in signals and in picked tasks. The agent is taken to be as good as people until proven otherwise."""
+    """What it takes, in signals and picked tasks. The agent is taken to be like people until proven otherwise."""
     assert versus.stated
     splits, tasks, allowed = versus.for_agent, sides.tasks(), allowed_times(versus.stated, live_share)
     held = GateVerdict(gate, "hold", [Why.NO_SIDES(versus)], versus.picked, more_tasks=0, people=versus)
     if not (usable := _size(tasks)):
         return held
     differs = max(evidence_of_more(splits, 1), evidence_of_less(splits, 1)) >= -math.log(alpha)
-    true_times = (estimate_times(splits) or (math.inf if _picked(splits) else 1e-3)) if differs else 1
+    # As the proof counts them, so that signals without a value weigh here too.
+    shown = estimate_times(splits)
+    true_times = (math.inf if shown is None else shown) if differs else 1
     shares = {each.chance: _size([each]) / usable for each in tasks}
     if (signals := signals_needed(splits, shares, allowed, alpha, true_times)) is None:
         why = Why.OUT_OF_REACH if differs else Why.BEYOND_PEOPLE
@@ -140,7 +143,3 @@ def _forecast(gate: Gate, versus: Versus, sides: Sides, alpha: float, live_share
 
 def _size(splits: Sequence[Split]) -> float:
     return sum(each.picked + each.kept for each in splits)
-
-
-def _picked(splits: Sequence[Split]) -> float:
-    return sum(each.picked for each in splits)

@@ -49,6 +49,10 @@ def as_strict(gate: Gate, was: Gate) -> bool:
     is_now_implied = isinstance(gate, ImpliedGate) and not isinstance(was, ImpliedGate)
     if is_now_implied or (was.per, gate.per) == ("conversation", "task"):
         return False
+    if (gate.at_most_times_people is None) != (was.at_most_times_people is None) or gate.alarm_times > was.alarm_times:
+        return False
+    if (gate.at_most_times_people or 0) > (was.at_most_times_people or 0):
+        return False
     return same and gate.bar >= was.bar and gate.rollback_bar >= was.rollback_bar
 
 

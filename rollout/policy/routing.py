@@ -9,6 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from rollout.contract.model import Contract, Mode, Stage
+from rollout.policy.chances import Cutoffs, Draws, Side, side_of
 from rollout.policy.ladder import Rung, Segment
 from rollout.policy.selection import Selection, selection_of
 from shadow.hashing import digest
@@ -100,6 +101,18 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
     return routed._replace(min_confidence=threshold or None)
 
 
+def side_for(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Side | None:
+    """Whether the hashes picked the task for `me` or kept it with people, and with what chance, if they did either."""
+    if contract.selects:
+        placed = [_on_a_rung_for(contract, task, each) for each in contenders]
+        me, contenders = placed[contenders.index(me)], placed
+    serving = _serving(me, contenders)
+    live = [each for each in serving if each.rung.mode == "live" and not each.on_trial]
+    if me not in live or (any(each.on_trial for each in serving) and _is_for_trial(contract, task)):
+        return None
+    return side_of(_draws(contract.name, task), [_cutoffs(each.rung, task) for each in live], live.index(me))
+
+
 def selections_for(contract: Contract, rung: int, on_trial_for: int | None = None) -> list[Selection]:
     """What a version takes on. On trial, that is all that would go live on the rungs up to `on_trial_for`."""
     stages = contract.stages[: 1 + (rung if on_trial_for is None else on_trial_for)]
@@ -123,12 +136,11 @@ def _on_a_rung_for(contract: Contract, task: Task, me: Contender) -> Contender:
 
 
 def _route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Route:
-    # Of one version under several models only one will decide, so each is routed as if it were that one.
-    serving = [each for each in contenders if each.serves and (each is me or each.family != me.family)]
+    serving = _serving(me, contenders)
     drafting = [each for each in serving if each.rung.fallback == "draft" or each.rung.mode == "live"]
     trial = next((each for each in serving if each.on_trial), None)
     established = [each for each in drafting if not each.on_trial]
-    if trial and established and draw(contract.name, "upgrade", task.id) < contract.upgrade.percent:
+    if trial and established and _is_for_trial(contract, task):
         shown: Contender | None = trial
     elif live := next((each for each in established if _picks(contract.name, each.rung, task)), None):
         audit_percent = max(stage.audit_percent for stage in live.rung.stages)
@@ -141,6 +153,15 @@ def _route(contract: Contract, task: Task, me: Contender, contenders: Sequence[C
         return Route("draft")
     # A version that is judged on its drafts is not judged on a task where the person saw another's.
     return Route("shadow", aside=me.on_trial or (shown is not None and me in established))
+
+
+def _serving(me: Contender, contenders: Sequence[Contender]) -> list[Contender]:
+    """Of one version under several models only one will decide, so each is routed as if it were that one."""
+    return [each for each in contenders if each.serves and (each is me or each.family != me.family)]
+
+
+def _is_for_trial(contract: Contract, task: Task) -> bool:
+    return draw(contract.name, "upgrade", task.id) < contract.upgrade.percent
 
 
 def _whose_turn(rollout: str, task: Task, contenders: Sequence[Contender]) -> str | None:
@@ -161,4 +182,19 @@ def _picks(rollout: str, rung: Rung, task: Task) -> bool:
         draw(rollout, "percent", (stage.pick_by == "subject" and task.subject) or task.id) < stage.percent
         and draw(rollout, "review", task.id) >= stage.review_percent
         for stage in rung.stages
+    )
+
+
+def _draws(rollout: str, task: Task) -> Draws:
+    by_subject = draw(rollout, "percent", task.subject) if task.subject else 0
+    return Draws(by_subject, draw(rollout, "percent", task.id), draw(rollout, "review", task.id))
+
+
+def _cutoffs(rung: Rung, task: Task) -> Cutoffs:
+    """The rule of `_picks`, in a form that its chances can be worked out from."""
+    percents = [(bool(task.subject) and stage.pick_by == "subject", stage.percent) for stage in rung.stages]
+    return Cutoffs(
+        min((percent for by_subject, percent in percents if by_subject), default=100),
+        min((percent for by_subject, percent in percents if not by_subject), default=100),
+        max(stage.review_percent for stage in rung.stages),
     )

@@ -26,6 +26,7 @@ from rollout.policy.gates import (
     judge_with_trust,
 )
 from rollout.policy.grounds import Ground, Why, explain
+from rollout.policy.people import judge_signal_gate, sides_watch
 from rollout.policy.readings import NO_READINGS, Readings
 from rollout.policy.referenced import ON_A_REFERENCE
 from shadow.times import DAY, MINUTE
@@ -75,7 +76,9 @@ class Attempt:
         standard, reader = self.standard, self.contract.reader
         read = [as_a_model_reads(gate, reader) for gate in filter(_is_read, self.gates)] if reader else []
         by_model = [standard.watch(gate, reader and reader.fingerprint) for gate in read]
-        return [*map(standard.watch, self.gates), *self.sample_watches, *by_model]
+        with_bars = [standard.watch(gate) for gate in self.gates if not gate.at_most_times_people]
+        with_people = [sides_watch(gate) for gate in self.gates if gate.is_on_signal]
+        return [*with_bars, *with_people, *self.sample_watches, *by_model]
 
 
 @dataclass(frozen=True, slots=True)
@@ -272,6 +275,8 @@ def _applies(gate: Gate, evidence: Evidence) -> bool:
 
 def _judge_gate(gate: Gate, attempt: Attempt, evidence: Evidence, unwatched: Ground | None) -> GateVerdict:
     standard, reader = attempt.standard, attempt.contract.reader
+    if gate.is_on_signal:
+        return judge_signal_gate(gate, evidence, standard)
     if reader and _is_read(gate) and gate.check not in attempt.trust:
         certificate = "people have not kept up with the sample that checks it" if unwatched else attempt.reader
         verdict = judge_with_reader(gate, evidence, standard, reader, certificate)
@@ -294,7 +299,10 @@ def _unchecked(rule: str, tasks: int) -> Ground:
 
 def _unproven(gates: Sequence[GateVerdict], evidence: Evidence) -> list[Hold]:
     holding, tasks = [gate for gate in gates if gate.verdict == "hold"], evidence.facts.total()
-    holds = [Hold(gate.grounds, tasks_for(gate, tasks), readings=gate.readings, gate=gate) for gate in holding]
+    holds = [
+        Hold(gate.grounds, tasks_for(gate, tasks), readings=gate.readings, gate=gate, live_tasks=gate.live_tasks)
+        for gate in holding
+    ]
     if tasks:
         return holds
     why = Why.NO_FRESH_TASKS if evidence.is_fresh_end else Why.NO_TASKS

@@ -15,6 +15,7 @@ class Versus(NamedTuple):
     signal: str
     picked: Share
     kept: Share
+    times: float | None
     #: The signals that a proof rests on, and those that an alarm does.
     for_agent: Sequence[Split]
     against_agent: Sequence[Split]
@@ -27,7 +28,9 @@ class Versus(NamedTuple):
     def found(self) -> str:
         if not (self.picked.of or self.kept.of):
             return f"No task has been compared with people's on the signal {self.signal} yet"
-        found = f"The signal {self.signal} followed {_count(self.picked)} tasks picked for the agent{_rate(self.picked)}"
+        found = (
+            f"The signal {self.signal} followed {_count(self.picked)} tasks picked for the agent{_rate(self.picked)}"
+        )
         found += f", and {self.on_people}"
         unknown = self.picked.unknown + self.kept.unknown
         return f"{found}, with {unknown:,} not known yet" if unknown else found

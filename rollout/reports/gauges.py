@@ -92,11 +92,18 @@ def _of_version(view: View, report: Report) -> Iterator[Level]:
         yield Level("segment.readings.wanted", segment.more_readings, where)
         yield Level("segment.sample.unread", segment.unread_sample, where)
         for gate in segment.gates:
-            yield from (each.of(**where, metric=gate.measure) for each in _of_gate(gate))
+            # A signal may have a gate of either kind.
+            metric = f"{gate.measure}:times_people" if gate.at_most_times_people else gate.measure
+            yield from (each.of(**where, metric=metric) for each in _of_gate(gate))
 
 
 def _of_gate(gate: GateReport) -> Iterator[Level]:
     yield Level("gate.verdict", _VERDICTS[gate.verdict])
-    if gate.rate is not None and gate.low is not None and gate.high is not None:
+    if people := gate.people if gate.at_most_times_people else None:
+        if people.times is not None:
+            yield Level("gate.rate", people.times)
+        if people.allowed and people.high:
+            yield Level("gate.margin", people.allowed - people.high)
+    elif gate.rate is not None and gate.low is not None and gate.high is not None:
         yield Level("gate.rate", gate.rate)
         yield Level("gate.margin", gate.low - gate.at_least if gate.at_least else gate.bar - gate.high)

@@ -36,6 +36,29 @@ class MetricReport(BaseModel):
     high: float | None
 
 
+class SideReport(BaseModel):
+    """The tasks on one side of the hashes, and those that the signal has followed so far."""
+
+    count: int
+    unknown: int
+    of: int
+    rate: float | None
+
+
+class PeopleReport(BaseModel):
+    """A signal on the tasks that were picked for the agent, whoever did them, and on those that chance kept."""
+
+    picked: SideReport
+    kept: SideReport
+    #: The picked side's rate as a multiple of people's, where the windows have closed, and its proven bounds.
+    times: float | None
+    low: float
+    high: float | None
+    #: The multiple to be proven. It is below `at_most_times_people` where people did some of the picked tasks.
+    allowed: float | None
+    rollback_times_people: float
+
+
 class GateReport(MetricReport):
     metric: str
     #: Its name in `metrics`, which tells apart gates on one metric with several limits.
@@ -45,6 +68,10 @@ class GateReport(MetricReport):
     #: On a model judge, these are tightened for its errors.
     at_least: float | None
     at_most: float | None
+    #: With this bar there is no other, and the gate's own figures are those of the picked side.
+    at_most_times_people: float | None = None
+    #: For a gate on a signal.
+    people: PeopleReport | None = None
     #: Where tasks share threads: how many observations `low` and `high` rest on.
     conversations: int | None
     #: About how many readings it takes to settle it.
@@ -52,11 +79,16 @@ class GateReport(MetricReport):
 
     @property
     def bar(self) -> float:
+        """As a share of tasks, also where it is stated as a multiple of people's."""
+        if self.people and self.at_most_times_people:
+            return min(1, self.at_most_times_people * (self.people.kept.rate or 0))
         return self.at_least or self.at_most or 0
 
     @property
     def demand(self) -> str:
         """The gate in short, such as `agreed ≥ 80%`."""
+        if self.at_most_times_people:
+            return f"{self.measure} ≤ {self.at_most_times_people:g} × people"
         return f"{self.measure} {'≥' if self.at_least else '≤'} {percent(self.bar)}"
 
 

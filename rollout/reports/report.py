@@ -19,6 +19,7 @@ from comparators.metrics.catalogue import (
     share,
 )
 from comparators.metrics.profile import OF_BEHAVIOUR
+from comparators.statistics.ratios import times_at_least, times_at_most
 from comparators.statistics.sequential import interval
 from consumers.dead_letters import count_rejected
 from rollout.contract.model import Contract
@@ -34,14 +35,17 @@ from rollout.policy.forecasts import Prospect
 from rollout.policy.gates import GateVerdict
 from rollout.policy.grounds import Why, explain, headline, verdict_sentence
 from rollout.policy.ladder import Rung, Segment
+from rollout.policy.versus import Versus
 from rollout.reports.model import (
     BudgetReport,
     GateReport,
     GrantsReport,
     IncidentReport,
     MetricReport,
+    PeopleReport,
     Report,
     SegmentReport,
+    SideReport,
     StageReport,
     VersionReport,
     VetoReport,
@@ -255,7 +259,8 @@ def _segment(
             **_measured(each, standing.deciding.attempt.standard.alpha).model_dump(),
             conversations=round(each.conversations[2]) if each.conversations else None,
             more_readings=0 if judgement.gate_failed else each.readings.wanted,
-            **each.gate.model_dump(include={"metric", "at_least", "at_most"}),
+            **each.gate.model_dump(include={"metric", "at_least", "at_most", "at_most_times_people"}),
+            people=each.people and _people(each.people, standing.deciding.attempt.standard.alpha),
             measure=_name_of(state.contract, each.gate.measure),
             verdict="fail" if halted else each.verdict,
             reason=f"The version is halted. {each.reason}" if halted else each.reason,
@@ -272,6 +277,22 @@ def _measured(gate: GateVerdict, alpha: float) -> MetricReport:
         low, high = interval(*gate.conversations, alpha)
         report.low, report.high = (low, high) if gate.gate.at_least else (1 - high, 1 - low)
     return report
+
+
+def _people(versus: Versus, alpha: float) -> PeopleReport:
+    picked, kept = (
+        SideReport(count=yes, unknown=unknown, of=of, rate=yes / of if of else None)
+        for yes, unknown, of in (versus.picked, versus.kept)
+    )
+    return PeopleReport(
+        picked=picked,
+        kept=kept,
+        times=versus.times,
+        low=times_at_least(versus.against_agent, alpha),
+        high=times_at_most(versus.for_agent, alpha),
+        allowed=versus.allowed,
+        rollback_times_people=versus.alarm_times,
+    )
 
 
 def _vetoes(view: View, version: str) -> list[VetoReport]:

@@ -36,7 +36,7 @@ def retry_dead_letters(rollout: Rollout) -> Retried:
             letters = load_waiting(tx.db, tx.state.id, after, _PAGE)
             if not letters:
                 if rejected < tried:
-                    compare_all_with(tx.db, tx.state.id, "in_gap")
+                    compare_all_with(tx.db, tx.state.id, "in_gap", "window_in_gap")
                 return Retried(tried, rejected)
             rejected += len(letters) - _try_again(tx, letters)
         tried, after = tried + len(letters), letters[-1].id
@@ -54,7 +54,7 @@ def dismiss_dead_letters(rollout: Rollout, ids: Collection[str] | None, actor: s
         if unknown := set(ids or ()).difference(dismissed):
             raise NotFound(f"no dead letter with the id {min(unknown)[:40]} is waiting, so none was dismissed")
         if dismissed:
-            compare_all_with(tx.db, tx.state.id, "in_gap")
+            compare_all_with(tx.db, tx.state.id, "in_gap", "window_in_gap")
             ids = dismissed[:_IDS_LOGGED]
             tx.record("dead_letters_dismissed", actor, reason=reason, letters=len(dismissed), ids=ids)
     return len(dismissed)

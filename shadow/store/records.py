@@ -85,8 +85,8 @@ class TaskRecords:
     #: From the earliest to the latest. A tie is broken by content.
     outcomes: list[Outcome] = field(default_factory=list)
     reviews: Sequence[Review] = ()
-    #: Each as its name and time.
-    signals: tuple[tuple[str, float], ...] = ()
+    #: Each as its name, time and value.
+    signals: tuple[tuple[str, float, float | None], ...] = ()
     receipts: Sequence[Receipt] = ()
     #: The window closed with no outcome while other tasks were getting theirs.
     silent: bool = False
@@ -327,7 +327,8 @@ def load_task_records(db: Connection, rollout: int, ids: list[str]) -> dict[str,
         tasks[review.task_id].reviews = (*tasks[review.task_id].reviews, review)
     for task_id, receipts in load_receipts(db, rollout, known).items() if has_receipts else ():
         tasks[task_id].receipts = receipts
-    for task_id, *signal in load_rows(db, _row, SIGNALS, "task_id, name, at", rollout, known) if has_signals else ():
+    signals = load_rows(db, _row, SIGNALS, "task_id, name, at, value", rollout, known) if has_signals else ()
+    for task_id, *signal in signals:
         tasks[task_id].signals += (tuple(signal),)
     return tasks
 

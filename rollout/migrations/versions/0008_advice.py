@@ -14,3 +14,13 @@ def upgrade() -> None:
     op.add_column("signals", sa.Column("value", sa.Double()))
     op.add_column("comparisons", sa.Column("min_confidence", sa.Double()))
     op.add_column("comparisons", sa.Column("outside", sa.Boolean()))
+    op.add_column("comparisons", sa.Column("picked", sa.Boolean()))
+    op.add_column("comparisons", sa.Column("chance", sa.Double()))
+    op.add_column("comparisons", sa.Column("rough_chance", sa.Double()))
+    op.create_table(
+        "visits",
+        sa.Column("attempt", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("slot", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sqlite_with_rowid=False,
+    )
