@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rollout.policy.forecasts import Prospect
-from rollout.policy.grounds import Ground, Why
+from rollout.policy.grounds import GateCounts, Ground, Why
 from rollout.policy.verdicts import grounds_of
 from rollout.reports.model import SegmentReport
 from shadow.times import DAY, format_duration
@@ -21,6 +21,8 @@ _ENDS = {
     Why.BEGAN_WELL: _A_BETTER_AGENT,
     Why.OUT_OF_REACH: _A_BETTER_AGENT,
     Why.MISSED: f"{_A_BETTER_AGENT}, or a retry once the cause is mended",
+    Why.WORSE_THAN_PEOPLE: "find out from those tasks what went wrong, and mend it",
+    Why.BEYOND_PEOPLE: "it takes a higher multiple in the contract, or an agent that is better than people",
     Why.FALLEN: "find what changed, and mend it",
     Why.UNCERTIFIED: "calibrate the judge on people's labels",
     Why.UNPROVEN: "it needs more tasks, and an end to the halt",
@@ -41,15 +43,26 @@ _PLAINER = {
     Why.BEGAN_WELL: "{gate.found}, which began well but is no longer {gate.demand}",
     Why.MISSED: "{gate.found}, which rules out {gate.demand}",
     Why.FALLEN: "{gate.found}, and of late it has done worse than chance explains",
+    Why.WORSE_THAN_PEOPLE: "{gate.found}, which is over {times:g} times people's rate for longer than chance explains",
+    Why.BEYOND_PEOPLE: "{gate.found}, and an agent as good as people will not prove {gate.demand}",
+    Why.UNEVEN_SIDES: (
+        "Of {of:,} tasks, {picked:,} were picked for the agent where about {expected:,} should have been, so some do"
+        " not reach Greenroom; send every task, whoever does it, and then retry"
+    ),
+    Why.UNEVEN_OUTCOMES: (
+        "Of {of:,} tasks that were done, {picked:,} were picked for the agent where about {expected:,} should have"
+        " been, so records are missing; send the outcomes and signals of people's tasks too, and then retry"
+    ),
     Why.NO_FRESH_TASKS: "Its earlier tasks are too old to count, so it needs new ones",
     Why.PAUSED: "{by} has paused the rollout, and nothing climbs until a person resumes it",
     Why.EARLIER_VETO: "It cannot go live until a person clears the veto on {version}",
     Why.UNAPPROVED: "The stage {stage} opens only when a person approves it",
 }
-#: The findings that enough tasks end, each with what the tasks will do. The first that applies is told.
+#: The findings that enough tasks end, each with what the tasks will do.
 _ENDED_BY_TASKS = {
     Why.TOO_FEW_LIVE: "should bring the rest",
     Why.ONE_SUBJECT: "from other customers will end that",
+    Why.TOO_FEW_SIGNALS: "will show whether that is {gate.demand}",
     Why.TOO_FEW: "will show whether that is {gate.demand}",
 }
 #: What may be true of a segment that nothing holds, and is better known before it climbs.
@@ -101,7 +114,7 @@ def _first_to_tell(findings: Sequence[Ground], segment: SegmentReport) -> Ground
         if ground.code in _ENDED_BY_TASKS:
             # A gate that few tasks count for takes longer to get as many.
             more = float(str(ground.figures.get("more", math.inf)))
-            return 3, -more / max(ground.gate.of if ground.gate else 1, 1)
+            return 3, -more / max(ground.gate.of if isinstance(ground.gate, GateCounts) else 1, 1)
         return (5 if ground.code is Why.PENDING else 0), 0
 
     return min(findings, key=urgency)
@@ -113,7 +126,7 @@ def _has_pace(segment: SegmentReport) -> bool:
 
 def _said(ground: Ground, grounds: Sequence[Ground], segment: SegmentReport) -> str:
     code, gate = ground.code, ground.gate
-    if code is Why.UNREAD and gate and segment.more_readings:
+    if code is Why.UNREAD and isinstance(gate, GateCounts) and segment.more_readings:
         # Before the first answer, the count takes every unread reply to mean the same.
         is_a_start = any(each.code is Why.FIRST_READINGS for each in grounds)
         tasks = f" and {counted(segment.more_tasks, 'more task')}" if segment.more_tasks else ""

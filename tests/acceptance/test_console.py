@@ -52,7 +52,7 @@ def chromium():
 def service(serve, clock, tmp_path):
     with Driver(tmp_path / "greenroom.db", clock) as driver:
         contracts = set_scene(driver, tmp_path)
-        driver.admit({"id": f"{LONG_ID}-vetoed"}, actions=[refund(9000)])
+        driver.admit({"id": f"{LONG_ID}-vetoed", "input": "Refund it all"}, actions=[refund(9000)])
     return serve(*contracts, "--db=greenroom.db")
 
 

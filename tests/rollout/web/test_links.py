@@ -6,13 +6,16 @@ from urllib.parse import urljoin
 import pytest
 
 from rollout.web import console_app
-from tests.driver import SIMPLE, refund
+from tests.driver import LIVE, SIMPLE, live_stages, refund
 from tests.rollout.assurance.test_judged_gates import GATES, JUDGE, judged
 from tests.rollout.web.crawling import crawl, links_in, main_of, path_and_parameters
+from tests.samples.reopens import RATIO, Desk
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 REPLIES = "/rollouts/replies"
+#: Before the first task, these lead on by their tabs alone.
+ONLY_TABS = {"/rollouts/empty/behaviour", "/rollouts/empty/drift"}
 
 
 def follow(browser, page, label):
@@ -21,7 +24,7 @@ def follow(browser, page, label):
 
 
 def listed_tasks(page):
-    return set(re.findall(r"/task\?id=(\w+)", page.text))
+    return set(re.findall(r"/task\?id=([\w-]+)", page.text))
 
 
 @pytest.mark.parametrize("role", ["operator", "viewer"])
@@ -37,7 +40,8 @@ def test_every_link_resolves_and_every_page_is_reached_and_leads_on(console, rol
 
     pages = {address: html for address, html in crawl(load, 1, path_and_parameters) if html}
 
-    assert [address for address, html in pages.items() if not links_in(main_of(html))] == []
+    dead_ends = {address for address, html in pages.items() if not links_in(main_of(html))}
+    assert dead_ends <= ONLY_TABS
     for address, html in pages.items():
         for target, _, anchor in (urljoin(address, each).partition("#") for each in links_in(html)):
             assert not anchor or target not in pages or f'id="{anchor}"' in pages[target], (address, anchor)
@@ -65,6 +69,19 @@ def test_a_gate_leads_to_the_tasks_of_its_segment_that_fail_it(bare):
     assert listed_tasks(follow(browser, overview, "Tasks that fail unchanged")) == set(failed)
     assert listed_tasks(follow(browser, segment, "See the tasks that fail it")) == set(failed)
     assert "that fail" not in browser.get(f"{REPLIES}/segment?language=de&cohort=default").text
+
+
+def test_a_gate_against_people_says_what_it_needs_and_leads_to_the_tasks_with_the_signal(bare):
+    driver, browser = bare(LIVE, stages=live_stages(percent=50, review_percent=10, gates=[RATIO]))
+    Desk(driver, 0, RATIO).work(100, 0.2, 0.2)
+    [gate] = driver.segment().gates
+
+    overview = browser.get("/rollouts/refunds")
+    segment = follow(browser, overview, "<strong><bdi>Unknown")
+
+    assert re.search(r"more tasks [^.;]*will show whether that is at most 1.5 times people", overview.text)
+    assert f"kept with people: {gate.people.kept.count} of {gate.people.kept.of}" in segment.text
+    assert len(listed_tasks(follow(browser, overview, "Tasks that fail signal:reopened"))) == gate.count > 0
 
 
 def test_a_count_of_segments_leads_to_those_segments(bare):

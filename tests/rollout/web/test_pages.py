@@ -270,6 +270,17 @@ def test_an_approval_says_what_it_allows(console):
     assert "Live for 10%" in page and "actions 50, cost 5 in 1 day" in page
 
 
+@without_sql
+def test_a_stage_and_its_approval_name_the_slices_to_which_it_is_limited(bare):
+    only = [{"language": "de", "words": ["parcel", "where order"]}, {"topic": "refund", "min_confidence": 0.95}]
+    drafts = {"name": "drafts", "mode": "draft", "approval": True, "min_confidence": 0.9, "only": only}
+    _, browser = bare(SIMPLE, stages=[{"name": "shadow", "mode": "shadow"}, drafts])
+
+    for page in (browser.get(REPLIES + path).text for path in ("", "/commands/approve?stage=drafts")):
+        assert "at a confidence of 0.9 or more" in page and "German, requests with “parcel” or “where order”" in page
+        assert "the topic refund, at a confidence of 0.95 or more" in page
+
+
 @pytest.mark.parametrize(
     ("share", "shown"), [(0, "0%"), (0.0004, "0.04%"), (0.5, "50%"), (0.996, "99.6%"), (1, "100%")]
 )
