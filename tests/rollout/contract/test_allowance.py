@@ -130,7 +130,7 @@ HARMLESS = """
     model prompt knowledge succeeds instructions options may_send description parameters hosted stand_in ignore amount
     argument task consent allow code zone tool link agent task_id thread subject language cohort reply encoding sheet
     patterns boilerplate placeholders closed_when own_when ask matches avoids not_when unless voice checks articles
-    retired detect_language currency baseline timezone pattern
+    retired detect_language currency baseline timezone pattern words
 """
 LOOKED_AT = """
     url headers key call command env may_see may_read instructions_file topic service webhook secret apprise drafts
