@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from rollout.api.access import Permission, needs
 from rollout.api.offers import offer
 from rollout.api.roster import WithinReach
+from rollout.operations.advice import advice
 from rollout.operations.erasure import erase
 from rollout.operations.planning import plan_start
 from rollout.operations.status import incidents, report
@@ -25,6 +26,7 @@ def reports(reached: WithinReach) -> list[Report]:
 
 
 offer(router, report, Permission.VIEW)
+offer(router, advice, Permission.VIEW)
 offer(router, incidents, Permission.VIEW)
 offer(router, plan_start, Permission.VIEW)
 offer(router, erase, Permission.STEER)

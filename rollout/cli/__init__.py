@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from rollout.cli import (
+    advise,
     allowances,
     applying,
     audit,
@@ -82,6 +83,7 @@ for command in (
     dispatch.dispatch,
     drill.drill,
     status.status,
+    advise.advise,
     queue.queue,
     profile.profile,
     drift.drift,

@@ -18,6 +18,7 @@ from consumers.settings import Inputs
 from consumers.traces.settings import TraceSettings
 from rollout.contract.sides import DriftSettings
 from rollout.contract.slices import Threshold, TrafficSlice
+from rollout.contract.value import ValueSettings
 from shadow.records import Id, Kind, Language, OptionalTime, VetoKind, broader_tags, usual_tag
 from shadow.redaction import PrivacySettings
 from shadow.section import Duration, Expression, Money, Name, Percent, Section
@@ -270,6 +271,7 @@ class Contract(Section):
     bias: list[BiasSettings] = []
     drill: DrillSettings = DrillSettings()
     drift: DriftSettings = DriftSettings()
+    value: ValueSettings = ValueSettings()
     notify: list[Channel] = []
     privacy: PrivacySettings = PrivacySettings()
     #: What a decision may cite without having read it.

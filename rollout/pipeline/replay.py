@@ -232,10 +232,8 @@ def _select(
     tx: Transaction, version: VersionRow, unassigned: ColumnElement[bool]
 ) -> tuple[dict[float, list[str]], Counter[int]]:
     """Assign what the first stage leaves out, and count that by segment. Gives the other tasks by their thresholds."""
-    me, segments = (
-        contender(tx.state, version, 0),
-        dict(tx.db.rows(select(*TASKS.c["id", "segment"]).where(unassigned))),
-    )
+    me = contender(tx.state, version, 0)
+    segments: dict[str, int] = dict(tx.db.rows(select(*TASKS.c["id", "segment"]).where(unassigned)))
     by_threshold: defaultdict[float | None, list[str]] = defaultdict(list)
     for page in in_pages(list(segments), PAGE):
         for task in load_tasks(tx.db, tx.state.id, page):

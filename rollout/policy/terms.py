@@ -194,7 +194,7 @@ _shape = _at_once
 RULES: dict[type[Section], dict[str, Rule]] = {
     Contract: {
         # `start_at` counts for the first version alone, and only when it is first served.
-        **_at_once("name", "owner", "scope", "outputs", "notify", "drift", "start_at"),
+        **_at_once("name", "owner", "scope", "outputs", "notify", "drift", "value", "start_at"),
         **_limits("vetoes", "sources"),
         **_mapping("inputs", "traces", "files", "outcome_window"),
         **_shape("stages", "gates"),

@@ -1,0 +1,99 @@
+"""Which of the slices that were tried to advise: the largest that are proven, and hide nothing that is proven bad."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from comparators.evidence.evidence import Grade
+from rollout.advice.bars import FAILING, GateBar, stages_to_pass
+from rollout.advice.candidates import CandidateSlice
+from rollout.advice.proofs import chance_of_failing_so, could_pass, is_proven
+from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
+from rollout.contract.model import Contract
+from rollout.policy.ladder import Segment
+
+
+class Chosen(NamedTuple):
+    slice: CandidateSlice
+    threshold: float
+    #: The tasks that the agent takes on there.
+    taken: Places
+
+
+class Withheld(NamedTuple):
+    """A slice that looks good enough, and is not advised."""
+
+    slice: CandidateSlice
+    #: Ends the sentence "It looks good enough, but ...".
+    because: str
+
+
+@dataclass
+class SliceSearch:
+    contract: Contract
+    segments: Mapping[int, Segment]
+    columns: TaskColumns
+    bars: Sequence[GateBar]
+    withheld: list[Withheld] = field(default_factory=list)
+
+    def choose(self, candidates: Sequence[CandidateSlice]) -> list[Chosen]:
+        """From the largest. One that mostly repeats those before it is left out."""
+        proven = [each for each in map(self._widest, candidates) if each]
+        chosen, is_covered = [], np.zeros(len(self.columns), np.bool_)
+        for each in sorted(proven, key=lambda each: -len(each.taken)):
+            if len(each.taken) and is_covered[each.taken].mean() <= 0.5:
+                chosen.append(each)
+                is_covered[each.taken] = True
+        open_ones = (each for each in self.withheld if is_covered[each.slice.tasks].mean() < 1)
+        self.withheld = sorted(open_ones, key=lambda each: -int((~is_covered[each.slice.tasks]).sum()))
+        return chosen
+
+    @property
+    def _alpha(self) -> float:
+        return 1 - self.contract.confidence
+
+    def _widest(self, slice: CandidateSlice) -> Chosen | None:
+        """The slice at the lowest threshold at which nothing stands against it."""
+        causes = []
+        for threshold, alpha in slice.thresholds:
+            if all(could_pass(bar, slice.tasks, threshold, self._alpha) for bar in self.bars):
+                if not (cause := next(self._doubts(slice.tasks, threshold, alpha), None)):
+                    return Chosen(slice, threshold, self.columns.taken_on(slice.tasks, threshold))
+                causes.append(cause if not threshold else f"with a confidence of {threshold} or more {cause}")
+        self.withheld += [Withheld(slice, cause) for cause in causes[:1]]
+        return None
+
+    def _doubts(self, tasks: Places, threshold: float, alpha: float) -> Iterator[str]:
+        columns = self.columns
+        if columns.where([bool(each.unchecked) for each in columns.palette])[tasks].any():
+            yield "a veto rule could not be evaluated on some of its tasks"
+        for bar in self.bars:
+            if not is_proven(bar, tasks, threshold, alpha, self.contract.false_alarm_every):
+                yield _what_it_lacks(bar, tasks, threshold)
+        judged = tasks[self.bars[0].grades(tasks, threshold) != Grade.OUTSIDE]
+        subjects = columns.subject[judged]
+        most = min(stage.max_subject_share for stage in stages_to_pass(self.contract))
+        if np.bincount(subjects[subjects != NONE]).max(initial=0) > max(1, most * len(judged)):
+            yield "too many of its tasks are one customer's"
+        # The ladder judges each segment by itself, so it takes less to rule one out than one topic of many.
+        topics, segments = grouped(columns.topic, tasks), grouped(columns.segment, tasks)
+        parts = [(f"“{columns.topics[code]}”", its, self._alpha / len(topics)) for code, its in topics.items()]
+        for name, its, level in parts + [(str(self.segments[id]), its, self._alpha) for id, its in segments.items()]:
+            if any(_misses(bar, its, threshold, level) for bar in self.bars if bar.gate.metric != "coverage"):
+                yield f"it includes {name}, which is proven to miss the bar"
+
+
+def _misses(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool:
+    tally = bar.tally(tasks, threshold)
+    is_below = tally[FAILING].sum() > (1 - bar.bar) * tally.sum()
+    return bool(is_below) and chance_of_failing_so(bar, tasks, threshold, bar.bar) <= alpha
+
+
+def _what_it_lacks(bar: GateBar, tasks: Places, threshold: float) -> str:
+    tally = bar.tally(tasks, threshold)
+    if unread := int(tally[Grade.UNREAD]):
+        return f"{unread:,} of its tasks are unread, and count against it until people read them"
+    found = f"{tally[Grade.GOOD]:,} good tasks of {tally.sum():,}"
+    return f"{found} are not yet proof of {bar.gate.metric}, among so many slices and over all of the time"

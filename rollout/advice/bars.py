@@ -1,0 +1,91 @@
+"""What a slice has to meet: each gate on people's work that stands before going live, or on the first live stage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comparators.evidence.evidence import Grade, Watch
+from comparators.facts import Facts
+from comparators.metrics.catalogue import CHECK
+from rollout.advice.traffic import Places, TaskColumns, can_be_unsure
+from rollout.contract.model import Contract, Gate, ImpliedGate, Stage
+from rollout.policy.gates import Standard, Trust, raised
+
+FAILING = [Grade.BAD, Grade.ERROR]
+#: A result may still come, or was lost through no fault of the agent's.
+WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
+
+
+@dataclass(frozen=True)
+class GateBar:
+    """One gate, and the grade that it gives to each task."""
+
+    #: With its bar raised for a judge's errors, if it has one.
+    gate: Gate
+    columns: TaskColumns
+    #: By the task: as it was decided, and as it would be below a threshold.
+    sure: NDArray[np.int8]
+    unsure: NDArray[np.int8]
+
+    @property
+    def bar(self) -> float:
+        return self.gate.bar
+
+    @property
+    def is_implied(self) -> bool:
+        return isinstance(self.gate, ImpliedGate)
+
+    def grades(self, tasks: Places, threshold: float) -> NDArray[np.int8]:
+        if not threshold:
+            return self.sure[tasks]
+        return np.where(self.columns.confidence[tasks] >= threshold, self.sure[tasks], self.unsure[tasks])
+
+    def tally(self, tasks: Places, threshold: float) -> NDArray[np.intp]:
+        """How many tasks have each grade. Those to which the gate does not apply are left out."""
+        return np.bincount(self.grades(tasks, threshold), minlength=len(Grade))[: Grade.OUTSIDE]
+
+
+def stages_to_pass(contract: Contract) -> list[Stage]:
+    return contract.stages[: contract.rung_of(contract.last_before_live.name) + 2]
+
+
+def bars_for(contract: Contract, columns: TaskColumns, trust: Trust) -> list[GateBar]:
+    """The one that advice leads with comes first: the strictest on agreement, if there is one."""
+    bars = []
+    for gate, watch in dict(_watches(contract)).values():
+        if (certificate := trust.get(gate.check)) and not isinstance(certificate, str):
+            gate = raised(gate, certificate)
+        is_judged = gate.metric.startswith(CHECK) or gate.check in ("correct", *contract.checks)
+        sure = [_grade(watch, each, is_judged) for each in columns.palette]
+        unsure = [watch.grade(_handed_off(each, contract)) for each in columns.palette]
+        bars.append(GateBar(gate, columns, *(np.array(each, np.int8)[columns.facts] for each in (sure, unsure))))
+    return sorted(bars, key=lambda each: (each.is_implied, not _is_on_agreement(each.gate), -each.bar))
+
+
+def _watches(contract: Contract) -> Iterator[tuple[object, tuple[Gate, Watch]]]:
+    for stage in stages_to_pass(contract):
+        standard = Standard(1 - contract.confidence, contract.false_alarm_every, first_rung=False, mode=stage.mode)
+        for gate in contract.gates_of(stage):
+            if gate.measure.evidence != "live":
+                watch = standard.watch(gate)
+                yield (repr(gate), watch.only_seen), (gate, watch)
+
+
+def _is_on_agreement(gate: Gate) -> bool:
+    return gate.measure.compares and gate.at_least is not None
+
+
+def _grade(watch: Watch, facts: Facts, is_judged: bool) -> Grade:
+    """Nobody judges what a threshold has handed off, so the judged tasks say nothing of those below it."""
+    grade = watch.grade(facts)
+    return Grade.UNKNOWN if is_judged and facts.unsure and grade == Grade.OUTSIDE else grade
+
+
+def _handed_off(facts: Facts, contract: Contract) -> Facts:
+    if not can_be_unsure(facts):
+        return facts
+    measured = tuple(each for each in facts.findings if each[0] in contract.limits)
+    kept = {name: getattr(facts, name) for name in ("expected", "aside", "overreach", "unchecked")}
+    return Facts("handed_off", "hand_off", findings=measured, waiting=facts.kind == "pending", **kept)

@@ -1,0 +1,154 @@
+"""Where to fix first: the topics and segments in which the most tasks are to be won, and what people changed there."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comparators.evidence.evidence import Grade
+from comparators.facts import Facts
+from comparators.topics.words import request_text
+from rollout.advice.bars import FAILING, GateBar
+from rollout.advice.lines import limits_of
+from rollout.advice.model import RequestExample, WeakSpot
+from rollout.advice.proofs import chance_of_failing_so
+from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
+from rollout.policy.ladder import Segment
+from rollout.reports.edits import commonest_edits
+from rollout.state.transaction import View
+from shadow.hashing import digest
+from shadow.redaction import Redactor
+from shadow.store.records import load_tasks
+from shadow.wording import clipped
+
+_MOST_SPOTS, _MOST_CHANGES, _MOST_READ, _EXAMPLES, _LONGEST_EXAMPLE = 5, 5, 300, 3, 160
+#: A spot is narrowed to one topic in one segment, if that has this share of what is to be won.
+_NEARLY_ALL = 0.8
+
+
+class _Spot(NamedTuple):
+    to_win: float
+    bar: GateBar
+    tasks: Places
+    #: The share of good tasks that it is held to.
+    target: float
+    segment: int | None = None
+    topic: int | None = None
+
+
+class _FailingTask(NamedTuple):
+    task_id: str
+    lot: int
+    version: str
+    facts: Facts
+
+
+def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collection[Segment]) -> list[WeakSpot]:
+    """The one with the most to win comes first. No task is counted in two of them."""
+    columns, segments = bars[0].columns, view.state.segments
+    places = len(columns.topics) + len(seen) + len(columns.topics) * len(seen) * (len(seen) > 1)
+    level = (1 - view.state.contract.confidence) / max(1, places * len(bars))
+    spots = []
+    for spot in _ranked(columns, bars):
+        grades = spot.bar.sure[spot.tasks]
+        failing = spot.tasks[np.isin(grades, FAILING)]
+        drawn = _drawn(columns, failing, version)
+        changes, read = commonest_edits(view, drawn)
+        spots.append(
+            WeakSpot(
+                **limits_of(None if spot.segment is None else segments[spot.segment], seen),
+                topic=None if spot.topic is None else columns.topics[spot.topic],
+                metric=spot.bar.gate.measure.key,
+                count=len(failing),
+                of=int(_has_a_result(grades).sum()),
+                to_win=round(spot.to_win),
+                is_proven=chance_of_failing_so(spot.bar, spot.tasks, 0, spot.target) <= level,
+                changes=changes[:_MOST_CHANGES],
+                changes_read=read,
+                examples=_examples(view, [each.task_id for each in drawn[: 5 * _EXAMPLES]]),
+            )
+        )
+    return spots
+
+
+def _ranked(columns: TaskColumns, bars: Sequence[GateBar]) -> Iterator[_Spot]:
+    left = np.arange(len(columns))
+    for _ in range(_MOST_SPOTS):
+        spots = [each for bar in bars for each in _spots(bar, left)]
+        if not spots or (best := max(spots, key=lambda each: each.to_win)).to_win < 1:
+            return
+        yield (best := _narrowed(best))
+        left = np.setdiff1d(left, best.tasks, assume_unique=True)
+
+
+def _spots(bar: GateBar, tasks: Places) -> Iterator[_Spot]:
+    """Where all tasks fail alike, each segment would outrank any topic. So it wins only what it lacks against others."""
+    columns = bar.columns
+    failing, of = _counted(bar, tasks)
+    topics, segments = _worst(bar, columns.topic, tasks, failing, of), grouped(columns.segment, tasks)
+    for code, (its, rest) in topics.items():
+        yield _spot(bar, its, max(bar.bar, rest), topic=code)
+    for id, its in segments.items():
+        own_failing, own = _counted(bar, its)
+        rest = 1 - (failing - own_failing) / (of - own) if of > own else 0
+        has_topics = (columns.topic[its] != NONE).mean() > 0.5
+        yield _spot(bar, its, rest if has_topics else max(bar.bar, rest), segment=id)
+
+
+def _worst(
+    bar: GateBar, codes: NDArray[np.intp], tasks: Places, failing: int, of: int
+) -> Mapping[int, tuple[Places, float]]:
+    """The group with the most to win, with the share of the other tasks that do not fail."""
+    coded = tasks[codes[tasks] != NONE]
+    if not len(coded):
+        return {}
+    grades = bar.sure[coded]
+    own_failing, own = (np.bincount(codes[coded], each) for each in (np.isin(grades, FAILING), _has_a_result(grades)))
+    rest = np.where(of > own, 1 - (failing - own_failing) / np.maximum(of - own, 1), 0)
+    code = int(np.argmax(own_failing - (1 - np.maximum(bar.bar, rest)) * own))
+    return {code: (coded[codes[coded] == code], float(rest[code]))}
+
+
+def _spot(bar: GateBar, tasks: Places, target: float, segment: int | None = None, topic: int | None = None) -> _Spot:
+    failing, of = _counted(bar, tasks)
+    return _Spot(failing - (1 - target) * of, bar, tasks, min(target, 1 - 1e-9), segment, topic)
+
+
+def _narrowed(spot: _Spot) -> _Spot:
+    bar, columns = spot.bar, spot.bar.columns
+    if spot.topic is None:
+        groups = grouped(columns.topic, spot.tasks)
+        parts = [_spot(bar, its, spot.target, spot.segment, code) for code, its in groups.items()]
+    else:
+        groups = grouped(columns.segment, spot.tasks)
+        parts = [_spot(bar, its, spot.target, id, spot.topic) for id, its in groups.items()]
+    best = max(parts, key=lambda each: each.to_win, default=spot)
+    is_narrower = len(best.tasks) < _NEARLY_ALL * len(spot.tasks)
+    return best if is_narrower and best.to_win >= _NEARLY_ALL * spot.to_win else spot
+
+
+def _has_a_result(grades: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """An unread task has one, and is not known to fail."""
+    return np.isin(grades, [*FAILING, Grade.UNREAD, Grade.GOOD])
+
+
+def _counted(bar: GateBar, tasks: Places) -> tuple[int, int]:
+    tally = bar.tally(tasks, 0)
+    return int(tally[FAILING].sum()), int(tally[[*FAILING, Grade.UNREAD, Grade.GOOD]].sum())
+
+
+def _drawn(columns: TaskColumns, tasks: Places, version: str) -> list[_FailingTask]:
+    """An even sample of the tasks, the newest first."""
+    places = tasks[:: -max(1, len(tasks) // _MOST_READ)][:_MOST_READ].tolist()
+    return [
+        _FailingTask(id := columns.ids[place], digest(id.encode()), version, columns.palette[columns.facts[place]])
+        for place in places
+    ]
+
+
+def _examples(view: View, ids: list[str]) -> list[RequestExample]:
+    redactor, inputs = Redactor(view.state.contract.privacy), load_tasks(view.db, view.state.id, ids)
+    texts = {each.id: " ".join(request_text(redactor.value(each.input)).split()) for each in inputs}
+    distinct = {clipped(texts[id], _LONGEST_EXAMPLE): id for id in ids if texts[id]}
+    return [RequestExample(task_id=id, request=text) for text, id in distinct.items()][:_EXAMPLES]
