@@ -9,7 +9,7 @@ import numpy as np
 from comparators.evidence.evidence import Grade
 from rollout.advice.bars import FAILING, GateBar, stages_to_pass
 from rollout.advice.candidates import CandidateSlice
-from rollout.advice.proofs import chance_of_failing_so, could_pass, is_proven
+from rollout.advice.proofs import chance_of_failing_so, could_pass, has_fallen, is_proven
 from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
 from rollout.contract.model import Contract
 from rollout.policy.ladder import Segment
@@ -26,7 +26,7 @@ class Withheld(NamedTuple):
     """A slice that looks good enough, and is not advised."""
 
     slice: CandidateSlice
-    #: Ends the sentence "It looks good enough, but ...".
+    threshold: float
     because: str
 
 
@@ -56,13 +56,13 @@ class SliceSearch:
 
     def _widest(self, slice: CandidateSlice) -> Chosen | None:
         """The slice at the lowest threshold at which nothing stands against it."""
-        causes = []
+        withheld = []
         for threshold, alpha in slice.thresholds:
             if all(could_pass(bar, slice.tasks, threshold, self._alpha) for bar in self.bars):
                 if not (cause := next(self._doubts(slice.tasks, threshold, alpha), None)):
                     return Chosen(slice, threshold, self.columns.taken_on(slice.tasks, threshold))
-                causes.append(cause if not threshold else f"with a confidence of {threshold} or more {cause}")
-        self.withheld += [Withheld(slice, cause) for cause in causes[:1]]
+                withheld.append(Withheld(slice, threshold, cause))
+        self.withheld += withheld[:1]
         return None
 
     def _doubts(self, tasks: Places, threshold: float, alpha: float) -> Iterator[str]:
@@ -70,8 +70,10 @@ class SliceSearch:
         if columns.where([bool(each.unchecked) for each in columns.palette])[tasks].any():
             yield "a veto rule could not be evaluated on some of its tasks"
         for bar in self.bars:
-            if not is_proven(bar, tasks, threshold, alpha, self.contract.false_alarm_every):
+            if not is_proven(bar, tasks, threshold, alpha):
                 yield _what_it_lacks(bar, tasks, threshold)
+            if has_fallen(bar, tasks, threshold, self.contract.false_alarm_every):
+                yield f"its latest tasks fall short of the gate on {bar.gate.metric}"
         judged = tasks[self.bars[0].grades(tasks, threshold) != Grade.OUTSIDE]
         subjects = columns.subject[judged]
         most = min(stage.max_subject_share for stage in stages_to_pass(self.contract))
@@ -95,5 +97,5 @@ def _what_it_lacks(bar: GateBar, tasks: Places, threshold: float) -> str:
     tally = bar.tally(tasks, threshold)
     if unread := int(tally[Grade.UNREAD]):
         return f"{unread:,} of its tasks are unread, and count against it until people read them"
-    found = f"{tally[Grade.GOOD]:,} good tasks of {tally.sum():,}"
-    return f"{found} are not yet proof of {bar.gate.metric}, among so many slices and over all of the time"
+    found = f"{tally[Grade.GOOD]:,} of {tally.sum():,} good by {bar.gate.metric}"
+    return f"{found} may be luck, among so many slices"

@@ -1,10 +1,9 @@
 """Where to fix first: the topics and segments in which the most tasks are to be won, and what people changed there."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from comparators.evidence.evidence import Grade
 from comparators.facts import Facts
@@ -50,9 +49,8 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     places = len(columns.topics) + len(seen) + len(columns.topics) * len(seen) * (len(seen) > 1)
     level = (1 - view.state.contract.confidence) / max(1, places * len(bars))
     spots = []
-    for spot in _ranked(columns, bars):
-        grades = spot.bar.sure[spot.tasks]
-        failing = spot.tasks[np.isin(grades, FAILING)]
+    for spot in _ranked(columns, bars, level):
+        failing = spot.tasks[np.isin(spot.bar.sure[spot.tasks], FAILING)]
         drawn = _drawn(columns, failing, version)
         changes, read = commonest_edits(view, drawn)
         spots.append(
@@ -61,7 +59,7 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
                 topic=None if spot.topic is None else columns.topics[spot.topic],
                 metric=spot.bar.gate.measure.key,
                 count=len(failing),
-                of=int(_has_a_result(grades).sum()),
+                of=_counted(spot.bar, spot.tasks)[1],
                 to_win=round(spot.to_win),
                 is_proven=chance_of_failing_so(spot.bar, spot.tasks, 0, spot.target) <= level,
                 changes=changes[:_MOST_CHANGES],
@@ -72,42 +70,39 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     return spots
 
 
-def _ranked(columns: TaskColumns, bars: Sequence[GateBar]) -> Iterator[_Spot]:
-    left = np.arange(len(columns))
-    for _ in range(_MOST_SPOTS):
-        spots = [each for bar in bars for each in _spots(bar, left)]
-        if not spots or (best := max(spots, key=lambda each: each.to_win)).to_win < 1:
-            return
-        yield (best := _narrowed(best))
-        left = np.setdiff1d(left, best.tasks, assume_unique=True)
+def _ranked(columns: TaskColumns, bars: Sequence[GateBar], level: float) -> list[_Spot]:
+    left, spots = np.arange(len(columns)), list[_Spot]()
+    while len(spots) < _MOST_SPOTS:
+        found = [each for bar in bars if (each := _worst(bar, left, level))]
+        if not found or (worst := _narrowed(max(found, key=lambda each: each.to_win))).to_win < 1:
+            break
+        spots.append(worst)
+        left = np.setdiff1d(left, worst.tasks, assume_unique=True)
+    return sorted(spots, key=lambda each: -each.to_win)
 
 
-def _spots(bar: GateBar, tasks: Places) -> Iterator[_Spot]:
-    """Where all tasks fail alike, each segment would outrank any topic. So it wins only what it lacks against others."""
-    columns = bar.columns
+def _worst(bar: GateBar, tasks: Places, level: float) -> _Spot | None:
+    """A topic, unless a segment has more to win against the other segments alone, or its tasks have no topics.
+
+    Held to the bar, any segment would outrank its own topics where all of them fail alike.
+    """
     failing, of = _counted(bar, tasks)
-    topics, segments = _worst(bar, columns.topic, tasks, failing, of), grouped(columns.segment, tasks)
-    for code, (its, rest) in topics.items():
-        yield _spot(bar, its, max(bar.bar, rest), topic=code)
-    for id, its in segments.items():
+
+    def against_the_rest(its: Places, **place: int) -> _Spot:
         own_failing, own = _counted(bar, its)
-        rest = 1 - (failing - own_failing) / (of - own) if of > own else 0
-        has_topics = (columns.topic[its] != NONE).mean() > 0.5
-        yield _spot(bar, its, rest if has_topics else max(bar.bar, rest), segment=id)
+        return _spot(bar, its, 1 - (failing - own_failing) / (of - own) if of > own else 0, **place)
 
+    def to_the_bar(spot: _Spot) -> _Spot:
+        return spot if spot.target >= bar.bar else _spot(bar, spot.tasks, bar.bar, spot.segment, spot.topic)
 
-def _worst(
-    bar: GateBar, codes: NDArray[np.intp], tasks: Places, failing: int, of: int
-) -> Mapping[int, tuple[Places, float]]:
-    """The group with the most to win, with the share of the other tasks that do not fail."""
-    coded = tasks[codes[tasks] != NONE]
-    if not len(coded):
-        return {}
-    grades = bar.sure[coded]
-    own_failing, own = (np.bincount(codes[coded], each) for each in (np.isin(grades, FAILING), _has_a_result(grades)))
-    rest = np.where(of > own, 1 - (failing - own_failing) / np.maximum(of - own, 1), 0)
-    code = int(np.argmax(own_failing - (1 - np.maximum(bar.bar, rest)) * own))
-    return {code: (coded[codes[coded] == code], float(rest[code]))}
+    spots = [to_the_bar(against_the_rest(its, topic=code)) for code, its in grouped(bar.columns.topic, tasks).items()]
+    for id, its in grouped(bar.columns.segment, tasks).items():
+        spot = against_the_rest(its, segment=id)
+        if (bar.columns.topic[its] == NONE).mean() > 0.5:
+            spots.append(to_the_bar(spot))
+        elif spot.to_win > 0 and chance_of_failing_so(bar, its, 0, spot.target) <= level:
+            spots.append(spot)
+    return to_the_bar(max(spots, key=lambda each: each.to_win)) if spots else None
 
 
 def _spot(bar: GateBar, tasks: Places, target: float, segment: int | None = None, topic: int | None = None) -> _Spot:
@@ -128,12 +123,8 @@ def _narrowed(spot: _Spot) -> _Spot:
     return best if is_narrower and best.to_win >= _NEARLY_ALL * spot.to_win else spot
 
 
-def _has_a_result(grades: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """An unread task has one, and is not known to fail."""
-    return np.isin(grades, [*FAILING, Grade.UNREAD, Grade.GOOD])
-
-
 def _counted(bar: GateBar, tasks: Places) -> tuple[int, int]:
+    """The tasks that fail, and all that have a result. An unread task has one, and is not known to fail."""
     tally = bar.tally(tasks, 0)
     return int(tally[FAILING].sum()), int(tally[[*FAILING, Grade.UNREAD, Grade.GOOD]].sum())
 

@@ -139,6 +139,11 @@ class Advice(BaseModel):
     method: str
 
     @property
+    def period(self) -> str:
+        """Such as `2026-12-01 to 2026-12-07`. It is empty without tasks."""
+        return " to ".join(dict.fromkeys(each[:10] for each in (self.since, self.until) if each))
+
+    @property
     def where_to_put(self) -> str:
         """What to do with `contract_lines`."""
         if not self.contract_lines:

@@ -39,18 +39,22 @@ def could_pass(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> b
     return good > bar.bar * of and log_evidence(good, of, bar.bar) >= -math.log(alpha)
 
 
-def is_proven(bar: GateBar, tasks: Places, threshold: float, alpha: float, false_alarm_every: int) -> bool:
-    """Whether the share of good tasks is above the bar, and has not fallen of late."""
-    good, failing, waiting = seen = _by_thread(bar, tasks, threshold)
+def has_fallen(bar: GateBar, tasks: Places, threshold: float, false_alarm_every: int) -> bool:
+    """Whether the gate's alarm would be firing now. A good past does not make up for that."""
+    _, failing, waiting = _by_thread(bar, tasks, threshold)
+    lately = alarm_of(failing, waiting < 1, bar.gate.rollback_bar).settled
+    return lately is not None and lately.level >= alarm_threshold(false_alarm_every)
+
+
+def is_proven(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool:
+    """Whether the share of good tasks is above the bar. If it is not, this says yes with a chance of `alpha`."""
+    good, _, waiting = seen = _by_thread(bar, tasks, threshold)
     if not len(good):
         return bar.is_implied
-    lately = alarm_of(failing, waiting < 1, bar.gate.rollback_bar).settled
-    if lately and lately.level >= alarm_threshold(false_alarm_every):
-        return False
     exact = chance_of_as_many(min(good.sum(), len(good)), len(good), bar.bar)
     if not waiting.any():
         return exact <= alpha
-    if 1 - good.sum() / len(good) - waiting.mean() > 1 - bar.bar:
+    if (good + waiting).mean() < bar.bar:
         return False  # It began well at best.
     # Outcomes and readings come from the oldest task on, and people read a sample of the rest.
     chances = [exact, _on_a_prefix(seen, bar.bar)]

@@ -83,8 +83,9 @@ def _blockers(view: View, version: VersionRow, bars: Sequence[GateBar], trust: T
 
 
 def _withheld(withheld: Sequence[Withheld], seen: Collection[Segment]) -> Iterator[str]:
-    for slice, because in withheld[:_MOST_WITHHELD]:
-        yield f"Not advised: {TrafficPart(**limits_of(slice.segment, seen), topic=slice.topic).where}, since {because}."
+    for slice, threshold, because in withheld[:_MOST_WITHHELD]:
+        where = TrafficPart(**limits_of(slice.segment, seen), topic=slice.topic).where
+        yield f"Not advised: {where}{f' from a confidence of {threshold}' if threshold else ''}, since {because}."
 
 
 def _remarks(view: View, columns: TaskColumns, bars: Sequence[GateBar]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What the advised slices would have saved on the tasks that were looked at. A figure that is not known is not given."""
+"""What the advised slices would have saved on the tasks that were looked at. What is not known is not guessed."""
 
 import math
 from collections.abc import Sequence
@@ -26,12 +26,13 @@ Bounds = NDArray[np.float64]
 
 #: Fewer measurements than this say too little of the rest.
 _FEWEST_MEASURED = 20
+_USUAL = Stage.model_construct(name="a live stage with the default settings", mode="live")
 
 
 def worth_of(view: View, chosen: Sequence[Chosen], lead: GateBar) -> Worth:
     """The low figures take only the proven share of tasks to be good, and every cost at its highest."""
     contract, columns, value, basis = view.state.contract, lead.columns, view.state.contract.value, list[str]()
-    stage = contract.stages[-1] if contract.stages[-1].mode == "live" else Stage(name="a live stage", mode="live")
+    stage = contract.stages[-1] if contract.stages[-1].mode == "live" else _USUAL
     taken = np.unique(np.concatenate([each.taken for each in chosen]))
     live = _live(stage, columns, len(taken), basis)
     tasks = live * _share_good(lead, taken, basis)

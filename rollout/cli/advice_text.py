@@ -13,8 +13,7 @@ _ROWS, _COLUMNS = 11, 61
 
 
 def print_advice(advice: Advice) -> None:
-    period = f", {advice.since[:10]} to {advice.until[:10]}" if advice.since and advice.until else ""
-    show(styled(f"{advice.name}, version {advice.version}{period}", "bold"))
+    show(styled(f"{advice.name}  version {advice.version}, {advice.period}".removesuffix(", "), "bold"))
     say(advice.summary)
     for note in advice.notes:
         say(f"- {note}", indent=2)
@@ -70,7 +69,7 @@ def _plot(advice: Advice) -> Iterator[str]:
         return round(box.y(agreement) / 100 * (_ROWS - 1))
 
     cells = [["─" if at == row(advice.bar) else " "] * _COLUMNS for at in range(_ROWS)]
-    for number, curve in enumerate(advice.curves, 1):
+    for number, curve in reversed(list(enumerate(advice.curves, 1))):
         xs, ys = zip(*((each.coverage * (_COLUMNS - 1), each.agreement) for each in curve.points), strict=True)
         for column in range(round(xs[0]), round(xs[-1]) + 1):
             cells[row(float(np.interp(column, xs, ys)))][column] = str(number)
