@@ -54,11 +54,14 @@ class SliceSearch:
     def _alpha(self) -> float:
         return 1 - self.contract.confidence
 
+    def _bars(self, tasks: Places, threshold: float) -> Iterator[GateBar]:
+        return (each for each in self.bars if each.applies_to(tasks, threshold))
+
     def _widest(self, slice: CandidateSlice) -> Chosen | None:
         """The slice at the lowest threshold at which nothing stands against it."""
         withheld = []
         for threshold, alpha in slice.thresholds:
-            if all(could_pass(bar, slice.tasks, threshold, self._alpha) for bar in self.bars):
+            if all(could_pass(bar, slice.tasks, threshold, self._alpha) for bar in self._bars(slice.tasks, threshold)):
                 if not (cause := next(self._doubts(slice.tasks, threshold, alpha), None)):
                     return Chosen(slice, threshold, self.columns.taken_on(slice.tasks, threshold))
                 withheld.append(Withheld(slice, threshold, cause))
@@ -67,9 +70,9 @@ class SliceSearch:
 
     def _doubts(self, tasks: Places, threshold: float, alpha: float) -> Iterator[str]:
         columns = self.columns
-        if columns.where([bool(each.unchecked) for each in columns.palette])[tasks].any():
+        if columns.where([bool(each.unchecked) for each in columns.palette], tasks).any():
             yield "a veto rule could not be evaluated on some of its tasks"
-        for bar in self.bars:
+        for bar in self._bars(tasks, threshold):
             if not is_proven(bar, tasks, threshold, alpha):
                 yield _what_it_lacks(bar, tasks, threshold)
             if has_fallen(bar, tasks, threshold, self.contract.false_alarm_every):

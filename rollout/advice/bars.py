@@ -37,6 +37,13 @@ class GateBar:
     def is_implied(self) -> bool:
         return isinstance(self.gate, ImpliedGate)
 
+    def applies_to(self, tasks: Places, threshold: float) -> bool:
+        """The implied gate on writes asks nothing of tasks in which nobody has written."""
+        if not self.is_implied:
+            return True
+        wrote = self.columns.where([each.writes is not None for each in self.columns.palette], tasks)
+        return bool((wrote & (self.grades(tasks, threshold) != Grade.OUTSIDE)).any())
+
     def grades(self, tasks: Places, threshold: float) -> NDArray[np.int8]:
         if not threshold:
             return self.sure[tasks]

@@ -34,8 +34,6 @@ def could_pass(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> b
     """Whether the ladder's own test would pass, if all that waits turned out well. It is quick, and no proof."""
     tally = bar.tally(tasks, threshold)
     good, of = int(tally[[Grade.GOOD, *WAITING]].sum()), int(tally.sum())
-    if not of:
-        return bar.is_implied
     return good > bar.bar * of and log_evidence(good, of, bar.bar) >= -math.log(alpha)
 
 
@@ -50,7 +48,7 @@ def is_proven(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bo
     """Whether the share of good tasks is above the bar. If it is not, this says yes with a chance of `alpha`."""
     good, _, waiting = seen = _by_thread(bar, tasks, threshold)
     if not len(good):
-        return bar.is_implied
+        return False
     exact = chance_of_as_many(min(good.sum(), len(good)), len(good), bar.bar)
     if not waiting.any():
         return exact <= alpha
@@ -59,7 +57,7 @@ def is_proven(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bo
     # Outcomes and readings come from the oldest task on, and people read a sample of the rest.
     chances = [exact, _on_a_prefix(seen, bar.bar)]
     if bar.gate.measure.is_read:
-        drawn = tasks[bar.columns.where([each.drawn for each in bar.columns.palette])[tasks]]
+        drawn = tasks[bar.columns.where([each.drawn for each in bar.columns.palette], tasks)]
         chances += [_on_a_prefix(_by_thread(bar, drawn, threshold), bar.bar)] if len(drawn) else []
     return min(chances) <= alpha / len(chances)
 

@@ -63,9 +63,9 @@ class TaskColumns:
         """Whether the agent took the task on itself. Only such a decision can be held to a threshold."""
         return self.where([can_be_unsure(each) for each in self.palette])
 
-    def where(self, by_facts: Sequence[bool]) -> NDArray[np.bool_]:
-        """Spread an answer for each entry of the palette over the tasks."""
-        return np.array(by_facts, np.bool_)[self.facts]
+    def where(self, by_facts: Sequence[bool], tasks: Places | slice = slice(None)) -> NDArray[np.bool_]:
+        """Spread an answer for each entry of the palette over these tasks."""
+        return np.array(by_facts, np.bool_)[self.facts[tasks]]
 
     def taken_on(self, tasks: Places, threshold: float) -> Places:
         return tasks[self.is_decided[tasks] & (self.confidence[tasks] >= threshold)]

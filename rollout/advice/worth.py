@@ -87,8 +87,8 @@ def _readings(
     contract: Contract, stage: Stage, columns: TaskColumns, taken: Places, live: float, basis: list[str]
 ) -> float:
     """The sample of what people keep is read where no rule can tell, and some live tasks are audited."""
-    compared = columns.where([each.kind in ("unchanged", "edited", "discarded") for each in columns.palette])[taken]
-    needing = columns.where([each.needs_reading for each in columns.palette])[taken].sum() / max(1, compared.sum())
+    compared = columns.where([each.kind in ("unchanged", "edited", "discarded") for each in columns.palette], taken)
+    needing = columns.where([each.needs_reading for each in columns.palette], taken).sum() / max(1, compared.sum())
     sample = stage.read_percent / 100 if contract.draws_a_sample(stage) else 0
     readings = float((len(taken) - live) * sample * needing + live * stage.audit_percent / 100)
     if round(readings):
