@@ -84,8 +84,8 @@ def _topics(columns: TaskColumns, every: Places, found: Sequence[FoundTopic]) ->
         if (name := columns.topics[code]) not in names:
             yield CandidateSlice(tasks, None, name)
     for each in found:
-        if each.id in columns.phrased:
-            yield CandidateSlice(np.intersect1d(columns.phrased[each.id], every), None, each.name, each.phrases)
+        if (having := columns.phrased.get(each.id)) is not None:
+            yield CandidateSlice(having[np.isin(having, every, kind="table")], None, each.name, each.phrases)
 
 
 def _with_thresholds(columns: TaskColumns, slice: CandidateSlice, alpha: float, fewest: int) -> CandidateSlice:

@@ -22,6 +22,8 @@ from shadow.store.records import load_tasks
 from shadow.wording import clipped
 
 _MOST_SPOTS, _MOST_CHANGES, _MOST_READ, _EXAMPLES, _LONGEST_EXAMPLE = 5, 5, 300, 3, 160
+#: A change is worth a mention if people made it in this share of the failing tasks.
+_RECURRING = 0.03
 #: A spot is narrowed to one topic in one segment, if that has this share of what is to be won.
 _NEARLY_ALL = 0.8
 
@@ -62,7 +64,7 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
                 of=_counted(spot.bar, spot.tasks)[1],
                 to_win=round(spot.to_win),
                 is_proven=chance_of_failing_so(spot.bar, spot.tasks, 0, spot.target) <= level,
-                changes=changes[:_MOST_CHANGES],
+                changes=[each for each in changes if each.tasks >= _RECURRING * read][:_MOST_CHANGES],
                 changes_read=read,
                 examples=_examples(view, [each.task_id for each in drawn[: 5 * _EXAMPLES]]),
             )
