@@ -8,7 +8,7 @@ from comparators.evidence.returning import note_visits
 from comparators.evidence.tapes import extend_tape, join_turns
 from rollout.ladder.attempts import place_of
 from rollout.pipeline.arrivals import Stored
-from rollout.policy.chances import Side
+from rollout.policy.chances import Allotment
 from rollout.policy.routing import Contender, Sample, route, sample_of, selections_for, side_for
 from rollout.policy.verdicts import trial_stage
 from rollout.state.state import State, called_agent, settings_of
@@ -95,7 +95,7 @@ def _sample(state: State, attempt: AttemptRow) -> Sample | None:
     return sample_of(state.contract, state.rungs[state.rung(attempt.stage)].stages)
 
 
-def _note_sides(tx: Transaction, sides: list[tuple[Comparison, Task, Side]]) -> None:
+def _note_sides(tx: Transaction, sides: list[tuple[Comparison, Task, Allotment]]) -> None:
     """A task keeps the chance that it had, so a later change of `percent`, or another live version, skews nothing."""
     for row, _, side in sides:
         row.picked, row.chance = side.picked, side.chance

@@ -32,7 +32,7 @@ class Cutoffs(NamedTuple):
         return draws.subject < self.subject and draws.task < self.task and draws.review >= self.review
 
 
-class Side(NamedTuple):
+class Allotment(NamedTuple):
     """Where the hashes put a task for one version, and how likely `picked` was. A chance of 0 means: left to none."""
 
     picked: bool
@@ -41,13 +41,13 @@ class Side(NamedTuple):
     within_subject: float
 
 
-def side_of(draws: Draws, rungs: Sequence[Cutoffs], own: int) -> Side | None:
+def side_of(draws: Draws, rungs: Sequence[Cutoffs], own: int) -> Allotment | None:
     """`rungs` are those of the live versions, by precedence. A task that another one picks is on neither side."""
     if (picker := _picker(draws, rungs)) not in (None, own):
         return None
     floor = max((each.subject for each in rungs if each.subject <= draws.subject), default=0)
     chance = _chance(tuple(rungs), own, None)
-    return Side(picker == own, chance, _chance(tuple(rungs), own, floor)) if chance else None
+    return Allotment(picker == own, chance, _chance(tuple(rungs), own, floor)) if chance else None
 
 
 def _picker(draws: Draws, rungs: Sequence[Cutoffs]) -> int | None:

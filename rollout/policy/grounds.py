@@ -92,6 +92,7 @@ class Why(Enum):
         "The agent did {share:down} of the picked tasks and people the rest, so the contract's {stated:g} is "
         "tightened to {allowed:g}.",
     )
+    PARTLY_LIVE = "", "The agent did only {share:down} of the picked tasks, so its own rate is higher than theirs."
     UNVALUED = "", "On {tasks:,} of the picked tasks the signal has no value, which counts against the agent."
     RETURNING_SUBJECTS = (
         "",

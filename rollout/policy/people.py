@@ -25,6 +25,7 @@ _USUAL_WEIGHT = 10
 #: It is fixed, so that a later attempt, which needs more proof to climb, needs no more to fall.
 _HARM_ALPHA = 0.05
 _MISMATCH_ALPHA = 1e-4
+_NEARLY_ALL = 0.9
 #: Some tasks never get an answer. One side may lack a fifth more of its outcomes than the other.
 _OUTCOMES_MAY_DIFFER = 1.25
 
@@ -71,6 +72,8 @@ def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard) -> Gat
     has_fallen = not mismatch and standard.is_alarmed(evidence, sides_watch(gate))
     if has_fallen or any(_proofs_of_harm(sides, versus, standard)):
         grounds = [Why.WORSE_THAN_PEOPLE(versus, times=gate.alarm_times)]
+        if 0 < (live_share := sides.live_share(any_time)) < _NEARLY_ALL:
+            grounds.append(Why.PARTLY_LIVE(share=live_share))
         return GateVerdict(gate, "fail", grounds, verdict.share, is_alarmed=True, people=versus)
     return GateVerdict(gate, "hold", [mismatch], verdict.share, people=versus) if mismatch else verdict
 
@@ -79,7 +82,8 @@ def _proofs_of_harm(sides: Sides, versus: Versus, standard: Standard) -> Iterato
     """Only the first rests on nothing but the hashes, so the others take as much evidence as the detector does."""
     times, strict = max(versus.alarm_times, TWICE), alarm_threshold(standard.false_alarm_every)
     yield evidence_of_more(versus.against_agent, times) >= -math.log(_HARM_ALPHA)
-    yield evidence_of_more(versus.against_agent, diluted(versus.alarm_times, sides.live_share(closed))) >= strict
+    if live_share := sides.live_share(closed):
+        yield evidence_of_more(versus.against_agent, diluted(versus.alarm_times, live_share)) >= strict
     for period in (any_time, still_open):
         yield evidence_of_more(sides.against_agent(period, roughly=True), times) >= strict
 

@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from rollout.contract.model import Contract, Mode, Stage
-from rollout.policy.chances import Cutoffs, Draws, Side, side_of
+from rollout.policy.chances import Allotment, Cutoffs, Draws, side_of
 from rollout.policy.ladder import Rung, Segment
 from rollout.policy.selection import Selection, selection_of
 from shadow.hashing import digest
@@ -101,7 +101,7 @@ def route(contract: Contract, task: Task, me: Contender, contenders: Sequence[Co
     return routed._replace(min_confidence=threshold or None)
 
 
-def side_for(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Side | None:
+def side_for(contract: Contract, task: Task, me: Contender, contenders: Sequence[Contender]) -> Allotment | None:
     """Whether the hashes picked the task for `me` or kept it with people, and with what chance, if they did either."""
     if contract.selects:
         placed = [_on_a_rung_for(contract, task, each) for each in contenders]

@@ -6,6 +6,7 @@ from rollout.planning.forecast import make_plan
 from rollout.planning.rates import Rates
 from rollout.planning.traffic import assumed_traffic
 from rollout.policy.routing import draw
+from rollout.reports.gauges import read_levels
 from rollout.upkeep.retries import dismiss_dead_letters
 from tests.driver import DRAFT, Driver
 from tests.samples.reopens import FIXED, FOUR_TIMES, PEOPLE, RATIO, Desk
@@ -250,3 +251,29 @@ def test_a_looser_multiple_waits_for_approval(driver, was, now, waits, anew):
     if waits:
         driver.command("approve", stage="canary")
         assert driver.segment().attempt > 1
+
+
+def test_a_customer_who_writes_in_two_segments_of_a_pool_is_new_only_once(driver):
+    desk = Desk(driver, 18, RATIO)
+    driver.revise(pools=[{"name": "both", "languages": ["de", "nl"]}])
+    subject = next(filter(is_selected, map("c{}".format, range(99))))
+    for language in ("de", "nl"):
+        driver.traffic(2, None, language=language, subject=subject)
+    with driver.rollout.view() as view:
+        chances = run_sql(view.db, "SELECT chance FROM comparisons ORDER BY pool_position")
+    assert ([each for (each,) in chances], desk.is_moved_down) == ([0.45, 0.9, 0.9, 0.9], False)
+
+
+def test_tasks_outside_the_stages_only_are_on_neither_side(driver):
+    desk = Desk(driver, 19, RATIO, only=[{"topic": "parcel"}])
+    desk.work(100, 0.2, 0.2, fields=lambda: {"topic": "parcel"})
+    desk.work(300, 0.2, 0.9, fields=lambda: {"topic": "refund"})
+    people = desk.gate.people
+    assert (people.picked.of + people.kept.of, driver.segment().blockers) == (100, [])
+
+
+def test_monitoring_tells_the_two_gates_on_a_signal_apart(driver):
+    Desk(driver, 20, FIXED | RATIO).work(300, 0.2, 0.2)
+    with driver.rollout.view() as view:
+        rates = {each.labels["metric"]: each.value for each in read_levels(view) if each.gauge == "gate.rate"}
+    assert rates == pytest.approx({"signal:reopened": 0.2, "signal:reopened:times_people": 1}, rel=0.5)

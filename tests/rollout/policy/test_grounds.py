@@ -3,10 +3,13 @@ import re
 from pathlib import Path
 from string import Formatter
 
+from comparators.metrics.catalogue import Share
 from rollout.policy.grounds import GateCounts, Why
+from rollout.policy.versus import Versus
 
 ROOT = Path(__file__).parents[3]
 COUNTS = GateCounts("agreed", 0.8, None, 1, 2, True, {"unread": 1})
+VERSUS = Versus("signal:reopened", "reopened", Share(1, 0, 2), Share(1, 0, 2), 1, [], [], 2, None, None)
 
 
 def figures_of(why):
@@ -15,7 +18,8 @@ def figures_of(why):
 
 def test_every_ground_is_worded_as_whole_sentences():
     for why in Why:
-        text = why(COUNTS, **dict.fromkeys(figures_of(why), 1)).text
+        gate = VERSUS if "gate.signal" in why.template or "gate.on_people" in why.template else COUNTS
+        text = why(gate, **dict.fromkeys(figures_of(why), 1)).text
         assert text.endswith(".") and not text[0].islower(), why
 
 
