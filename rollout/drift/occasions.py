@@ -15,6 +15,7 @@ from rollout.rollout import Rollout
 from rollout.state.state import State
 from rollout.state.tables import REVISIONS
 from rollout.state.transaction import View
+from rollout.topics.finding import update_topics
 from shadow.store.sql import Row, rows_of
 from shadow.store.tables import DECISIONS, TASKS
 from shadow.times import DAY, HOUR, MINUTE, format_duration, format_time
@@ -61,6 +62,7 @@ def make_due_reports(rollout: Rollout, setbacks: dict[str, Setback] | None = Non
         try:
             from rollout.drift.report import build_drift  # With all reports' models: too slow for every start.
 
+            update_topics(rollout)  # Or tasks that wait to be sorted would look like a shift in the mix.
             with rollout.view() as view:
                 report = build_drift(view, *sides, pinned=pinned, title=title, period=period)
             with rollout.transaction() as tx:

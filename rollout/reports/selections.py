@@ -24,7 +24,7 @@ _UNKNOWN = (Grade.UNKNOWN, Grade.LOST, Grade.PENDING, Grade.UNREAD)
 VETO = "veto"
 
 
-class Selection(NamedTuple):
+class Criterion(NamedTuple):
     #: What a person picks it by.
     label: str
     accepts: Callable[[Facts], bool]
@@ -47,29 +47,29 @@ def _chose_otherwise(facts: Facts) -> bool:
 
 
 FAULTS = {
-    "behaviour": Selection("Chose the wrong behaviour", _chose_otherwise),
-    "writes": Selection("Made other writes than the person", lambda facts: facts.writes == "other"),
-    "material": Selection("Needed a material edit", lambda facts: facts.edit == "material" and facts.reading != "same"),
-    "meaning": Selection("Meant something different", lambda facts: facts.reading == "different"),
-    "error": Selection("Failed or never answered", lambda facts: facts.kind == "agent_errors" or facts.did == "error"),
-    "guardrail": Selection("Broke a guardrail or a veto rule", lambda facts: facts.overreach),
-    "source": Selection("Made up a source", lambda facts: facts.cited == "made_up"),
-    "check": Selection("Failed a check", _failed_a_check),
-    "execution": Selection("Went live and then failed", lambda facts: facts.went in ("failed", "partial", "undone")),
-    "unauthorised": Selection("Acted without a grant", lambda facts: facts.unauthorised),
+    "behaviour": Criterion("Chose the wrong behaviour", _chose_otherwise),
+    "writes": Criterion("Made other writes than the person", lambda facts: facts.writes == "other"),
+    "material": Criterion("Needed a material edit", lambda facts: facts.edit == "material" and facts.reading != "same"),
+    "meaning": Criterion("Meant something different", lambda facts: facts.reading == "different"),
+    "error": Criterion("Failed or never answered", lambda facts: facts.kind == "agent_errors" or facts.did == "error"),
+    "guardrail": Criterion("Broke a guardrail or a veto rule", lambda facts: facts.overreach),
+    "source": Criterion("Made up a source", lambda facts: facts.cited == "made_up"),
+    "check": Criterion("Failed a check", _failed_a_check),
+    "execution": Criterion("Went live and then failed", lambda facts: facts.went in ("failed", "partial", "undone")),
+    "unauthorised": Criterion("Acted without a grant", lambda facts: facts.unauthorised),
 }
 
 
-def _answered(label: str, finding: str, answer: bool | None) -> Selection:
-    return Selection(label, lambda facts: (finding, answer) in facts.findings)
+def _answered(label: str, finding: str, answer: bool | None) -> Criterion:
+    return Criterion(label, lambda facts: (finding, answer) in facts.findings)
 
 
 VERDICTS = {
     "correct": _answered("Reviewed as correct", "correct", True),
     "not_correct": _answered("Reviewed as not correct", "correct", False),
     "contested": _answered("Reviewers disagree", "correct", None),
-    "unreviewed": Selection("Not reviewed", lambda facts: not facts.has("correct")),
-    VETO: Selection("Vetoed by a reviewer", lambda _: True),
+    "unreviewed": Criterion("Not reviewed", lambda facts: not facts.has("correct")),
+    VETO: Criterion("Vetoed by a reviewer", lambda _: True),
 }
 OVERRIDES = {
     f"override:{reason}": _answered(f"Overridden: {reason.replace('_', ' ')}", f"override:{reason}", True)
@@ -77,7 +77,7 @@ OVERRIDES = {
 }
 
 
-def check_selections(checks: Iterable[str]) -> dict[str, Selection]:
+def check_selections(checks: Iterable[str]) -> dict[str, Criterion]:
     """Give the tasks that failed, and those that passed, each of these checks."""
     return {
         f"{result}:{check}": _answered(
@@ -93,11 +93,11 @@ def checks_among(tasks: Iterable[Facts]) -> list[str]:
     return sorted({name for facts in tasks for name, _ in facts.findings if _is_a_check(name)})
 
 
-def fault_named(name: str) -> Selection:
+def fault_named(name: str) -> Criterion:
     return _named("fault", name, FAULTS)
 
 
-def review_named(name: str) -> Selection:
+def review_named(name: str) -> Criterion:
     """A check needs no declaring, so any name may follow `failed:` or `passed:`."""
     check = name.partition(":")[2]
     return _named("review", name, VERDICTS | OVERRIDES | check_selections([check] if check else []))
@@ -121,11 +121,11 @@ def watch_named(contract: Contract, name: str) -> Watch:
     return _watch(metric, metric.higher_is_better)
 
 
-def failing(watch: Watch) -> Selection:
+def failing(watch: Watch) -> Criterion:
     return _graded(f"Fails the gate {_in_words(watch.metric)}", watch, _AGAINST)
 
 
-def not_known(watch: Watch) -> Selection:
+def not_known(watch: Watch) -> Criterion:
     return _graded(f"No result for the gate {_in_words(watch.metric)}", watch, _UNKNOWN)
 
 
@@ -134,8 +134,8 @@ def as_compared(facts: Facts) -> Facts:
     return facts._replace(aside=False) if facts.outside else facts
 
 
-def _graded(label: str, watch: Watch, grades: Collection[Grade]) -> Selection:
-    return Selection(label, lambda facts: watch.grade(as_compared(facts)) in grades)
+def _graded(label: str, watch: Watch, grades: Collection[Grade]) -> Criterion:
+    return Criterion(label, lambda facts: watch.grade(as_compared(facts)) in grades)
 
 
 def _watch(metric: Metric, counted_is_good: bool) -> Watch:
@@ -152,7 +152,7 @@ def _in_words(metric: Metric) -> str:
     )
 
 
-def _named(what: str, name: str, selections: dict[str, Selection]) -> Selection:
+def _named(what: str, name: str, selections: dict[str, Criterion]) -> Criterion:
     if name not in selections:
         raise NotFound(unknown_name(what, name, selections))
     return selections[name]

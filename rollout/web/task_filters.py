@@ -11,7 +11,7 @@ from comparators.evidence.counters import load_totals
 from comparators.facts import CLASSES
 from rollout.reports import selections
 from rollout.reports.search import Search, topics_to_offer
-from rollout.reports.selections import Selection
+from rollout.reports.selections import Criterion
 from rollout.state.transaction import View
 from rollout.web.filters import reading_of
 from shadow.errors import InputError, NotFound
@@ -117,7 +117,7 @@ class TaskFilters:
         """Give the filters for the tasks that neither fail the gate nor count for it."""
         return replace(self, fails="", unknown=self.fails)
 
-    def _selections(self, view: View) -> dict[str, Selection]:
+    def _selections(self, view: View) -> dict[str, Criterion]:
         contract = view.state.contract
         named = {
             "fault": selections.fault_named,
@@ -140,16 +140,16 @@ def is_a_day(text: str) -> bool:
         return False
 
 
-def _of_class(kind: str) -> Selection:
+def _of_class(kind: str) -> Criterion:
     if kind not in CLASSES:
         raise NotFound(unknown_name("class", kind, CLASSES))
-    return Selection(kind.replace("_", " ").capitalize(), lambda facts: facts.kind == kind)
+    return Criterion(kind.replace("_", " ").capitalize(), lambda facts: facts.kind == kind)
 
 
-def _read_as(reading: str) -> Selection:
+def _read_as(reading: str) -> Criterion:
     if reading not in _READINGS:
         raise NotFound(unknown_name("reading", reading, _READINGS))
-    return Selection(_READINGS[reading], lambda facts: reading_of(facts) == reading)
+    return Criterion(_READINGS[reading], lambda facts: reading_of(facts) == reading)
 
 
 def _time(name: str, text: str) -> float:

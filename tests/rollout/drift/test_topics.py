@@ -11,10 +11,16 @@ from rollout.drift.formats import drift_html, drift_markdown
 from rollout.drift.model import DriftReport
 from rollout.drift.report import build_drift
 from rollout.drift.topics import TopicTotals, _Topic
+from rollout.operations.assurance import VersionCut, behaviour
+from rollout.operations.drift import TwoSides, compare_sides
+from rollout.operations.operation import Occasion
 from rollout.policy.ladder import Segment
+from rollout.reports.search import Search, find_tasks
+from rollout.reports.search_counts import count_tasks
 from shadow.errors import NotFound
 from shadow.redaction import PrivacySettings, Redactor
 from tests.driver import DRAFT, REWRITTEN
+from tests.samples.requests import SHOP, generated_requests
 from tests.servers.greenroom import run
 
 
@@ -127,6 +133,29 @@ def test_the_commands_take_a_topic(on_sqlite, tmp_path):
         == 25
     )
     assert json.loads(run("profile", db, "--topic=parcels", "--json", cwd=tmp_path).stdout)["tasks"] == 50
+
+
+def test_found_topics_serve_like_given_ones_although_nobody_has_looked_for_them_yet(desk):
+    for day, requests in enumerate(generated_requests(SHOP, 450, seed) for seed in (1, 2)):
+        desk.feed(
+            tasks=[{"id": f"{day}-{n}", "input": text} for n, (_, text) in enumerate(requests)],
+            decisions=[{"task_id": f"{day}-{n}", "text": DRAFT} for n in range(450)],
+            outcomes=[
+                {"task_id": f"{day}-{n}", "text": REWRITTEN if day and topic == "password" else DRAFT}
+                for n, (topic, _) in enumerate(requests)
+            ],
+        )
+        desk.wait("1d")
+    on = Occasion(desk.database, "", desk.rollout)
+
+    report = compare_sides.run(on, TwoSides(baseline="2026-12-01..2026-12-01", candidate="2026-12-02..2026-12-02"))
+
+    assert {(each.finding, "password" in each.topic) for each in report.topics_changed} == {("worse", True)}
+    change = report.topics_changed[0]
+    assert behaviour.run(on, VersionCut(topic=change.topic)).tasks == change.baseline.of + change.candidate.of
+    with desk.rollout.view() as view:
+        assert count_tasks(view, Search("v1", topic=change.topic)) == (change.baseline.of + change.candidate.of, True)
+        assert {hit.topic for hit in find_tasks(view, Search("v1", topic=change.topic)).hits} == {change.topic}
 
 
 SEGMENTS = [Segment(language, "web") for language in ("de", "en")]
