@@ -227,6 +227,8 @@ def _checked(name: str, derived: Marker = lambda _: None) -> Marker:
     def mark(facts: Facts) -> Mark:
         if facts.kind == "excluded":
             return None
+        if facts.unsure:  # What was judged is a decision that its stage has turned into a hand-off.
+            return derived(facts)
         if facts.has(name):
             return _said(facts.finding(name))
         return _once_decided(facts, "pending") if name in facts.awaited else derived(facts)

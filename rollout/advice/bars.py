@@ -64,8 +64,8 @@ def bars_for(contract: Contract, columns: TaskColumns, trust: Trust) -> list[Gat
     for gate, watch in dict(_watches(contract)).values():
         if (certificate := trust.get(gate.check)) and not isinstance(certificate, str):
             gate = raised(gate, certificate)
-        is_judged = gate.metric.startswith(CHECK) or gate.check in ("correct", *contract.checks)
-        sure = [_grade(watch, each, is_judged) for each in columns.palette]
+        is_reviewed = gate.check not in contract.checks and (gate.metric.startswith(CHECK) or gate.metric == "correct")
+        sure = [_grade(watch, each, is_reviewed) for each in columns.palette]
         unsure = [watch.grade(_handed_off(each, contract)) for each in columns.palette]
         bars.append(GateBar(gate, columns, *(np.array(each, np.int8)[columns.facts] for each in (sure, unsure))))
     return sorted(bars, key=lambda each: (each.is_implied, not _is_on_agreement(each.gate), -each.bar))
@@ -84,10 +84,10 @@ def _is_on_agreement(gate: Gate) -> bool:
     return gate.measure.compares and gate.at_least is not None
 
 
-def _grade(watch: Watch, facts: Facts, is_judged: bool) -> Grade:
-    """Nobody judges what a threshold has handed off, so the judged tasks say nothing of those below it."""
-    grade = watch.grade(facts)
-    return Grade.UNKNOWN if is_judged and facts.unsure and grade == Grade.OUTSIDE else grade
+def _grade(watch: Watch, facts: Facts, is_reviewed: bool) -> Grade:
+    """Reviewers are not asked about what a threshold has handed off, so their answers say nothing of those tasks."""
+    grade = watch.grade(facts._replace(unsure=False) if can_be_unsure(facts) else facts)
+    return Grade.UNKNOWN if is_reviewed and facts.unsure and grade == Grade.OUTSIDE else grade
 
 
 def _handed_off(facts: Facts, contract: Contract) -> Facts:

@@ -138,6 +138,11 @@ class Advice(BaseModel):
     notes: list[str]
     method: str
 
+    def to_keep(self) -> "Advice":
+        """For a report that is stored and sent: it quotes no request, and names no place on a few tasks' say."""
+        spots = [each.model_copy(update={"examples": []}) for each in self.fix_first if each.is_proven]
+        return self.model_copy(update={"fix_first": spots})
+
     @property
     def period(self) -> str:
         """Such as `2026-12-01 to 2026-12-07`. It is empty without tasks."""

@@ -99,7 +99,7 @@ def _remarks(view: View, columns: TaskColumns, bars: Sequence[GateBar]) -> Itera
     if columns.at[-1] < view.now - view.state.contract.stale_after:
         yield f"The newest task is from {format_time(columns.at[-1])[:10]}, and the agent may have changed since."
     if not columns.confidence.any():
-        yield "No decision states a `confidence` from 0 to 1. With one, advice would try thresholds too."
+        yield "No decision states a confidence from 0 to 1. With one, advice would try thresholds too."
 
 
 def _summary(columns: TaskColumns, slices: Sequence[ProvenSlice], share: float, spots: Sequence[WeakSpot]) -> str:

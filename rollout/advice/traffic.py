@@ -145,7 +145,8 @@ def _if_sure(view: View, version: str, ids: list[str]) -> Iterable[tuple[str, Fa
         for row, task in cases:
             if row.version == version:
                 facts, _ = compare(task, replace(row, min_confidence=None), rules, view.now, row.known.unchecked)
-                yield task.id, facts._replace(unsure=True, overreach=row.known.overreach)
+                later_steps = {name: getattr(row.known, name) for name in ("overreach", "findings", "awaited")}
+                yield task.id, facts._replace(unsure=True, **later_steps)
 
 
 def _coded(values: Sequence[Value | None]) -> tuple[NDArray[np.intp], list[Value]]:

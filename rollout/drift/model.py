@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from rollout.advice.model import Advice
 from rollout.assurance.standings import Assurance
 from rollout.reports.behaviour_model import Behaviour
 from rollout.reports.edits import EditGroup
@@ -228,6 +229,8 @@ class DriftReport(Contrast):
     #: Of the version that decided the candidate's newest task.
     behaviour: Behaviour | None
     assurance: Assurance | None
+    #: In a weekly report: for the contract's version, as of when the report was made.
+    advice: Advice | None = None
     conditions: dict[str, str]
 
     @property

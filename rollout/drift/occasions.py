@@ -42,6 +42,8 @@ class _Occasion(NamedTuple):
     sides: tuple[Side, Side]
     period: tuple[float, float]
     pinned: Side | None = None
+    #: Advice is for today, so a week that is only made up for has none.
+    with_advice: bool = False
 
 
 def make_due_reports(rollout: Rollout, setbacks: dict[str, Setback] | None = None) -> None:
@@ -55,16 +57,20 @@ def make_due_reports(rollout: Rollout, setbacks: dict[str, Setback] | None = Non
         query = select(*REVISIONS.c["at", "document"]).where(rows_of(REVISIONS, view.state.id))
         revisions = view.db.rows(query.order_by(REVISIONS.c.number))
         due = [*_weeks(view, revisions, made), *_changes(view, revisions, made)]
-    for key, title, sides, period, pinned in sorted(due, key=lambda each: each.period[1]):
+    for key, title, sides, period, pinned, with_advice in sorted(due, key=lambda each: each.period[1]):
         setback = setbacks.get(key)
         if setback and rollout.clock() < setback.retry_at:
             continue
         try:
-            from rollout.drift.report import build_drift  # With all reports' models: too slow for every start.
+            # With all reports' models, these are too slow for every start.
+            from rollout.advice.report import build_advice
+            from rollout.drift.report import build_drift
 
             update_topics(rollout)  # Or tasks that wait to be sorted would look like a shift in the mix.
             with rollout.view() as view:
                 report = build_drift(view, *sides, pinned=pinned, title=title, period=period)
+                if with_advice and (advice := build_advice(view)).tasks:
+                    report.advice = advice.to_keep()
             with rollout.transaction() as tx:
                 store_report(tx, key, report)
         except Exception:
@@ -101,7 +107,7 @@ def _weeks(view: View, revisions: list[Row], made: set[str]) -> Iterator[_Occasi
         if pinned:
             pinned = replace(pinned, until=min(pinned.until, this.since))
         if key not in made:
-            yield _Occasion(key, f"The week of {this}", (last, this), (previous, due), pinned)
+            yield _Occasion(key, f"The week of {this}", (last, this), (previous, due), pinned, due == dues[0])
 
 
 def _changes(view: View, revisions: list[Row], made: set[str]) -> Iterator[_Occasion]:

@@ -70,7 +70,8 @@ def store_report(tx: Transaction, occasion: str, report: "DriftReport") -> None:
     tx.db.session.add(row)
     tx.db.flush()
     tx.record("drift_report", report=row.id, title=report.title, finding=report.finding)
-    text, path = " ".join([f"{report.title}.", *report.summary]), f"/rollouts/{report.name}/drift/{row.id}"
+    text = " ".join([f"{report.title}.", *report.summary, *([report.advice.summary] if report.advice else [])])
+    path = f"/rollouts/{report.name}/drift/{row.id}"
     tx.notify("drift_report", text, report=row.id, finding=report.finding, path=path)
 
 
@@ -90,7 +91,9 @@ def erase_quotes(rollout: Rollout) -> int:
 def _without_erased_quotes(view: View, id: int) -> str | None:
     """An edit keeps its count. Its words go with its examples, as they may be found in no other task."""
     report = json.loads(stored := _body(view, id) or "")
-    quoted = [(group, {each["task_id"] for each in group["examples"]}) for group in report["edits"]]
+    spots = (report.get("advice") or {}).get("fix_first", [])
+    edits = [*report["edits"], *(group for spot in spots for group in spot["changes"])]
+    quoted = [(group, {each["task_id"] for each in group["examples"]}) for group in edits]
     erased = erased_in(view.db, view.state.id, "tasks", [id for _, ids in quoted for id in ids])
     for group, ids in quoted:
         if ids & erased or not ids:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, Protocol
 
@@ -21,6 +21,7 @@ from shadow.store.sql import in_pages
 
 _MOST_READ, _MOST_GROUPS, _EXAMPLES = 1000, 10, 2
 _LONGEST_TEXT, _LONGEST_PHRASE, _CONTEXT = 5000, 60, 60
+_CHANGED = ("edited", "discarded")
 _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
 _Key = tuple[Literal["text", "action"], str]
@@ -54,28 +55,43 @@ class DecidedTask(Protocol):
 
 def commonest_edits(view: View, sample: Sequence[DecidedTask]) -> tuple[list[EditGroup], int]:
     """Group what people changed in these tasks, and say how many edited or discarded ones were looked at."""
-    changed = sorted((each for each in sample if each.facts.kind in ("edited", "discarded")), key=lambda each: each.lot)
-    erased = erased_in(view.db, view.state.id, "outcomes", [each.task_id for each in changed[:_MOST_READ]])
-    changed, rules = [each for each in changed[:_MOST_READ] if each.task_id not in erased], view.state.rules
+    changed = sorted((each for each in sample if each.facts.kind in _CHANGED), key=lambda each: each.lot)[:_MOST_READ]
+    read = 0
     tasks: Counter[_Key] = Counter()
     examples: defaultdict[_Key, list[Example]] = defaultdict(list)
-    for page in in_pages(changed, 100):
-        records = load_task_records(view.db, view.state.id, [each.task_id for each in page])
-        for each in page:
-            task = records[each.task_id]
-            outcome = what_was_done(task, rules.outcomes, rules.window, rules.watched).outcome
-            if outcome and (decision := task.decisions.get(each.version)):
-                decision = followed(task, decision, outcome, rules).decision
-                for key, spans in dict(_edits(view, decision, outcome, each.facts.kind == "edited")).items():
-                    tasks[key] += 1
-                    if len(examples[key]) < _EXAMPLES:
-                        examples[key].append(Example(task_id=task.id, spans=list(spans)))
+    for id, edits in _edits_by_task(view, [(each.task_id, each.version, each.facts) for each in changed]):
+        read += 1
+        for key, spans in edits.items():
+            tasks[key] += 1
+            if len(examples[key]) < _EXAMPLES:
+                examples[key].append(Example(task_id=id, spans=list(spans)))
     groups = [
         EditGroup(kind=key[0], description=key[1], tasks=count, examples=examples[key])
         for key, count in tasks.most_common(_MOST_GROUPS)
         if count > 1
     ]
-    return groups, len(changed)
+    return groups, read
+
+
+def edited_so(view: View, version: str, tasks: Mapping[str, Facts], description: str) -> set[str]:
+    """Give the ids of those of these tasks that have an edit of this description."""
+    changed = [(id, version, facts) for id, facts in tasks.items() if facts.kind in _CHANGED]
+    return {id for id, edits in _edits_by_task(view, changed) if any(each == description for _, each in edits)}
+
+
+def _edits_by_task(view: View, tasks: list[tuple[str, str, Facts]]) -> Iterator[tuple[str, dict[_Key, list[Span]]]]:
+    """Each task is its id, a version and its facts there. Those whose outcome is erased are passed over."""
+    db, rollout, rules = view.db, view.state.id, view.state.rules
+    for page in in_pages(tasks, 100):
+        erased = erased_in(db, rollout, "outcomes", ids := [id for id, _, _ in page])
+        records = load_task_records(db, rollout, [id for id in ids if id not in erased])
+        for id, version, facts in (each for each in page if each[0] in records):
+            task, edits = records[id], {}
+            outcome = what_was_done(task, rules.outcomes, rules.window, rules.watched).outcome
+            if outcome and (decision := task.decisions.get(version)):
+                decision = followed(task, decision, outcome, rules).decision
+                edits = dict(_edits(view, decision, outcome, facts.kind == "edited"))
+            yield id, edits
 
 
 def _edits(view: View, decision: Decision, outcome: Outcome, was_kept: bool) -> Iterator[tuple[_Key, list[Span]]]:

@@ -12,7 +12,7 @@ from comparators.evidence.counters import ALL_DAYS
 from comparators.facts import Facts, load_facts
 from comparators.tables import COMPARISONS, TOTALS
 from rollout.policy.ladder import Segment
-from rollout.reports.search_edits import edited_so
+from rollout.reports.edits import edited_so
 from rollout.reports.search_words import DRAFTS, containing
 from rollout.state.tables import VETOES
 from rollout.state.transaction import View

@@ -33,6 +33,7 @@ ROUTES = {
     "GET /v1/rollouts/{name}/drift": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/drift/{id}": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/behaviour": "viewer reviewer operator",
+    "GET /v1/rollouts/{name}/advice": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/tests": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/tests/{id}": "viewer reviewer operator",
     "GET /v1/rollouts/{name}/verdict": "viewer reviewer operator",

@@ -65,6 +65,8 @@ STORY = [
     ("held refunds --json", 0, '"provides"'),
     ("profile replies --language de_AT --week 2026-12-01", 0, "replies"),
     ("profile refunds --json", 0, '"readiness"'),
+    ("advise replies --days 30", 0, "replies"),
+    ("advise refunds --json", 0, '"fix_first"'),
     ("plan replies.yaml --rate 0.9", 0, "is under way"),
     ("plan changed.yaml --rate 0.9 --json", 0, "other stages, gates or tools"),
     ("drift replies --baseline model:old --candidate model:new --html d.html --markdown d.md", 0, "new against"),

@@ -67,6 +67,14 @@ def test_a_low_confidence_hides_neither_an_error_nor_a_veto(on_sqlite):
     assert on_sqlite.segment().verdict == "fail"
 
 
+def test_a_review_of_a_decision_below_the_threshold_counts_for_no_gate(on_sqlite):
+    on_sqlite.serve(SIMPLE, gates=[{"metric": "correct", "at_least": 0.8}], stages=[SHADOW | {"min_confidence": 0.9}])
+    for confidence, correct in ((0.9, True), (0.5, False)):
+        records = sure(on_sqlite, 10, 1, confidence)
+        on_sqlite.feed(**records, reviews=[{"task_id": each["id"], "correct": correct} for each in records["tasks"]])
+    assert [(each.count, each.of) for each in on_sqlite.segment().gates] == [(10, 10)]
+
+
 def test_only_a_sure_decision_is_granted(driver):
     driver.serve(LIVE, stages=live_stages(min_confidence=0.8))
     assert driver.admit(confidence=0.8).grant
