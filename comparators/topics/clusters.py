@@ -6,7 +6,7 @@ It begins with far too many, by k-means, and joins those that are alike.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import csr_array, vstack
 
 #: Rows of a length of at most 1, sparse or dense.
 Vectors = Any
@@ -120,7 +120,7 @@ def _joined(sums: np.ndarray, sizes: np.ndarray, likeness: Likeness, most: int, 
             rows[kept] += rows[gone]
         sizes[gone] = 0
     largest = np.argsort(-sizes, kind="stable")[:most]
-    return sums[largest[sizes[largest] >= fewest_members]]
+    return np.asarray(sums[largest[sizes[largest] >= fewest_members]])
 
 
 def _with_floors(vectors: Vectors, labels: np.ndarray, likeness: Likeness, fewest_members: int) -> Clusters | None:
@@ -160,4 +160,4 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _dense(vectors: Vectors) -> np.ndarray:
-    return np.asarray(vectors.toarray() if issparse(vectors) else vectors)
+    return vectors if isinstance(vectors, np.ndarray) else np.asarray(vectors.toarray())

@@ -48,7 +48,7 @@ def group_tasks(
     for task in tasks:
         by_id.setdefault(task.id, task)
     given: defaultdict[str, list[Task]] = defaultdict(list)
-    unsorted = []
+    unsorted: list[Task] = []
     for task in sorted(by_id.values(), key=lambda each: digest(each.id.encode())):
         (given[task.topic] if task.topic and not ignore_given else unsorted).append(task)
     groups = [_group(name, members, privacy) for name, members in given.items()]

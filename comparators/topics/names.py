@@ -21,7 +21,7 @@ _MOST_LIFT = 4
 _FUNCTION_WORD = 0.15
 _MOST_TELLING = 14
 #: Of one word in a script without spaces.
-_MOST_TERMS = 24
+_MOST_TERMS = 40
 
 #: A term or, in a script without spaces, some that overlap.
 _Word = tuple[str, ...]
@@ -41,7 +41,7 @@ class TopicWords:
                 users[term].add(people[at])
         self._shared = {term for term in users if len(users[term]) >= FEWEST_PEOPLE and usage.may_show(term)}
         self._telling: list[_Word] = []
-        for term in sorted(self._shared, key=lambda term: (-self._merit(term), -usage.share(term), -len(term), term)):
+        for term in sorted(self._shared, key=lambda term: (-self._merit(term), -usage.uses(term), -len(term), term)):
             known = {each for word in self._telling for each in word}
             if term not in known and len(self._telling) < _MOST_TELLING:
                 self._telling.append(self._whole_word(term, known) if is_unspaced(term) else (term,))
@@ -58,13 +58,16 @@ class TopicWords:
         for word in sorted(self._telling, key=self._is_worth_naming, reverse=True):
             if not any(_is_same_word(word[0], other[0]) for other in words):
                 words.append(word)
-        usual = min(sum(map(self._is_worth_naming, words)) or _USUAL_WORDS, _USUAL_WORDS)
-        names = [self._spelt(words[:count]) for count in range(usual, _MOST_WORDS + 1)]
+        usual = sum(map(self._is_worth_naming, words))
+        # "Order" alone would not do for "Where is my order?", if other topics are about orders too.
+        if not usual or (usual == 1 and 2 * self._uses[words[0][0]] <= self._usage.uses(words[0][0])):
+            usual = sum(self._share(word) >= _FIRST_SHARE for word in words) or 1
+        names = [self._spelt(words[:count]) for count in range(min(usual, _USUAL_WORDS), _MOST_WORDS + 1)]
         return next((name for name in names if name_key(name) not in taken), None) or set_apart(names[0], taken)
 
     def _merit(self, term: str) -> float:
         share = self._share((term,))
-        merit = share * log(1 + min(share / self._usage.share(term), _MOST_LIFT))
+        merit = share * log(1 + min(share * len(self._usage.bodies) / self._usage.uses(term), _MOST_LIFT))
         return merit * _FUNCTION_WORD if self._usage.is_functional(term) else merit
 
     def _share(self, word: _Word) -> float:

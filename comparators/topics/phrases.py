@@ -41,7 +41,8 @@ class PhraseLearner:
             if any(map(telling.__getitem__, words))
             and ((matched := reduce(and_, map(having.__getitem__, words))) & own).bit_count() >= FEWEST_PEOPLE
         }
-        fewest, chosen, left = max(FEWEST_PEOPLE, _WORTH_A_LINE * own.bit_count()), [], -1
+        fewest, left = max(FEWEST_PEOPLE, _WORTH_A_LINE * own.bit_count()), -1
+        chosen: list[str] = []
         while len(chosen) < _MOST_PHRASES:
             gains = {}
             for phrase, matched in candidates.items():

@@ -22,6 +22,7 @@ MOST_TERMS = 120
 _MOST_MARKUP = 10 * MOST_READ
 #: `visible_text` is exact, and would take longer than all else that is done to a request.
 _TAG = re.compile(r"<(style|script|head)\b.*?(?:</\1\s*>|\Z)|<[/!a-z][^<>]*+>?", re.DOTALL | re.IGNORECASE)
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]*+@[\w.-]++|https?://[!-~]++", re.ASCII)
 
 
 class CustomerRequest(NamedTuple):
@@ -50,6 +51,8 @@ def read_request(request: object, person: str) -> CustomerRequest:
         source = request[:_MOST_MARKUP] if isinstance(request, str) else text
         text = decode_entities(_TAG.sub("\n", source)).strip()[:MOST_READ]
         shown = words_of(text)
+    if "@" in text or "://" in text:
+        shown = words_of(_ADDRESS.sub(" ", text))
     return CustomerRequest(person, text, words, terms_of(text, shown))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparators.topics.clusters import Clusters, find_clusters
+from comparators.topics.clusters import Clusters, Likeness, find_clusters
 from comparators.topics.names import TopicWords, name_key
 from comparators.topics.phrases import PhraseLearner
 from comparators.topics.requests import CustomerRequest
@@ -23,6 +23,8 @@ MOST_TOPICS, _MOST_AT_ONCE = 150, 120
 _MOST_TERMS = 150_000
 #: A topic has so many requests, and this share of all that were read.
 _FEWEST_REQUESTS, _LEAST_SHARE = 5, 0.0015
+#: Among so few requests, only those that are nearly the same make a topic that is kept. The demand eases up to so many.
+_FEW, _ENOUGH = 75, 1000
 
 
 class NamedTopic(NamedTuple):
@@ -45,10 +47,12 @@ def search_topics(
     taken: Collection[str] = (),
     room: int = MOST_TOPICS,
     model: str | None = None,
+    is_kept: bool = False,
 ) -> TopicSearch | None:
     """Find at most `room` topics, with names that are not `taken`. Gives `None` if the requests have none.
 
-    `others` have a topic already. They show which words are common, and what a phrase must not match.
+    `others` have a topic already. They show which words are common, and what a phrase must not match. A search that
+    `is_kept` will sort requests that are yet to come.
     """
     sample, is_open = _sample(requests, others)
     open_places = np.flatnonzero(is_open)
@@ -58,7 +62,8 @@ def search_topics(
     usage = TermUsage(sample, redact)
     space = SentenceModel(model) if model else WordWeights.learn(sample, usage)
     vectors = space.vectors([sample[at] for at in open_places])
-    if not (clusters := find_clusters(vectors, space.likeness, min(room, _MOST_AT_ONCE), fewest)):
+    likeness = _wary(space.likeness, len(requests) + len(others)) if is_kept else space.likeness
+    if not (clusters := find_clusters(vectors, likeness, min(room, _MOST_AT_ONCE), fewest)):
         return None
     labels = clusters.nearest(vectors)[0]
     people, learner = [each.person for each in sample], PhraseLearner(sample)
@@ -75,6 +80,12 @@ def search_topics(
     rule = TopicRule(space, Clusters(clusters.centres[list(topics)], clusters.floors[list(topics)]))
     # As it will be once it has been stored, so that it sorts the same before and after.
     return TopicSearch(TopicRule.load(rule.dump()), list(topics.values()))
+
+
+def _wary(likeness: Likeness, seen: int) -> Likeness:
+    """A loose topic that is found in the first few requests would swallow, for good, the subjects that they lack."""
+    doubt = float(np.interp(np.log(seen), np.log([_FEW, _ENOUGH]), [1, 0]))
+    return likeness._replace(least=likeness.least + doubt * (likeness.same - likeness.least))
 
 
 def _sample(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from shadow.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class SentenceModel:
-    likeness: ClassVar = Likeness(same=0.88, least=0.5, share=0.7)
+    likeness: ClassVar = Likeness(same=0.88, least=0.45, share=0.7)
 
     #: On the Hugging Face Hub, or a folder.
     name: str
@@ -27,16 +28,20 @@ class SentenceModel:
         return np.array([by_text[each.text] * bool(each.terms) for each in requests], np.float32)
 
 
-@cache
-def load_model(name: str) -> Any:
-    """Download it if need be. Raises `InputError` if it cannot be had."""
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError:
+def require_extra(name: str) -> None:
+    if find_spec("sentence_transformers") is None:
         raise InputError(
             f"finding topics with the model {name} needs the extra [topics]: install Greenroom with it,"
             " or ask for no model"
-        ) from None
+        )
+
+
+@cache
+def load_model(name: str) -> Any:
+    """Download it if need be. Raises `InputError` if it cannot be had."""
+    require_extra(name)
+    from sentence_transformers import SentenceTransformer
+
     try:
         return SentenceTransformer(name, device="cpu")
     except Exception as error:  # The hub, the file system and each kind of model have errors of their own.

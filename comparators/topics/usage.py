@@ -14,7 +14,7 @@ from comparators.topics.words import without_accents, words_of
 from shadow.redaction import PrivacySettings, Redactor
 
 #: "Why" and "where" do tell one question from another, and what is written like a name may be a product.
-_FUNCTION_WORD, _NAME = 0.4, 0.3
+_FUNCTION_WORD, NAME_WEIGHT = 0.4, 0.15
 #: Longer ones are keys and tokens.
 _LONGEST_TERM = 40
 #: A word is taken for a name if it has a capital in this share of its uses within a sentence.
@@ -82,12 +82,12 @@ class TermUsage:
         uses = self._in_body[term]
         if not (uses and is_wordlike(term)):
             return 0
-        kind = _FUNCTION_WORD if self.is_functional(term) else _NAME if term in self._names else 1
+        kind = _FUNCTION_WORD if self.is_functional(term) else NAME_WEIGHT if term in self._names else 1
         return kind * uses / max(uses, self._anywhere[term])
 
-    def share(self, term: str) -> float:
-        """Of the requests, those that have it."""
-        return self._in_body[term] / len(self.bodies)
+    def uses(self, term: str) -> int:
+        """How many of the `bodies` have it."""
+        return self._in_body[term]
 
     def is_functional(self, term: str) -> bool:
         return 2 * self._functional[term] > self._in_body[term]

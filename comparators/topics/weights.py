@@ -11,19 +11,17 @@ from scipy.sparse import csr_array, diags_array
 
 from comparators.topics.clusters import Likeness
 from comparators.topics.requests import FEWEST_PEOPLE, CustomerRequest, bags_of, count_people
-from comparators.topics.usage import TermUsage, is_wordlike
+from comparators.topics.usage import NAME_WEIGHT, TermUsage, is_wordlike
 
-#: A piece that is not known counts for this part of the rarest. So a request on a new subject is far from all topics.
-_UNKNOWN = 0.5
 #: Keeps a long word, which has many pieces, from outweighing a short one.
 _DAMPING = 0.2
 #: What all requests have keeps some weight, in case they have nothing else.
 _COMMONEST = 0.3
 _MOST_REMEMBERED = 100_000
 
-#: A term's columns, their values, and the square of the length of what has no column.
-_TermVector = tuple[Sequence[int], Sequence[float], float]
-_NOTHING: _TermVector = ((), (), 0.0)
+#: A term's columns, their values, the square of the length of what has no column, and whether the term is new.
+_TermVector = tuple[Sequence[int], Sequence[float], float, bool]
+_NOTHING: _TermVector = ((), (), 0.0, False)
 
 
 @dataclass(slots=True)
@@ -41,7 +39,8 @@ class WordWeights:
 
     def __post_init__(self) -> None:
         self._columns = {piece: column for column, piece in enumerate(self.pieces)}
-        self._unknown = _UNKNOWN * max(self.pieces.values(), default=1)
+        # As much as the rarest piece, so that a request on a new subject is far from all topics.
+        self._unknown = max(self.pieces.values(), default=1)
 
     @classmethod
     def learn(cls, requests: Sequence[CustomerRequest], usage: TermUsage) -> Self:
@@ -64,16 +63,21 @@ class WordWeights:
         """A row for each. Its length is 1, less the part that is not known."""
         matrix, terms = bags_of([each.terms for each in requests])
         if not terms:
-            return csr_array((len(requests), len(self.pieces)), dtype=np.float32)
+            return csr_array(np.zeros((len(requests), len(self.pieces)), np.float32))
         if len(self._remembered) > _MOST_REMEMBERED:
             self._remembered.clear()
         remembered = self._remembered.get
-        columns, values, unknown = zip(*(remembered(term) or self._vector(term) for term in terms), strict=True)
+        columns, values, unknown, is_new = zip(*(remembered(term) or self._vector(term) for term in terms), strict=True)
+        # What is new and has a capital is more likely the customer's name than a new subject.
+        cells = np.flatnonzero(np.array(is_new)[matrix.indices])
+        rows = np.searchsorted(matrix.indptr, cells, side="right") - 1
+        new = zip(rows.tolist(), matrix.indices[cells].tolist(), strict=True)
+        matrix.data[cells] = [NAME_WEIGHT if terms[at].capitalize() in requests[row].text else 1 for row, at in new]
         flat = np.fromiter(chain(*values), np.float32), np.fromiter(chain(*columns), np.int32)
         ends = np.cumsum([0, *map(len, columns)], dtype=np.int32)
         known = matrix @ csr_array((*flat, ends), shape=(len(terms), len(self.pieces)))
         squares = csr_array((known.data**2, known.indices, known.indptr), shape=known.shape).sum(axis=1)
-        lengths = np.sqrt(squares + matrix @ np.array(unknown, np.float32))
+        lengths = np.sqrt(squares + matrix.power(2) @ np.array(unknown, np.float32))
         return csr_array(diags_array(1 / np.maximum(lengths, np.float32(1e-6))) @ known)
 
     def _vector(self, term: str) -> _TermVector:
@@ -83,7 +87,8 @@ class WordWeights:
         weight = self.terms.get(_hash(term), 1) / len(pieces) ** _DAMPING
         known = [each for each in pieces if each in self.pieces] if weight else []
         rest = (len(pieces) - len(known)) * (weight * self._unknown) ** 2
-        vector = [self._columns[each] for each in known], [weight * self.pieces[each] for each in known], rest
+        is_new = term[0].islower() and pieces[0] not in self.pieces and _hash(term) not in self.terms
+        vector = [self._columns[each] for each in known], [weight * self.pieces[each] for each in known], rest, is_new
         self._remembered[term] = vector
         return vector
 

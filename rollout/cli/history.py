@@ -61,8 +61,9 @@ def read_tasks(path: Path, contract: Contract | None) -> list[Task]:
     """A file's tasks, as a replay would read them. Without a contract, their fields have Greenroom's own names."""
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
         raise InputError(f"{path}: there is no such file")
+    defaults = Contract.model_construct()  # type: ignore[call-arg]
     with progress_bars() as progress:
-        batches = _FileReader(contract or Contract.model_construct(), progress).batches("tasks", path)
+        batches = _FileReader(contract or defaults, progress).batches("tasks", path)
         return [task for batch in batches for task, _ in batch.records if isinstance(task, Task)]
 
 

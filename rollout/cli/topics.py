@@ -32,10 +32,13 @@ def topics(
 ) -> None:
     """Find the topics in a file of tasks. Nothing is stored."""
     from comparators.topics.grouping import group_tasks
+    from comparators.topics.sentences import require_extra
     from rollout.cli.history import read_tasks
     from rollout.contract.loader import load_contract
     from shadow.redaction import PrivacySettings
 
+    if model:
+        require_extra(model)
     settings = load_contract(contract).contract if contract else None
     privacy = settings.privacy if settings else PrivacySettings()
     grouping = group_tasks(read_tasks(file, settings), privacy, ignore_given=ignore_given, model=model)

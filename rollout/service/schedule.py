@@ -13,7 +13,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from rollout.drift.occasions import make_due_reports
 from rollout.rollout import Rollout
-from rollout.topics.finding import update_topics
+from rollout.topics.finding import check_model, update_topics
 from rollout.upkeep.erasure import apply_retention
 from shadow.errors import Unavailable
 from shadow.times import HOUR
@@ -30,6 +30,7 @@ class Controller:
     """Steps each ladder, and sees to its traces, audit log, drift reports, topics, retention and gauges."""
 
     def __init__(self, rollouts: Sequence[Rollout], every: float) -> None:
+        check_model()
         self._rollouts, self._every = rollouts, every
         self._stepped_at = {each.name: time.monotonic() for each in rollouts}
         self._has_failed = dict.fromkeys(self._stepped_at, False)

@@ -39,13 +39,21 @@ def update_topics(rollout: Rollout, is_stopping: Callable[[], bool] = bool) -> N
 
     try:
         if is_due:
-            search_rollout(rollout, last.number + 1 if last else 1, tasks, asked_model())
-        sort_tasks(rollout, asked_model(), is_stopping)
+            search_rollout(rollout, last.number + 1 if last else 1, tasks, _asked_model())
+        sort_tasks(rollout, _asked_model(), is_stopping)
     except OtherModel as error:
         log.warning("%s: new tasks get no topic until %s=%s is set", rollout.name, MODEL_VARIABLE, error.model)
 
 
-def asked_model() -> str | None:
+def check_model() -> None:
+    """Raises `InputError` if a model is asked for without the extra. A hub that is down must not stop a service."""
+    if model := _asked_model():
+        from comparators.topics.sentences import require_extra
+
+        require_extra(model)
+
+
+def _asked_model() -> str | None:
     return os.environ.get(MODEL_VARIABLE, "").strip() or None
 
 

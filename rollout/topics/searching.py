@@ -32,7 +32,7 @@ def search_rollout(rollout: Rollout, number: int, tasks: int, model: str | None)
         return hide(text)
 
     room, taken = MOST_TOPICS - len(found), {*found, *given}
-    search = search_topics(unsorted, redact, others=others, taken=taken, room=room, model=model)
+    search = search_topics(unsorted, redact, others=others, taken=taken, room=room, model=model, is_kept=True)
     with rollout.transaction() as tx:
         store_search(tx, number, tasks, search.rule.dump() if search else None, search.topics if search else ())
 

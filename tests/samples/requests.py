@@ -94,6 +94,23 @@ DEVICES = {
     f"{device} {trouble}": tuple(each.format(device) for each in _TROUBLES[trouble])
     for device, trouble in product(_PRODUCTS, _TROUBLES)
 }
+_FRAMES = (
+    "I have a problem with my {0} {1}, order {{order}}.",
+    "Can you help me with the {0}? It is about {1} and {2}.",
+    "My {1} {0} has not worked for {{days}} days.",
+    "A question about {2} for {0}: I paid {{amount}}.",
+)
+
+
+def worded_alike(count: int) -> dict[str, tuple[str, ...]]:
+    """Topics that share their sentences, and differ in three made-up words each."""
+    rng = random.Random(1)
+
+    def word() -> str:
+        return "".join(rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(3))
+
+    words = [(word(), word(), word()) for _ in range(count)]
+    return {each[0]: tuple(frame.format(*each) for frame in _FRAMES) for each in words}
 
 
 def generated_requests(topics: dict[str, tuple[str, ...]], count: int, seed: int = 1) -> list[tuple[str, str]]:
