@@ -12,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 
 from rollout.reports.jinja import stylesheet
 from rollout.web import (
+    advice,
     assurance,
     commands,
     drift_findings,
@@ -41,7 +42,20 @@ def console_app() -> FastAPI:
     console.add_exception_handler(LoginNeeded, to_login)
     for error in (InputError, Unavailable, RequestValidationError, 400, 403, 404, 405, 413):
         console.add_exception_handler(error, show_error)
-    for pages in (login, overview, tasks, readings, reviews, held, assurance, commands, logs, drift_findings, exports):
+    for pages in (
+        login,
+        overview,
+        advice,
+        tasks,
+        readings,
+        reviews,
+        held,
+        assurance,
+        commands,
+        logs,
+        drift_findings,
+        exports,
+    ):
         console.include_router(pages.router)
     console.get("/static/{name}")(_static)
     return console

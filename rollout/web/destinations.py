@@ -12,7 +12,7 @@ from rollout.reports.timeline import MOVES, TimelineEntry
 from shadow.wording import language_name
 
 
-class Destination(NamedTuple):
+class PageLink(NamedTuple):
     label: str
     address: str
 
@@ -29,7 +29,7 @@ _OF_NEEDS = {
     "judge_outage": ("/judges", "See which"),
 }
 _OF_FINDINGS = {
-    code: Destination(label, page)
+    code: PageLink(label, page)
     for label, page, codes in (
         ("See the tests", "/tests", [Why.REQUIREMENT]),
         ("See the judges", "/judges", [Why.UNCERTIFIED]),
@@ -57,15 +57,16 @@ _OF_EVENTS = {
 }
 #: By a word of an address: the list that has what it names.
 _LISTS = {
-    "task": Destination("All tasks", "/tasks"),
-    "tasks": Destination("All tasks", "/tasks"),
-    "case": Destination("All tasks", "/tasks"),
-    "readings": Destination("The next reading", "/readings"),
-    "review": Destination("The next review", "/review"),
-    "behaviour": Destination("The behaviour on all tasks", "/behaviour"),
-    "incidents": Destination("All incidents", "/incidents"),
-    "tests": Destination("All tests", "/tests"),
-    "drift": Destination("All drift reports", "/drift"),
+    "task": PageLink("All tasks", "/tasks"),
+    "tasks": PageLink("All tasks", "/tasks"),
+    "case": PageLink("All tasks", "/tasks"),
+    "advice": PageLink("The advice", "/advice"),
+    "readings": PageLink("The next reading", "/readings"),
+    "review": PageLink("The next review", "/review"),
+    "behaviour": PageLink("The behaviour on all tasks", "/behaviour"),
+    "incidents": PageLink("All incidents", "/incidents"),
+    "tests": PageLink("All tests", "/tests"),
+    "drift": PageLink("All drift reports", "/drift"),
 }
 
 
@@ -79,41 +80,41 @@ def segment_link(name: str, segment: Segment, version: str | None = None) -> str
     return link(f"/rollouts/{name}/segment", **segment._asdict(), version=version)
 
 
-def need_leads_to(name: str, need: AttentionItem, may: dict[str, bool], version: str | None) -> list[Destination]:
+def need_leads_to(name: str, need: AttentionItem, may: dict[str, bool], version: str | None) -> list[PageLink]:
     """Someone who may not act is led to where they can look."""
     home = f"/rollouts/{name}"
     if need.segments:
-        named = [Destination(str(each), segment_link(name, each, version)) for each in need.segments[:3]]
+        named = [PageLink(str(each), segment_link(name, each, version)) for each in need.segments[:3]]
         rest = link(home, version=version, verdict="fail" if need.subject == "failing" else "hold")
-        return [*named, Destination("The others", f"{rest}#segments")] if need.segments[3:] else named
+        return [*named, PageLink("The others", f"{rest}#segments")] if need.segments[3:] else named
     match need.subject:
         case "approval" if may["steer"]:
-            return [Destination("Approve…", link(f"{home}/commands/approve", stage=need.about, version=version))]
+            return [PageLink("Approve…", link(f"{home}/commands/approve", stage=need.about, version=version))]
         case "approval":
-            return [Destination("Look", f"{link(home, version=version)}#stages")]
+            return [PageLink("Look", f"{link(home, version=version)}#stages")]
         case "stop" if may["steer"]:
-            return [Destination("Resume…", f"{home}/commands/resume")]
+            return [PageLink("Resume…", f"{home}/commands/resume")]
         case "stop":
-            return [Destination("Look", f"{home}/audit?only=steps")]
+            return [PageLink("Look", f"{home}/audit?only=steps")]
         case "readings":
-            return [Destination("Read" if may["review"] else "Look", link(f"{home}/readings", version=need.about))]
+            return [PageLink("Read" if may["review"] else "Look", link(f"{home}/readings", version=need.about))]
         case "objection":
-            return [Destination("Answer" if may["review"] else "Look", link(f"{home}/review", version=need.about))]
+            return [PageLink("Answer" if may["review"] else "Look", link(f"{home}/review", version=need.about))]
         case "test":
-            return [Destination("See why", link(f"{home}/tests", version=need.about))]
+            return [PageLink("See why", link(f"{home}/tests", version=need.about))]
         case "drift":
-            return [Destination("See what changed", f"{home}/drift/{need.about}")]
+            return [PageLink("See what changed", f"{home}/drift/{need.about}")]
     page, label = _OF_NEEDS[need.subject]
-    return [Destination(label if may["steer"] else "Look", home + page)]
+    return [PageLink(label if may["steer"] else "Look", home + page)]
 
 
-def finding_leads_to(name: str, code: Why, segment: Segment, version: str) -> Destination | None:
+def finding_leads_to(name: str, code: Why, segment: Segment, version: str) -> PageLink | None:
     """Give the page on which a person can end a segment's finding, where its gates do not lead there."""
     if page := _OF_FINDINGS.get(code):
-        return Destination(page.label, link(f"/rollouts/{name}{page.address}", version=version))
+        return PageLink(page.label, link(f"/rollouts/{name}{page.address}", version=version))
     if kind := _CLASSES.get(code):
         tasks = link(f"/rollouts/{name}/tasks", kind=kind, **segment._asdict(), version=version)
-        return Destination("See those tasks", tasks)
+        return PageLink("See those tasks", tasks)
     return None
 
 
@@ -131,25 +132,25 @@ def entry_leads_to(name: str, entry: TimelineEntry) -> str | None:
     return link(home + page, version=version) + (anchor and f"#{anchor}") if page or anchor or version else None
 
 
-def case_leads_to(name: str, id: str, language: str) -> Destination:
+def case_leads_to(name: str, id: str, language: str) -> PageLink:
     """A case that was made of a task or an incident has that in its id. Any other leads to the real traffic."""
     origin, _, task = id.partition("-")
     if origin == "task" and task:
-        return Destination("The task that it was made of", link(f"/rollouts/{name}/tasks", q=task))
+        return PageLink("The task that it was made of", link(f"/rollouts/{name}/tasks", q=task))
     if origin == "incident" and task.isdecimal():
-        return Destination("The incident that it was made of", f"/rollouts/{name}/incidents")
+        return PageLink("The incident that it was made of", f"/rollouts/{name}/incidents")
     behaviour = link(f"/rollouts/{name}/behaviour", language=language)
-    return Destination(f"How the agent does on real tasks in {language_name(language)}", behaviour)
+    return PageLink(f"How the agent does on real tasks in {language_name(language)}", behaviour)
 
 
-def error_leads_to(name: str | None, address: URL) -> list[Destination]:
+def error_leads_to(name: str | None, address: URL) -> list[PageLink]:
     """`name` is the rollout of the address, if the visitor may see it."""
     if name is None:
-        return [Destination("Back to the rollouts", "/")]
+        return [PageLink("Back to the rollouts", "/")]
     home = f"/rollouts/{name}"
     word = address.path.removeprefix(f"{home}/").partition("/")[0]
     page = _LISTS.get("incidents" if word == "case" and "incident=" in address.query else word)
-    return [*([Destination(page.label, home + page.address)] if page else []), Destination(f"Back to {name}", home)]
+    return [*([PageLink(page.label, home + page.address)] if page else []), PageLink(f"Back to {name}", home)]
 
 
 FOR_TEMPLATES = {

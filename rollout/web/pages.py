@@ -216,7 +216,7 @@ def page_of(load: Callable[[int, int], Sequence[T]], offset: int, size: int = 10
 
 @cache
 def _templates() -> Environment:
-    templates = environment("rollout.web", "rollout.drift")
+    templates = environment("rollout.web", "rollout.drift", "rollout.advice")
     templates.globals |= FOR_TEMPLATES
     templates.filters |= FILTERS
     return templates

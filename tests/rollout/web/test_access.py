@@ -23,6 +23,7 @@ ROUTES = {
     "GET /": (VIEWERS, {}),
     "GET /rollouts/{name}": (VIEWERS, {}),
     "GET /rollouts/{name}/segment": (VIEWERS, {"language": "de", "cohort": "free"}),
+    "GET /rollouts/{name}/advice": (VIEWERS, {}),
     "GET /rollouts/{name}/tasks": (VIEWERS, {}),
     "GET /rollouts/{name}/tasks.csv": (VIEWERS, {}),
     "GET /rollouts/{name}/task": (VIEWERS, {"id": "newest"}),

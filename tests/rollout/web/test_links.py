@@ -68,6 +68,7 @@ def test_a_gate_leads_to_the_tasks_of_its_segment_that_fail_it(bare):
 
     assert listed_tasks(follow(browser, overview, "Tasks that fail unchanged")) == set(failed)
     assert listed_tasks(follow(browser, segment, "See the tasks that fail it")) == set(failed)
+    assert "<h1>Advice</h1>" in follow(browser, segment, "What to fix or automate").text
     assert "that fail" not in browser.get(f"{REPLIES}/segment?language=de&cohort=default").text
 
 

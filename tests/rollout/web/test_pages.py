@@ -18,6 +18,7 @@ without_sql = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 REPLIES, REFUNDS = "/rollouts/replies", "/rollouts/refunds"
 TABS = (
     "",
+    "/advice",
     "/tasks",
     "/readings",
     "/review",
