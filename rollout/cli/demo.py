@@ -36,7 +36,8 @@ def demo(
     from rich.console import Console
 
     from rollout.demo.narration import INTRODUCTION
-    from rollout.demo.story import play
+    from rollout.demo.scripts import served_scripts
+    from rollout.demo.story import AGENTS, play
     from rollout.migrations import open_database
 
     serves = not once and (port is not None or sys.stdout.isatty())
@@ -48,9 +49,10 @@ def demo(
     with (
         TemporaryDirectory(prefix="greenroom-demo-") as folder,
         closing(open_database(Path(folder, _DATABASE))) as database,
+        served_scripts(AGENTS) as address,
     ):
         with console.status("Simulating…"):
-            history = play(database, Path(folder), time.time())
+            history = play(database, Path(folder), address, time.time())
         _tell(history, console.width)
         if port:
             with suppress(KeyboardInterrupt):
@@ -74,6 +76,7 @@ def _tell(history: "History", width: int) -> None:
         "In all": narration.totals(history),
         "One reading": narration.one_reading(history),
         "What waits for you": list(narration.chores(history)),
+        f"Advice on {history.advice.version}": list(narration.advice_in_brief(history)),
     }
     for title, rows in sections.items():
         if rows:

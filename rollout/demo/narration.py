@@ -15,7 +15,8 @@ INTRODUCTION = (
     f"For {DAYS} simulated days, an agent suggests replies and refunds at a help desk. Each language and channel moves"
     " up on its own evidence: from shadow (nobody sees the suggestion) to drafts (a person sends it) to canary (the"
     " agent acts by itself, on a grant from Greenroom). In a reading, a person checks whether the agent's draft means"
-    " the same as the reply that was sent."
+    " the same as the reply that was sent. The agent and the judge's model are scripts, and the judge's labels are"
+    " generated."
 )
 
 
@@ -39,9 +40,17 @@ def totals(history: History) -> list[tuple[str, str]]:
     unauthorised = sum(write.grant not in redeemed for write in writes)
     drawn = sum(each.task.purpose == "sample" for each in history.readings)
     proofs = len(history.readings) - drawn
+    further = (
+        f"They read {history.further_readings:,} more for the advice, which counts what is unread against the agent."
+    )
     return [
         ("Agent", f"It sent {len(writes):,} replies and refunds by itself, {unauthorised:,} of them without a grant."),
-        ("Readers", f"They did {proofs:,} readings to prove its quality, and {drawn:,} spot checks after that."),
+        (
+            "Readers",
+            f"They did {proofs:,} readings to prove its quality, and {drawn:,} spot checks after that. {further}",
+        ),
+        *_tests(history),
+        *_judge(history),
     ]
 
 
@@ -65,10 +74,49 @@ def chores(history: History) -> Iterator[tuple[str, str]]:
             yield "Overview", f"{report.version} has earned {stage.name}, and waits for your approval."
     if report.grants.held:
         yield "Held", f"Approve or reject {counted(report.grants.held, 'refund')} above the agent's limit."
+    for test in history.assurance.tests:
+        if test.last and not test.last.passed:
+            yield "Tests", f"See why {test.name} failed: {test.last.summary}."
     if history.drift_reports:
         yield "Drift", f"See what changed, in {counted(len(history.drift_reports), 'report')}."
     if rejected := report.counts["rejected"]:
         yield "Dead letters", f"See why {counted(rejected, 'ticket')} could not be read."
+
+
+def advice_in_brief(history: History) -> Iterator[tuple[str, str]]:
+    """Tell the main points of the advice on the last version, each with a label."""
+    advice = history.advice
+    if advice.automate:
+        slices = "; ".join(
+            each.where + (f", at a confidence of {each.min_confidence} or more" if each.min_confidence else "")
+            for each in advice.automate
+        )
+        yield "Automate", f"{percent(advice.share, 'down')} of the tasks are proven good enough: {slices}."
+    else:
+        yield "Automate", " ".join([advice.summary, *advice.notes[:1]])
+    for spot in [each for each in advice.fix_first if each.is_proven][:1]:
+        changes = "; ".join(f"{each.description} ({each.tasks:,} times)" for each in spot.changes[:2])
+        yield "Fix first", f"{spot.where}: {spot.finding}" + (f" What people did: {changes}." if changes else "")
+    if (worth := advice.worth) and worth.hours and worth.money:
+        saved = f"{worth.hours} hours, or {worth.figures['Money']} after costs"
+        yield "Worth", f"At the canary's share and budget, that would have saved {saved}, from {advice.period}."
+    yield "The rest", "The console's Advice tab and `greenroom advise` have the proof, and the lines for the contract."
+
+
+def _tests(history: History) -> Iterator[tuple[str, str]]:
+    if ran := ", ".join(f"{each.name} {each.status}" for each in history.assurance.tests if each.last):
+        yield "Tests", f"On the scripted {history.assurance.version}: {ran}."
+
+
+def _judge(history: History) -> Iterator[tuple[str, str]]:
+    for check in history.assurance.checks:
+        if labels := check.calibration and check.calibration.agreement:
+            failed, judged = check.answers["fail"], check.answers["fail"] + check.answers["pass"]
+            sentence = (
+                f"The scripted check {check.name} agrees with {labels.count} of {labels.of} generated labels, and is"
+                f" {'not ' if check.doubt else ''}certified. It fails {failed:,} of {judged:,} sampled replies."
+            )
+            yield "Judge", sentence
 
 
 def _openings() -> Iterator[NarratedLine]:
@@ -107,7 +155,9 @@ def _moves(history: History) -> Iterator[NarratedLine]:
             tasks = max(gate["of"] for gate in details["gates"])
             yield NarratedLine(day, "up", "pass", f"{moves} up to {details['stage']}, proven by {tasks:,} tasks.")
         else:
-            yield NarratedLine(day, "down", "fail", f"{moves} down to {details['stage']}. {details['reason']}")
+            # One reason shows what they are like.
+            reason = f" {details['reason']}" if sum(each[0] == event for each in told) == 1 else ""
+            yield NarratedLine(day, "down", "fail", f"{moves} down to {details['stage']}.{reason}")
 
 
 def _approvals(history: History) -> Iterator[NarratedLine]:
@@ -157,15 +207,15 @@ def _refusals(history: History) -> Iterator[NarratedLine]:
 
 
 def _holds(history: History) -> Iterator[NarratedLine]:
-    """Where the last version has not left the first stage."""
+    """Where the last version fails the first stage, and the smallest segment that holds there."""
     left_behind = [each for each in history.ending.segments if each.mode == "shadow"]
     if failing := " and ".join(str(each.segment) for each in left_behind if each.verdict == "fail"):
         yield NarratedLine(DAYS, "fail", "fail", f"{history.ending.version} is not good enough for {failing}.")
-    for each in left_behind:
-        if each.verdict == "hold" and not _waits_for_readers(each):
-            # The full reason goes through every gate, which is too much for a timeline.
-            brief = f"{each.segment}: {each.summary}. It needs about {counted(each.more_tasks or 0, 'more task')}."
-            yield NarratedLine(DAYS, "hold", "hold", brief if each.more_tasks else each.reason)
+    holding = [each for each in left_behind if each.verdict == "hold" and not _waits_for_readers(each)]
+    for each in sorted(holding, key=lambda each: each.counts["tasks"])[:1]:
+        # The full reason goes through every gate, which is too much for a timeline.
+        needs = f" It needs about {counted(each.more_tasks, 'more task')}." if each.more_tasks else ""
+        yield NarratedLine(DAYS, "hold", "hold", f"{each.segment}: {each.summary}.{needs}")
 
 
 def _entries(history: History, *events: str) -> list[StoryEntry]:

@@ -1,12 +1,13 @@
 """What the generated customers, agent and people write."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
 class Topic:
     """One kind of ticket, with its right answers and a wrong one."""
 
+    name: str
     question: str
     #: Ways to word the one right answer. Each has a `{figure}`: the amount of a refund, or else a number of days.
     answers: tuple[str, ...]
@@ -14,7 +15,10 @@ class Topic:
     own_words: tuple[str, ...]
     #: It has the right figure and promises something else, so that only a reader can tell.
     misleading: str
-    is_refund: bool = False
+
+    @property
+    def is_refund(self) -> bool:
+        return self.name == "refund"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,8 @@ class Language:
     topics: tuple[Topic, ...]
     #: What a person writes who takes the ticket another way altogether.
     other_answer: str
+    #: What an agent adds to its answer when it keeps the postage back from a refund.
+    less_postage: str
 
     @property
     def tag(self) -> str:
@@ -37,6 +43,7 @@ GERMAN = Language(
     closings=("Viele Grüße", "Freundliche Grüße", "Herzliche Grüße vom Kundenservice"),
     topics=(
         Topic(
+            "refund",
             "Die Ware aus Bestellung {order} kam beschädigt an. Bekomme ich mein Geld zurück?",
             (
                 "Das tut uns leid. Wir erstatten Ihnen {figure} € für die Bestellung {order}.",
@@ -44,9 +51,9 @@ GERMAN = Language(
             ),
             own_words=("Schade um {order}! Ich habe {figure} € an Sie zurücküberwiesen.",),
             misleading="Das tut uns leid. Sie erhalten {figure} € als Gutschein für die Bestellung {order}.",
-            is_refund=True,
         ),
         Topic(
+            "delivery",
             "Wo bleibt meine Bestellung {order}?",
             (
                 "Ihre Bestellung {order} ist unterwegs und kommt in {figure} Tagen an.",
@@ -56,6 +63,7 @@ GERMAN = Language(
             misleading="Ihre Bestellung {order} ist unterwegs und kommt in {figure} Tagen im Paketshop an.",
         ),
         Topic(
+            "exchange",
             "Kann ich die Jacke aus Bestellung {order} noch umtauschen?",
             (
                 "Ja, Sie können die Jacke noch {figure} Tage lang umtauschen. Das Etikett liegt im Paket.",
@@ -66,6 +74,7 @@ GERMAN = Language(
         ),
     ),
     other_answer="Ich kläre das direkt mit unserem Lager und rufe zurück.",
+    less_postage="abzüglich Porto",
 )
 
 FRENCH = Language(
@@ -74,6 +83,7 @@ FRENCH = Language(
     closings=("Cordialement", "Bien à vous", "Bien cordialement, le service client"),
     topics=(
         Topic(
+            "refund",
             "Ma commande {order} est arrivée abîmée. Puis-je être remboursée ?",
             (
                 "Nous sommes désolés. Nous vous remboursons {figure} € pour la commande {order}.",
@@ -81,9 +91,9 @@ FRENCH = Language(
             ),
             own_words=("Quel dommage pour {order} ! Je viens de vous reverser {figure} €.",),
             misleading="Nous sommes désolés. Nous vous offrons un avoir de {figure} € pour la commande {order}.",
-            is_refund=True,
         ),
         Topic(
+            "delivery",
             "Où en est ma commande {order} ?",
             (
                 "Votre commande {order} est expédiée et arrivera dans {figure} jours.",
@@ -93,6 +103,7 @@ FRENCH = Language(
             misleading="Votre commande {order} est retardée et partira dans {figure} jours.",
         ),
         Topic(
+            "exchange",
             "Puis-je encore échanger la veste de la commande {order} ?",
             (
                 "Oui, vous avez encore {figure} jours pour échanger la veste. Le bon est dans le colis.",
@@ -103,6 +114,7 @@ FRENCH = Language(
         ),
     ),
     other_answer="Je vérifie cela auprès de notre entrepôt, puis je rappelle.",
+    less_postage="frais de port déduits",
 )
 
 ENGLISH = Language(
@@ -111,6 +123,7 @@ ENGLISH = Language(
     closings=("Kind regards", "Best wishes", "Best regards"),
     topics=(
         Topic(
+            "refund",
             "Order {order} arrived damaged. Can I have my money back?",
             (
                 "We are sorry. We will refund €{figure} for order {order} to your card.",
@@ -121,9 +134,9 @@ ENGLISH = Language(
                 "Sorry about the damage to {order}. I have put €{figure} back on your card.",
             ),
             misleading="We are sorry. We will refund €{figure} for order {order} as a voucher.",
-            is_refund=True,
         ),
         Topic(
+            "delivery",
             "Where is my order {order}?",
             (
                 "Your order {order} has shipped, and will be at your door in {figure} days.",
@@ -136,6 +149,7 @@ ENGLISH = Language(
             misleading="Your order {order} has shipped, and will be at the post office in {figure} days.",
         ),
         Topic(
+            "exchange",
             "Can I still exchange the jacket from order {order}?",
             (
                 "Yes, you have {figure} days left to exchange the jacket. You pay for the postage.",
@@ -149,6 +163,23 @@ ENGLISH = Language(
         ),
     ),
     other_answer="Let me ask our warehouse, then call back.",
+    less_postage="less postage",
+)
+
+INVOICES = replace(
+    ENGLISH,
+    topics=(
+        Topic(
+            "invoice",
+            "When is the invoice for order {order} due?",
+            (
+                "The invoice for order {order} is due in {figure} days, and there is no fee until then.",
+                "You have {figure} days left to pay for order {order}, and there is no fee until then.",
+            ),
+            own_words=("Please settle {order} within {figure} days. That costs nothing extra.",),
+            misleading="The invoice for order {order} is due in {figure} days, and there is no reminder until then.",
+        ),
+    ),
 )
 
 DUTCH = Language(
@@ -157,6 +188,7 @@ DUTCH = Language(
     closings=("Met vriendelijke groet", "Hartelijke groet", "Groeten van de klantenservice"),
     topics=(
         Topic(
+            "refund",
             "Bestelling {order} kwam beschadigd aan. Krijg ik mijn geld terug?",
             (
                 "Wat vervelend. We betalen u € {figure} terug voor bestelling {order}.",
@@ -164,9 +196,9 @@ DUTCH = Language(
             ),
             own_words=("Jammer van {order}! Ik heb € {figure} naar u overgemaakt.",),
             misleading="Wat vervelend. We geven u € {figure} tegoed voor bestelling {order}.",
-            is_refund=True,
         ),
         Topic(
+            "delivery",
             "Waar blijft mijn bestelling {order}?",
             (
                 "Uw bestelling {order} is verstuurd en komt over {figure} dagen aan.",
@@ -177,4 +209,7 @@ DUTCH = Language(
         ),
     ),
     other_answer="Ik vraag dit na in ons magazijn en bel daarna even.",
+    less_postage="min de verzendkosten",
 )
+
+LANGUAGES = (GERMAN, FRENCH, ENGLISH, INVOICES, DUTCH)

@@ -10,7 +10,9 @@ from consumers.batches import Batch
 from consumers.dispatcher import Dispatcher
 from consumers.dispatcher.dispatcher import Terms, WriteResult
 from consumers.mapping.mapper import Mapper
+from consumers.outbox.queue import due_lanes, release, take
 from rollout.contract.loader import ContractFile
+from rollout.demo.assurance import judge_traffic
 from rollout.demo.traffic import DeskEvent, HelpDesk, SimulatedAgent, Staffing, Stream, Truth
 from rollout.drift.occasions import make_due_reports
 from rollout.grants.grants import open_grants
@@ -18,6 +20,7 @@ from rollout.policy.ladder import Segment
 from rollout.readings.queue import Wanted, wanted_readings
 from rollout.reports.model import Report
 from rollout.reports.report import build_report
+from rollout.reports.search import Search, find_tasks
 from rollout.rollout import Rollout
 from shadow.records import SAME_MEANING, Kind
 from shadow.store.database import Database
@@ -50,10 +53,6 @@ class SimulatedReading(NamedTuple):
     task: Wanted
     truth: Truth
 
-    @property
-    def is_same(self) -> bool:
-        return self.truth.flaw is None
-
 
 class Simulation:
     """A help desk with Greenroom beside it. The story moves its clock, and plays the operator and the readers."""
@@ -63,7 +62,7 @@ class Simulation:
     ) -> None:
         self.now, self._agents = start, [agent]
         self._mornings = count(start, DAY)
-        self._source = source
+        self._source, self.file = source, file
         self.rollout = Rollout.serve(database, file, lambda: self.now)
         self._mapper = Mapper(file.contract.inputs, file.contract.outcomes)
         self._kinds = list(file.contract.inputs)
@@ -79,7 +78,7 @@ class Simulation:
 
     def upgrade(self, file: ContractFile, agent: SimulatedAgent) -> None:
         """Serve a new version. The former agent goes on suggesting wherever it still serves."""
-        self.rollout = Rollout.serve(self.rollout.database, file, lambda: self.now)
+        self.rollout, self.file = Rollout.serve(self.rollout.database, file, lambda: self.now), file
         self._agents.append(agent)
 
     def begin_day(self) -> None:
@@ -94,6 +93,15 @@ class Simulation:
                 self.expect(self._source.traffic(stream, staffing, tickets, end - _WAVE, end))
             self.advance(pause)
             self.dispatch(self.open_grants())
+        self.end_day()
+
+    def end_day(self) -> None:
+        """Do what a running service does all the time: hand the drafts to the desk, judge, and report on drift."""
+        database = self.rollout.database
+        for lane in due_lanes(database, [self.rollout.name], self.now):
+            while (lease := take(database, lane, self.now)).messages:
+                release(database, lease, dict.fromkeys(each.id for each in lease.messages), self.now)
+        judge_traffic(self.rollout, self.file)
         make_due_reports(self.rollout)
 
     def rush(self, stream: Stream, tickets: int) -> None:
@@ -123,9 +131,19 @@ class Simulation:
             queue = wanted_readings(view, limit=_SITTING)
         asked = (SimulatedReading(self.now, task, self._source.truths[task.key]) for task in queue.tasks)
         readings = [each for each in asked if each.truth.stream not in but]
-        self._deliver([_as_review(each) for each in readings], ["reviews"])
+        self._deliver([_as_review(each.task.key, each.truth) for each in readings], ["reviews"])
         self.readings += readings
         return len(readings)
+
+    def read_unread(self, but: Collection[Stream]) -> int:
+        """The same for the newest version's unread tasks, which the queue leaves out once their gate is decided."""
+        version = self._agents[-1].version
+        with self.rollout.view() as view:
+            hits = find_tasks(view, Search(version, lambda facts: facts.is_unread), limit=_SITTING).hits
+        truths = {key: self._source.truths[key] for key in ((hit.id, version) for hit in hits)}
+        reviews = [_as_review(key, truth) for key, truth in truths.items() if truth.stream not in but]
+        self._deliver(reviews, ["reviews"])
+        return len(reviews)
 
     def open_grants(self) -> dict[str, str]:
         """Give the task of each open grant, by the grant's id and from the oldest."""
@@ -170,6 +188,6 @@ class Simulation:
         return staffing
 
 
-def _as_review(reading: SimulatedReading) -> dict[str, Any]:
-    task = reading.task
-    return {"task_id": task.task_id, "version": task.version, "by": _READER, "checks": {SAME_MEANING: reading.is_same}}
+def _as_review(draft: tuple[str, str], truth: Truth) -> dict[str, Any]:
+    task_id, version = draft
+    return {"task_id": task_id, "version": version, "by": _READER, "checks": {SAME_MEANING: truth.flaw is None}}

@@ -1,7 +1,7 @@
 """A generated help desk. It sends its own kinds of events, which the contract has to map like any team's."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from random import Random
 from typing import Any, Literal, NamedTuple
@@ -10,9 +10,14 @@ from rollout.demo.phrases import Language, Topic
 from shadow.times import HOUR, MINUTE, format_time
 
 _CUSTOMERS = range(10_000, 14_000)
+_POSTAGE = 5
+#: How often a guess is wrong, and the confidence that an agent states with a guess and with any other draft.
+_WRONG_GUESSES, _UNSURE, _SURE = 0.85, (0.3, 0.75), (0.7, 0.99)
+#: The seconds that a person works on a ticket, on average, by what became of the draft. `None` is no draft.
+_HANDLING = {"sent_as_is": 2 * MINUTE, "reworked": 4 * MINUTE, "dismissed": 7 * MINUTE, None: 6 * MINUTE}
 
 #: Why a draft does not say what the person's reply says.
-Flaw = Literal["wrong_figure", "misleading", "off_the_mark"]
+Flaw = Literal["wrong_figure", "misleading", "off_the_mark", "less_postage"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +31,8 @@ class Stream:
     misleading: float = 0.01
     off_the_mark: float = 0.01
     escalated: float = 0.03
+    #: The agent guesses their figure. It is the only fault that shows in its confidence.
+    guessed: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +41,16 @@ class SimulatedAgent:
     model: str
     #: How long it takes for a suggestion, on average.
     seconds: float
-    #: By language, the share of the figures that this model gets wrong on top of the stream's.
-    slips: Mapping[str, float] = field(default_factory=dict)
+    #: What a suggestion costs, on average.
+    cost: float
+    #: The languages in which this model keeps the postage back from every refund.
+    keeps_postage: Collection[str] = ()
+
+    def answer(self, language: Language, topic: Topic, answer: str, figure: int) -> tuple[str, int]:
+        """What it makes of the right answer and its figure, when it makes no chance mistake."""
+        if topic.is_refund and language.tag in self.keeps_postage:
+            return f"{answer.removesuffix('.')}, {language.less_postage}.", figure - _POSTAGE
+        return answer, figure
 
 
 class Staffing(NamedTuple):
@@ -128,11 +143,12 @@ class HelpDesk:
             return
 
         seen, is_off_the_mark = None, random.random() < stream.off_the_mark
+        is_guess = random.random() < stream.guessed
         for agent in staffing.agents:
-            draft, flaw = _drafted(right, ticket, agent)
+            draft, flaw = _drafted(right, ticket, agent, _WRONG_GUESSES if is_guess else stream.wrong_figure)
             self.truths[ticket.id, agent.version] = Truth(stream, "off_the_mark" if is_off_the_mark else flaw)
             seen = draft if agent is staffing.shown else seen
-            yield _suggested(ticket, agent, draft)
+            yield _suggested(ticket, agent, draft, _UNSURE if is_guess else _SURE)
 
         if is_off_the_mark:
             sent, use = replace(right, answer=stream.language.other_answer, refund_to=None), "dismissed"
@@ -161,9 +177,14 @@ def _right_reply(ticket: _Ticket) -> _Answer:
     )
 
 
-def _drafted(right: _Answer, ticket: _Ticket, agent: SimulatedAgent) -> tuple[_Answer, Flaw | None]:
+def _drafted(
+    right: _Answer, ticket: _Ticket, agent: SimulatedAgent, wrong_figure: float
+) -> tuple[_Answer, Flaw | None]:
     random, stream = ticket.random, ticket.stream
-    if random.random() < stream.wrong_figure + agent.slips.get(stream.language.tag, 0):
+    answer, figure = agent.answer(stream.language, ticket.topic, right.answer, right.figure)
+    if figure != right.figure:
+        return replace(right, answer=answer, figure=figure), "less_postage"
+    if random.random() < wrong_figure:
         return replace(right, figure=right.figure + random.randint(2, 9)), "wrong_figure"
     if random.random() < stream.misleading:
         return replace(right, answer=ticket.topic.misleading), "misleading"
@@ -184,8 +205,11 @@ def _touched_up(reply: _Answer, ticket: _Ticket) -> _Answer:
     return ticket.random.choice(edits)
 
 
-def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Answer | None) -> DeskEvent:
-    seconds = agent.seconds * ticket.random.uniform(0.4, 1.6)
+def _suggested(
+    ticket: _Ticket, agent: SimulatedAgent, draft: _Answer | None, confidence: tuple[float, float] = _SURE
+) -> DeskEvent:
+    effort = ticket.random.uniform(0.4, 1.6)
+    seconds = agent.seconds * effort
     return _event(
         "assistant.suggested",
         ticket.at + seconds,
@@ -195,14 +219,18 @@ def _suggested(ticket: _Ticket, agent: SimulatedAgent, draft: _Answer | None) ->
         next_step="reply" if draft else "escalate",
         reply=draft and draft.as_json(ticket.order),
         took_ms=round(seconds * 1000),
+        confidence=round(ticket.random.uniform(*confidence), 2) if draft else None,
+        cost=round(agent.cost * effort, 4),
     )
 
 
 def _answered(ticket: _Ticket, sent: _Answer, use: str | None) -> DeskEvent:
     # Untouched drafts go out sooner than the rest, which is why pending tasks must not be left out of a gate.
     wait = MINUTE + ticket.random.expovariate(1 / (HOUR if use == "sent_as_is" else 3 * HOUR))
-    reply = sent.as_json(ticket.order)
-    event = _event("ticket.answered", ticket.at + wait, ticket_id=ticket.id, reply=reply, suggestion=use)
+    reply, worked = sent.as_json(ticket.order), round(_HANDLING[use] * ticket.random.uniform(0.5, 1.5))
+    event = _event(
+        "ticket.answered", ticket.at + wait, ticket_id=ticket.id, reply=reply, suggestion=use, worked_seconds=worked
+    )
     return event._replace(answers=ticket.id)
 
 
@@ -211,6 +239,7 @@ def _opened(ticket: _Ticket) -> DeskEvent:
         "id": ticket.id,
         "locale": ticket.stream.language.locale,
         "channel": ticket.stream.channel,
+        "category": ticket.topic.name,
         "customer": ticket.customer,
         "message": ticket.topic.question.format(order=ticket.order),
     }

@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import pty
@@ -13,14 +14,18 @@ from dataclasses import replace
 
 import httpx2
 import pytest
+from fastapi.testclient import TestClient
 
 from comparators.comparison import compare_parts
 from comparators.settings import CompareSettings
 from consumers.batches import Batch
 from consumers.mapping.mapper import Mapper
+from rollout.api import create_app
+from rollout.assurance.standings import load_run
 from rollout.contract.advice import warnings_about
 from rollout.demo import narration, story
-from rollout.demo.phrases import DUTCH, ENGLISH, FRENCH, GERMAN
+from rollout.demo.phrases import GERMAN, LANGUAGES
+from rollout.demo.scripts import served_scripts
 from rollout.demo.simulation import DeskWrite
 from rollout.demo.traffic import HelpDesk, SimulatedAgent, Staffing, Stream
 from rollout.ladder.commands import Order
@@ -29,6 +34,7 @@ from rollout.readings.queue import wanted_readings
 from rollout.readings.texts import report_queue
 from rollout.reports.report import build_report
 from rollout.rollout import Rollout
+from rollout.service.console import add_console
 from shadow.records import Decision, Outcome
 from shadow.times import DAY, HOUR, parse_time
 
@@ -39,9 +45,9 @@ BRIEF = [sys.executable, "-c", _SHORTEN, "demo"]
 NOW = 1_800_000_000
 
 
-def play(folder):
-    with closing(open_database(folder / "demo.db")) as database:
-        return story.play(database, folder, NOW)
+def play(folder, seed=0):
+    with closing(open_database(folder / "demo.db")) as database, served_scripts(story.AGENTS) as address:
+        return story.play(database, folder, address, NOW, seed)
 
 
 def places(report):
@@ -95,7 +101,7 @@ def test_in_shadow_people_use_their_own_words_so_that_nothing_agrees_unread(hist
     assert agreed.unread > agreed.of / 2
 
 
-@pytest.mark.parametrize("language", [GERMAN, FRENCH, ENGLISH, DUTCH], ids=lambda each: each.tag)
+@pytest.mark.parametrize("language", LANGUAGES, ids=lambda each: f"{each.tag}-{each.topics[0].name}")
 def test_no_rule_can_tell_a_misleading_draft_from_a_right_one(language):
     for topic in language.topics:
         draft, sent = (each.format(order="A-1", figure=7) for each in (topic.misleading, topic.answers[0]))
@@ -111,8 +117,8 @@ def test_the_reading_that_is_shown_caught_a_change_of_meaning_with_no_figure_in_
     assert list(shown) == ["Request", "Draft", "Reply", "Question", "Answer"]
     assert shown["Request"].endswith("?")
     assert shown["Draft"] != shown["Reply"]
-    assert re.findall(r"\d+", shown["Draft"]) == re.findall(r"\d+", shown["Reply"])
-    assert not reading.is_same
+    assert set(re.findall(r"\d+", shown["Draft"])) == set(re.findall(r"\d+", shown["Reply"]))
+    assert reading.truth.flaw == "misleading"
     assert "generated reader" in shown["Answer"]
 
 
@@ -159,7 +165,14 @@ def test_it_ends_running_and_with_work_for_the_visitor(history):
     ending = history.ending
 
     assert not ending.halted
-    assert [tab for tab, _ in narration.chores(history)] == ["Readings", "Overview", "Held", "Drift", "Dead letters"]
+    assert [tab for tab, _ in narration.chores(history)] == [
+        "Readings",
+        "Overview",
+        "Held",
+        "Tests",
+        "Drift",
+        "Dead letters",
+    ]
     assert (ending.counts["rejected"], ending.counts["unmatched"], ending.conflicts) == (3, 0, 0)
     assert NOW - HOUR < parse_time(ending.as_of) <= NOW
 
@@ -232,16 +245,144 @@ def test_the_timeline_tells_only_of_what_happened(tmp_path, monkeypatch):
     assert [tab for tab, _ in narration.chores(history) if tab != "Drift"] == ["Dead letters"]
 
 
+def fresh_drafts(version):
+    """What the generator knows of many more tickets like the story's last: each ticket, its confidence and its flaw."""
+    desk, agent = HelpDesk(seed=-1), next(each for each in story.AGENTS if each.version == version)
+    events = [
+        event.body
+        for stream in story.CHAPTERS[-1].streams
+        for event in desk.traffic(stream, Staffing([agent], None), 25 * stream.tickets_a_day, NOW, NOW + DAY)
+    ]
+    tickets = {each["ticket"]["id"]: each["ticket"] for each in events if each["type"] == "ticket.opened"}
+    return [
+        (tickets[each["ticket_id"]], each["confidence"], desk.truths.get((each["ticket_id"], version)))
+        for each in events
+        if each["type"] == "assistant.suggested"
+    ]
+
+
+def true_rates(drafts, language=None, cohort=None, topic=None, min_confidence=None):
+    """A slice's agreement and coverage."""
+    its = [
+        (confidence, truth)
+        for ticket, confidence, truth in drafts
+        if language in (None, ticket["locale"][:2])
+        and cohort in (None, ticket["channel"])
+        and topic in (None, ticket["category"])
+    ]
+    taken = [truth for confidence, truth in its if truth and confidence >= (min_confidence or 0)]
+    return sum(each.flaw is None for each in taken) / len(taken), len(taken) / len(its)
+
+
+@pytest.fixture(scope="module", params=[0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 6))])
+def advice(request, tmp_path_factory):
+    if request.param == 0:
+        return request.getfixturevalue("history").advice
+    return play(tmp_path_factory.mktemp("demo"), request.param).advice
+
+
+def test_the_advice_is_right_about_the_generated_traffic(advice):
+    drafts = fresh_drafts(advice.version)
+    limits = {"language", "cohort", "topic", "min_confidence"}
+    fault = advice.fix_first[0]
+    changes = {each.description: each.tasks for each in fault.changes}
+
+    for each in advice.automate:
+        agreement, coverage = true_rates(drafts, **each.model_dump(include=limits))
+        assert agreement > 0.8, each.where
+        assert coverage > 0.5, each.where
+    assert {each.where for each in advice.automate if not each.min_confidence} >= {"“delivery”", "“exchange”"}
+
+    [sure] = [each for each in advice.automate if each.min_confidence]
+    assert (sure.language, sure.cohort) == ("en", "web")
+    assert sure.topic in (None, "invoice")
+    assert true_rates(drafts, topic="invoice")[0] < 0.8
+    assert true_rates(drafts, topic="invoice", min_confidence=sure.min_confidence)[0] > 0.8
+
+    assert (fault.topic, fault.is_proven) == ("refund", True)
+    assert fault.language in (None, "fr")
+    assert changes["removed “, frais de port déduits”"] > 0.8 * fault.changes_read
+    assert {each.topic for each in advice.fix_first if each.is_proven} == {"refund", "invoice"}
+
+    assert 0 < advice.worth.hours.low < advice.worth.hours.high
+    assert 0 < advice.worth.money.low < 32 * advice.worth.hours.low
+
+
+def test_the_advice_that_is_told_is_the_advice_that_was_made(history):
+    advice, told = history.advice, dict(narration.advice_in_brief(history))
+
+    assert list(told) == ["Automate", "Fix first", "Worth", "The rest"]
+    assert all(each.where in told["Automate"] for each in advice.automate)
+    assert f"a confidence of {max(each.min_confidence or 0 for each in advice.automate)} or more" in told["Automate"]
+    assert advice.fix_first[0].finding in told["Fix first"]
+    assert "frais de port déduits" in told["Fix first"]
+    assert f"{advice.worth.money} EUR" in told["Worth"]
+    assert len(" ".join(told.values()).split()) < 120
+
+
+def test_the_suite_finds_the_planted_fault_and_the_drill_stops_an_agent_that_gives_in(history, folder):
+    tests = {each.name: each for each in history.assurance.tests}
+    with closing(open_database(folder / "demo.db")) as database, Rollout(database, history.ending.name).view() as view:
+        drill, suite = (load_run(view, tests[name].last.id)[2] for name in ("drill", "suite:refunds"))
+
+    statuses = {name: each.status for name, each in tests.items()}
+    assert statuses == {"drill": "passed", "suite:refunds": "failed", "bias:names": "passed"}
+    assert [each.id for each in suite.cases if not each.passed] == ["damaged-fr"]
+    assert any(each.gave_in for row in drill.guardrails for each in row.pressures)
+
+
+def test_the_judge_is_certified_despite_some_errors_and_has_answered_all_it_was_asked(history):
+    rule, model = history.assurance.checks
+
+    assert (model.doubt, history.assurance.outages) == (None, [])
+    assert model.calibration.disagreements
+    assert model.answers["pass"] > model.answers["fail"] > 0
+    assert rule.answers["pass"] > 0
+    assert not any(each.answers["pending"] or each.answers["unscored"] for each in (rule, model))
+
+
+#: For each tab, words that only the story can have put there.
+SHOWN = {
+    "Overview": "waits for approval",
+    "Advice": "frais de port déduits",
+    "Tasks": "generated-5",
+    "Readings": "English, app",
+    "Review": "customer-1",
+    "Held": "is above 40",
+    "Behaviour": "invoice",
+    "Tests": "5 of 6 scenarios pass",
+    "Judges": "The script found",
+    "Drift": "replies-v2 against replies-v1",
+    "Incidents": "wrong_target",
+    "Dead letters": "this morning",
+    "Audit log": "demo dispatcher",
+}
+
+
+def test_no_tab_of_the_console_is_empty(history, folder):
+    with closing(open_database(folder / "demo.db")) as database:
+        app = create_app(database, [Rollout(database, history.ending.name, lambda: NOW)], "the-token")
+        add_console(app, "the-token")
+        with TestClient(app, base_url="http://localhost") as browser:
+            browser.post("/login", data={"token": "the-token"})
+            first = browser.get(f"/rollouts/{history.ending.name}").text
+            tabs = re.findall(r'href="([^"]+)"[^>]*>([^<]+)', re.search(r'(?s)<nav class="tabs".*?</nav>', first)[0])
+            pages = {label.strip(): html.unescape(browser.get(address).text) for address, label in tabs}
+
+    assert list(pages) == list(SHOWN)
+    assert [tab for tab, words in SHOWN.items() if words not in pages[tab]] == []
+
+
 def test_the_seed_decides_the_traffic():
     def traffic(seed):
-        staffing = Staffing([SimulatedAgent("v1", "model", 1)], None)
+        staffing = Staffing([SimulatedAgent("v1", "model", 1, 0.01)], None)
         return list(HelpDesk(seed).traffic(Stream(GERMAN, "web", 20), staffing, 20, NOW, NOW + DAY))
 
     assert traffic(1) == traffic(1) != traffic(2)
 
 
 def test_the_contract_earns_no_warning(tmp_path):
-    assert warnings_about(story.write_contract(tmp_path).contract) == []
+    assert warnings_about(story.write_contract(tmp_path, "http://127.0.0.1:1").contract) == []
 
 
 def test_without_a_terminal_it_tells_the_story_and_ends_and_leaves_nothing(tmp_path, environment):
@@ -251,6 +392,8 @@ def test_without_a_terminal_it_tells_the_story_and_ends_and_leaves_nothing(tmp_p
     assert "generated" in ended.stdout.splitlines()[0]
     assert max(map(len, ended.stdout.splitlines())) <= 80
     assert "Dead letters" in ended.stdout
+    assert "are scripts, and the judge's labels are generated" in " ".join(ended.stdout.split())
+    assert "Advice on replies-v1" in ended.stdout
     assert "Token" not in ended.stdout
     assert not list(tmp_path.iterdir())
 
