@@ -63,7 +63,9 @@ nav:
           - reference/comparing-text.md
           - reference/readings.md
           - reference/metrics.md
+          - reference/topics.md
           - reference/drift.md
+          - reference/advice.md
       - Rolling out:
           - reference/ladder.md
           - reference/planning.md
