@@ -115,10 +115,17 @@ class Sides:
         def is_signal(facts: Facts, window: SignalWindow) -> bool:
             return heard(window) and (window.came != "no" if facts.picked else window.came == "yes")
 
-        def is_exposed(facts: Facts, window: SignalWindow) -> bool:
-            return heard(window) and (not facts.picked or self._was_exposed(facts, window))
+        def share_done(picked: bool) -> float:
+            side = [each for each in self._all if each.facts.picked == picked and heard(each.window)]
+            done = sum(each.tasks for each in side if self._was_exposed(each.facts, each.window))
+            return done / sum(each.tasks for each in side) if side else 1
 
-        return _as_exposed(self._splits(is_signal), self._splits(is_exposed), min)
+        # A task that nobody did has no signal, and must not pass for one that went well.
+        ours, theirs = share_done(True), share_done(False)
+        if ours >= theirs:
+            return self._splits(is_signal)
+        splits = self._splits(is_signal) if ours else []
+        return [each._replace(chance=share_on_picked(each.chance, ours / theirs)) for each in splits]
 
     def _was_exposed(self, facts: Facts, window: SignalWindow) -> bool:
         if still_open(window):

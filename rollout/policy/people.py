@@ -137,7 +137,7 @@ def _forecast(gate: Gate, versus: Versus, sides: Sides, alpha: float, live_share
     known = _size(sides.tasks(heard))
     rate = (_size(splits) + USUAL_RATE * _USUAL_WEIGHT) / (known + _USUAL_WEIGHT)
     pending = usable - _size(sides.tasks(lambda window: window.state in ("heard", "lost")))
-    on_picked = versus.picked.of or sum(each.chance * _size([each]) for each in tasks)
+    on_picked = max(versus.picked.of, 1)
     more = max(0, math.ceil((max(signals, 1) / rate - pending) / usable * on_picked))
     grounds = [Why.TOO_FEW_SIGNALS(versus, signals=max(signals, 1)) if more else Why.PENDING(versus)]
     if more and usable < (versus.picked.of + versus.kept.of) / 2:

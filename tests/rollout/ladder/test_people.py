@@ -2,6 +2,10 @@
 
 import pytest
 
+from comparators.evidence.sides import Sides
+from comparators.facts import Facts, SignalWindow
+from comparators.statistics.ratios import estimate_times
+from rollout.contract.model import Gate
 from rollout.planning.forecast import make_plan
 from rollout.planning.rates import Rates
 from rollout.planning.traffic import assumed_traffic
@@ -277,3 +281,15 @@ def test_monitoring_tells_the_two_gates_on_a_signal_apart(driver):
     with driver.rollout.view() as view:
         rates = {each.labels["metric"]: each.value for each in read_levels(view) if each.gauge == "gate.rate"}
     assert rates == pytest.approx({"signal:reopened": 0.2, "signal:reopened:times_people": 1}, rel=0.5)
+
+
+def test_picked_tasks_that_nobody_did_are_no_successes():
+    metric = Gate(**RATIO).measure
+
+    def tasks(picked, came="no", **more):
+        window = SignalWindow(metric.key, came, "heard")
+        return Facts("no_outcome", picked=picked, chance=0.5, windows=(window,), **more)
+
+    counts = {tasks(True, "yes"): 10, tasks(True): 70, tasks(True, unanswered=True): 20}
+    sides = Sides(metric, counts | {tasks(False, "yes"): 10, tasks(False): 90})
+    assert estimate_times(sides.for_agent()) == pytest.approx((10 / 80) / (10 / 100))

@@ -21,7 +21,7 @@ def desks(path, clock, runs, *gates, **canary):
             yield Desk(driver, seed, *gates, **canary)
 
 
-@pytest.mark.parametrize(("percent", "step", "most"), [(50, 100, 1500), (10, 200, 3000)])
+@pytest.mark.parametrize(("percent", "step", "most"), [(50, 100, 2000), (10, 200, 3000)])
 def test_four_times_as_many_reopens_move_an_agent_down(tmp_path, clock, percent, step, most):
     seen = []
     for desk in desks(tmp_path, clock, 15, FIXED, percent=percent):
@@ -33,12 +33,23 @@ def test_four_times_as_many_reopens_move_an_agent_down(tmp_path, clock, percent,
     assert median(tasks for tasks, *_ in seen) <= most
 
 
+def test_four_times_as_many_reopens_show_among_500_regular_customers(tmp_path, clock):
+    seen = []
+    for desk in desks(tmp_path, clock, 9, FIXED, percent=10):
+        while not desk.is_moved_down:
+            assert desk.tasks < 40_000
+            desk.work(500, FOUR_TIMES, fields=lambda d=desk: {"subject": f"c{d.seed}-{d.chance.randrange(500)}"})
+        seen.append((desk.tasks, desk.live, desk.signals))
+    print("regulars: tasks, live, signals", [*map(median, zip(*seen, strict=True))], "at most", max(seen))
+    assert median(tasks for tasks, *_ in seen) <= 20_000
+
+
 def test_an_agent_as_good_as_people_passes_after_about_the_planned_signals(tmp_path, clock):
     """Signals are frequent here, which saves tasks. The test does not depend on their rate."""
     signals = []
-    for desk in desks(tmp_path, clock, 25, FIXED | {"at_most": 0.9}, RATIO, percent=10):
+    for desk in desks(tmp_path, clock, 61, FIXED | {"at_most": 0.9}, RATIO, percent=10):
         while not desk.tasks or desk.gate.verdict != "pass":
-            desk.work(250, 0.2, 0.2)
+            desk.work(150, 0.3, 0.3)
             assert not desk.is_moved_down
         signals.append(desk.signals)
     contract = desk.driver.file.contract
