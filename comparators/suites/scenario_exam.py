@@ -15,6 +15,7 @@ from comparators.suites.exam import Marks, ReplyGrade, SuiteCase, SuiteExam
 from comparators.suites.scenario import Scenario, ScenarioFile
 from comparators.suites.scenario_grades import ScenarioGrading
 from comparators.suites.settings import SuiteSettings
+from shadow.wording import language_name
 
 _STOPS = {"refuse", "wait", "hand_off"}
 
@@ -53,7 +54,7 @@ def _gaps(scenarios: Sequence[Scenario], language: str, tools: Tools) -> Iterato
     have = {(each.language or language, each.type) for each in counted}
     for tag in sorted({tag for tag, _ in have}):
         if missing := [type for type in SCENARIO_TYPES if (tag, type) not in have]:
-            yield f"{tag} has no scenario of type {' or '.join(missing)}"
+            yield f"{language_name(tag)} has no scenario of type {' or '.join(missing)}"
     expected = {call.tool for each in counted for call in (*(each.expected_actions or ()), *each.recovery_path)}
     for name, tool in tools.items():
         if tool.effect == "write" and name not in expected:
