@@ -8,7 +8,6 @@ from typing import Any
 from comparators.facts import Facts
 from comparators.metrics.catalogue import Metric
 from comparators.suites.results import Figure
-from rollout.advice.plot import PlotBox
 from rollout.drift import formats
 from rollout.drift.events import describe_budget
 from rollout.reports.model import GateReport, MetricReport
@@ -58,7 +57,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "interval": interval,
     "against": against,
-    "plot_box": PlotBox.of,
     "proven": lambda bound: percent(bound, "down"),
     "request_fields": request_fields,
     "by_name": partial(sorted, key=language_name),
