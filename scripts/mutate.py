@@ -37,6 +37,7 @@ _GATES, _VETOES = _tests("policy/gates"), _tests("policy/vetoes", "grants/incide
 _LADDER, _GRANTS = _tests("ladder/ladder", "grants/receipts"), _tests("grants/grants")
 _ADMISSION, _READINGS = _tests("grants/admission", "grants/admission_rules"), _tests("readings/readings")
 _CONVERSATIONS, _READER = _tests("pipeline/conversations"), _tests("assurance/model_reader")
+_PEOPLE, _SELECTION, _ADVICE = _tests("ladder/people"), _tests("ladder/selection"), _tests("advice/automation")
 _REACH, _TEAMS, _LOGIN = _tests("web/reach"), _tests("api/teams"), _tests("web/code_flow")
 _ONE_WAY, _SEQUENCES = _tests("grants/one_way"), _tests("grants/any_grant_sequence")
 _REFERENCES, _LINKS = _tests("grants/references"), "tests/comparators/test_references.py"
@@ -349,6 +350,69 @@ RULES = [
         "float(self.charge) if decision.cost is None",
         "0 if decision.cost is None",
         _tests("calls/ceilings"),
+    ),
+    _rule(
+        "a signal has an alarm against people", "policy/people", "if has_fallen or any(", "if False and any(", _PEOPLE
+    ),
+    _rule(
+        "people's work proves nothing of the agent",
+        "policy/people",
+        "min(stated, diluted(stated, live_share))",
+        "stated",
+        _PEOPLE,
+    ),
+    _rule(
+        "missing records hold a segment",
+        "policy/people",
+        "mismatch = _mismatch(versus, sides)",
+        "mismatch = None",
+        _PEOPLE,
+    ),
+    _rule("a returning subject is no new draw", "pipeline/assignment", 'if visit != "first":', "if False:", _PEOPLE),
+    _rule("a signal without its value is not good", "comparators/signals", "if None in counts:", "if False:", _PEOPLE),
+    _rule(
+        "only a heard window proves a multiple",
+        "comparators/evidence/sides",
+        'window.state == "heard"',
+        "True",
+        _PEOPLE,
+    ),
+    _rule(
+        "a higher multiple waits for approval", "policy/revisions", "or gate.alarm_times > was.alarm_times", "", _PEOPLE
+    ),
+    _rule(
+        "an unsure decision is not granted",
+        "policy/admission",
+        "if contract.selects and (",
+        "if False and (",
+        _SELECTION,
+    ),
+    _rule(
+        "a live stage keeps to the selection below",
+        "policy/selection",
+        "[stage, contract.last_before_live]",
+        "[stage]",
+        _SELECTION,
+    ),
+    _rule(
+        "a wider selection waits",
+        "policy/revisions",
+        "wider_selection(selection_of(old, was), selection_of(new, now))",
+        "()",
+        _SELECTION,
+    ),
+    _rule(
+        "advice splits alpha", "advice/candidates", "alpha * weight / total / len(kind)", "alpha", _tests("advice/luck")
+    ),
+    _rule("advice hides no bad part", "advice/automation", "return bool(is_below) and", "return False and", _ADVICE),
+    _rule("advice counts threads", "advice/proofs", "if bar.columns.has_threads and", "if False and", _ADVICE),
+    _rule("a veto stops advice", "advice/report", "[] if blockers else", "[] if False else", _ADVICE),
+    _rule(
+        "a search finds no redacted word",
+        "reports/search_words",
+        "return likely - lacking(list(likely), shown)",
+        "return likely",
+        _tests("web/privacy"),
     ),
     _rule(
         "a hosted tool needs approval",

@@ -107,7 +107,9 @@ def _summary(columns: TaskColumns, slices: Sequence[ProvenSlice], share: float, 
         return "There are no tasks to advise on yet."
     summary = "No part of the traffic is proven good enough to automate."
     if slices:
-        summary = f"{percent(share, 'down')} of the tasks can be automated, in {counted(len(slices), 'slice')}."
+        summary = f"{share:.1%} of the tasks can be automated, in {counted(len(slices), 'slice')}."
     if worst := next((each for each in spots if each.is_proven), None):
-        summary += f" Fix {worst.where} first, where {counted(worst.to_win, 'task')} can be won."
+        won = f"{counted(worst.to_win, 'task')} can be won"
+        is_located = worst.topic or worst.language or worst.cohort
+        summary += f" Fix {worst.where} first, where {won}." if is_located else f" {won}, in no one topic or segment."
     return summary

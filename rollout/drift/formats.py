@@ -1,7 +1,9 @@
 """A drift report as a file of HTML or Markdown."""
 
 import re
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment
 from markupsafe import Markup
@@ -13,7 +15,12 @@ from rollout.reports.jinja import environment, stylesheet
 from shadow.wording import counted
 
 #: What the report's templates need beside the common filters.
-FILTERS = {"points": points, "p_value": p_value, "counted": counted, "plot_box": PlotBox.of}
+FILTERS: dict[str, Callable[..., Any]] = {
+    "points": points,
+    "p_value": p_value,
+    "counted": counted,
+    "plot_box": PlotBox.of,
+}
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|#!&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")

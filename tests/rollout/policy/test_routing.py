@@ -69,6 +69,6 @@ def test_the_review_share_is_independent_of_the_percent():
 
 
 def test_what_is_not_picked_is_a_draft_and_evidence_and_only_live_tasks_are_audited():
-    found = Counter(routes(percent=50, audit_percent=10).values())
+    found = Counter(each[:3] for each in routes(percent=50, audit_percent=10).values())
     assert set(found) == {("draft", False, False), ("live", True, False), ("live", True, True)}
     assert found["live", True, True] / len(TASKS) == pytest.approx(0.5 * 0.9 * 0.1, abs=0.01)

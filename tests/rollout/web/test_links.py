@@ -14,8 +14,6 @@ from tests.samples.reopens import RATIO, Desk
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 REPLIES = "/rollouts/replies"
-#: Before the first task, these lead on by their tabs alone.
-ONLY_TABS = {"/rollouts/empty/behaviour", "/rollouts/empty/drift"}
 
 
 def follow(browser, page, label):
@@ -41,7 +39,7 @@ def test_every_link_resolves_and_every_page_is_reached_and_leads_on(console, rol
     pages = {address: html for address, html in crawl(load, 1, path_and_parameters) if html}
 
     dead_ends = {address for address, html in pages.items() if not links_in(main_of(html))}
-    assert dead_ends <= ONLY_TABS
+    assert dead_ends == set()
     for address, html in pages.items():
         for target, _, anchor in (urljoin(address, each).partition("#") for each in links_in(html)):
             assert not anchor or target not in pages or f'id="{anchor}"' in pages[target], (address, anchor)
