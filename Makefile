@@ -36,7 +36,7 @@ lint: .venv/dev-installed docs
 
 # Prints each ratio beside its target, and fails if one is missed. It wants an idle machine.
 bench: .venv/dev-installed
-	@missed=0; for name in replay advice stream traces steps readings admit halt agents pages start way dispatch neighbours; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
+	@missed=0; for name in replay advice topics stream traces steps readings admit halt agents pages start way dispatch neighbours; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $$missed
 
 .venv/core-installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable .

@@ -96,7 +96,7 @@ def _settled(vectors: Vectors, blend: csr_array, centres: np.ndarray, likeness: 
         if not rounds_left or labels.max() == NO_CLUSTER:
             break
         centres = _sums(vectors, labels)[0]
-    return labels
+    return np.asarray(labels)
 
 
 def _joined(sums: np.ndarray, sizes: np.ndarray, likeness: Likeness, most: int, fewest_members: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Requests as vectors, from a sentence model. It needs the extra `topics`, and is used only when it is asked for."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -42,6 +44,8 @@ def load_model(name: str) -> Any:
     require_extra(name)
     from sentence_transformers import SentenceTransformer
 
+    # Commands skip the last collection, without which PyTorch's extensions print a page about leaks.
+    atexit.unregister(gc.freeze)
     try:
         return SentenceTransformer(name, device="cpu")
     except Exception as error:  # The hub, the file system and each kind of model have errors of their own.

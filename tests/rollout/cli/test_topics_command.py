@@ -29,7 +29,7 @@ def test_topics_are_listed_with_their_sizes_and_redacted_examples(topics):
         "    Where is my parcel? I am [mail1]",
         "",
         "promotions: 6 tasks, 40.0%, given",
-        "    The voucher V3 has expired.",
+        "    The voucher V0 has expired.",
         "",
         "2 topics in 15 tasks; 1 without a topic.",
     ]
