@@ -406,6 +406,20 @@ RULES = [
     ),
     _rule("advice hides no bad part", "advice/automation", "return bool(is_below) and", "return False and", _ADVICE),
     _rule("advice counts threads", "advice/proofs", "if bar.columns.has_threads and", "if False and", _ADVICE),
+    _rule(
+        "a topic's name holds no one customer's words",
+        "comparators/topics/names",
+        "len(users[term]) >= FEWEST_PEOPLE and ",
+        "",
+        "tests/comparators/topics",
+    ),
+    _rule(
+        "an erased task loses its topic",
+        "upkeep/erasure",
+        "    erase_task_topics(tx, ids)\n",
+        "",
+        "tests/rollout/topics",
+    ),
     _rule("a veto stops advice", "advice/report", "[] if blockers else", "[] if False else", _ADVICE),
     _rule(
         "a search finds no redacted word",

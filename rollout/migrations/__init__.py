@@ -12,7 +12,7 @@ from shadow.store.database import Database
 from shadow.store.sql import Connection
 
 #: The newest migration. Knowing it spares most starts the import of Alembic.
-HEAD = "0009"
+HEAD = "0008"
 VERSION_TABLE = "greenroom_schema"
 
 #: Evidence from before this schema took every rewording for agreement.
