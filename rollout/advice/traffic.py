@@ -17,7 +17,7 @@ from comparators.tables import COMPARISONS
 from rollout.state.transaction import View
 from rollout.topics.store import PHRASED, TOPIC, with_topic
 from shadow.store.records import erased_among, load_task_records
-from shadow.store.sql import Row, in_pages, rows_of
+from shadow.store.sql import in_pages, rows_of
 from shadow.store.tables import DECISIONS, TASKS
 
 Value = TypeVar("Value", bound=Hashable)
@@ -56,7 +56,7 @@ class TaskColumns:
     @cached_property
     def has_threads(self) -> bool:
         """Whether any two tasks share one."""
-        return int((self.thread != NONE).sum()) > self.thread.max(initial=NONE) + 1
+        return int((self.thread != NONE).sum()) > int(self.thread.max(initial=NONE)) + 1
 
     @cached_property
     def is_decided(self) -> NDArray[np.bool_]:
@@ -155,7 +155,7 @@ def _coded(values: Sequence[Value | None]) -> tuple[NDArray[np.intp], list[Value
     return np.fromiter(map(codes.__getitem__, values), np.intp, len(values)), distinct
 
 
-def _by_phrases(phrased: Row) -> dict[int, Places]:
+def _by_phrases(phrased: Sequence[str | None]) -> dict[int, Places]:
     places: defaultdict[str, list[int]] = defaultdict(list)
     for place, ids in enumerate(phrased):
         for id in ids.split() if ids else ():

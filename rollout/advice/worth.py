@@ -40,8 +40,10 @@ def worth_of(view: View, chosen: Sequence[Chosen], lead: GateBar) -> Worth:
     handling = _handling(view, columns, taken[lead.sure[taken] == Grade.GOOD], basis)
 
     # In tasks' worth of a person's time. Unless the contract says, a reading takes no longer than the task would.
-    is_timed = value.reading_time is not None and handling is not None and handling.all()
-    net = tasks - readings * ((value.reading_time or 0) / handling if is_timed else np.array([1, 0]))
+    per_reading: Bounds = np.array([1.0, 0.0])
+    if value.reading_time is not None and handling is not None and handling.all():
+        per_reading = value.reading_time / handling
+    net = tasks - readings * per_reading
     hours = None if handling is None else net * handling / HOUR
     if value.per_task is not None:
         money = net * float(value.per_task)
@@ -108,7 +110,7 @@ def _handling(view: View, columns: TaskColumns, good: Places, basis: list[str]) 
     if len(times) >= _FEWEST_MEASURED:
         margin = NormalDist().inv_cdf((1 + contract.confidence) / 2) * times.std(ddof=1) / math.sqrt(len(times))
         basis.append(f"A person takes {_minutes(times.mean())} for such a task, by {counted(len(times), 'outcome')}.")
-        return np.maximum(times.mean() + np.array([-margin, margin]), 0)
+        return np.array([max(0, times.mean() - margin), times.mean() + margin])
     if (time := contract.value.handling_time) is not None:
         basis.append(f"A person takes {_minutes(time)} for a task, by the contract's `value`.")
         return np.array([time, time])
