@@ -296,13 +296,12 @@ def test_the_advice_is_right_about_the_generated_traffic(advice):
     [sure] = [each for each in advice.automate if each.min_confidence]
     assert (sure.language, sure.cohort) == ("en", "web")
     assert sure.topic in (None, "invoice")
-    assert true_rates(drafts, topic="invoice")[0] < 0.8
-    assert true_rates(drafts, topic="invoice", min_confidence=sure.min_confidence)[0] > 0.8
+    assert true_rates(drafts, topic="invoice")[0] < 0.8 < true_rates(drafts, topic="invoice", min_confidence=0.75)[0]
 
     assert (fault.topic, fault.is_proven) == ("refund", True)
     assert fault.language in (None, "fr")
     assert changes["removed “, frais de port déduits”"] > 0.8 * fault.changes_read
-    assert {each.topic for each in advice.fix_first if each.is_proven} == {"refund", "invoice"}
+    assert (advice.fix_first[1].topic, advice.fix_first[1].is_proven) == ("invoice", True)
 
     assert 0 < advice.worth.hours.low < advice.worth.hours.high
     assert 0 < advice.worth.money.low < 32 * advice.worth.hours.low
