@@ -42,12 +42,13 @@ class TrafficSlice(Section):
         return self
 
     def lists(self, language: str, cohort: str) -> bool:
-        """Whether any task of such a segment can fit. `pt` lists `pt-br` too."""
-        is_its_language = self.language is None or usual_tag(self.language) in broader_tags(language)
-        return is_its_language and self.cohort in (None, cohort)
+        """Whether any task of such a segment can fit. Those in `pt-br` may be counted in the segment `pt`."""
+        is_a_variant = self.language is not None and usual_tag(language) in broader_tags(self.language)
+        return (self._has_language(language) or is_a_variant) and self.cohort in (None, cohort)
 
     def fits(self, task: Task) -> bool:
-        if not self.lists(task.language, task.cohort) or self.topic not in (None, task.topic):
+        is_of_its_segments = self._has_language(task.language) and self.cohort in (None, task.cohort)
+        if not is_of_its_segments or self.topic not in (None, task.topic):
             return False
         words = set(words_of(request_text(task.input))) if self.words else ()
         return self.words is None or any(has_phrase(words, each) for each in self.words)
@@ -55,8 +56,12 @@ class TrafficSlice(Section):
     def includes(self, other: Self) -> bool:
         """Whether every task of the other slice fits this one too."""
         return (
-            (self.language is None or usual_tag(self.language) in broader_tags(other.language or "und"))
+            (self.language is None or (other.language is not None and self._has_language(other.language)))
             and self.cohort in (None, other.cohort)
             and self.topic in (None, other.topic)
             and (self.words is None or (other.words is not None and {*other.words} <= {*self.words}))
         )
+
+    def _has_language(self, tag: str) -> bool:
+        """`pt` has `pt-br` too."""
+        return self.language is None or usual_tag(self.language) in broader_tags(tag)

@@ -126,6 +126,7 @@ def test_a_change_of_the_threshold_or_the_slices_starts_the_evidence_anew(on_sql
         ({"min_confidence": 0.9}, {}),
         ({"only": [{"topic": "a"}]}, {"only": [{"topic": "a"}, {"topic": "b"}]}),
         ({"only": [{"topic": "b", "min_confidence": 0.9}]}, {"only": [{"topic": "b"}]}),
+        ({"only": [{"language": "und"}]}, {"only": [{"topic": "b"}]}),
         ({"only": [{"words": ["parcel"]}]}, {"only": [{"words": ["parcel", "refund"]}]}),
     ],
 )
@@ -133,7 +134,7 @@ def test_what_a_revision_adds_goes_live_only_once_the_stage_is_widened(on_sqlite
     def stages(limits):
         return [stage | (limits if at == rung else {}) for at, stage in enumerate([DRAFTS, CANARY])]
 
-    task = {"topic": "b", "input": "A refund, please"}
+    task = {"topic": "b", "language": "en", "input": "A refund, please"}
     on_sqlite.serve(LIVE, stages=stages(was))
     on_sqlite.propose(stages=stages(now))
     assert not on_sqlite.admit(task, confidence=0.6).grant
@@ -146,6 +147,15 @@ def test_a_narrower_selection_applies_at_once_and_asks_for_no_approval(on_sqlite
     on_sqlite.propose(stages=live_stages(only=[{"topic": "a", "cohort": "default"}], min_confidence=0.5))
     assert not on_sqlite.events("approval_wanted")
     assert [bool(on_sqlite.admit({"topic": each}, confidence=1).grant) for each in "ab"] == [True, False]
+
+
+def test_a_slice_of_a_regions_language_takes_its_tasks_alone_and_lets_their_segment_climb(on_sqlite):
+    on_sqlite.serve(SIMPLE, stages=[SHADOW | {"only": [{"language": "pt-BR"}]}, DRAFTS])
+    on_sqlite.traffic(40, language="pt-BR")
+    on_sqlite.traffic(40, 0, language="pt-PT")
+    on_sqlite.traffic(40, 0, language="pt")
+    on_sqlite.step()
+    assert on_sqlite.places() == {"pt/default": "drafts"}
 
 
 def test_a_segment_that_no_slice_lists_says_so_and_does_not_hold_up_a_new_version(on_sqlite):
