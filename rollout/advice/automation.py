@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comparators.evidence.evidence import Grade
-from rollout.advice.bars import FAILING, GateBar, stages_to_pass
+from rollout.advice.bars import FAILING, WAITING, GateBar, stages_to_pass
 from rollout.advice.candidates import CandidateSlice
 from rollout.advice.proofs import chance_of_failing_so, could_pass, has_fallen, is_proven
 from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
@@ -99,6 +99,10 @@ def _misses(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool
 def _what_it_lacks(bar: GateBar, tasks: Places, threshold: float) -> str:
     tally = bar.tally(tasks, threshold)
     if unread := int(tally[Grade.UNREAD]):
+        if bar.columns.is_outside[tasks[bar.grades(tasks, threshold) == Grade.UNREAD]].any():
+            return f"{unread:,} of its tasks are unread, and people are asked to read none that `only` leaves out"
         return f"{unread:,} of its tasks are unread, and count against it until people read them"
+    if (waiting := int(tally[WAITING].sum())) > tally[FAILING].sum():
+        return f"{waiting:,} of its {tally.sum():,} tasks have no result, and count against it"
     found = f"{tally[Grade.GOOD]:,} of {tally.sum():,} good by {bar.gate.metric}"
     return f"{found} may be luck, among so many slices"

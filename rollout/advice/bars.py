@@ -85,9 +85,10 @@ def _is_on_agreement(gate: Gate) -> bool:
 
 
 def _grade(watch: Watch, facts: Facts, is_reviewed: bool) -> Grade:
-    """Reviewers are not asked about what a threshold has handed off, so their answers say nothing of those tasks."""
+    """Reviewers are not asked about what a stage's limits keep back, so their answers say nothing of those tasks."""
     grade = watch.grade(facts._replace(unsure=False) if can_be_unsure(facts) else facts)
-    return Grade.UNKNOWN if is_reviewed and facts.unsure and grade == Grade.OUTSIDE else grade
+    is_kept_back = facts.unsure or (facts.outside and can_be_unsure(facts))
+    return Grade.UNKNOWN if is_reviewed and is_kept_back and grade == Grade.OUTSIDE else grade
 
 
 def _handed_off(facts: Facts, contract: Contract) -> Facts:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from comparators.evidence.evidence import Grade
 from comparators.statistics.sequential import alarm_of, alarm_threshold, log_evidence, log_evidence_many
 from rollout.advice.bars import FAILING, WAITING, GateBar
-from rollout.advice.traffic import NONE, Places
+from rollout.advice.traffic import NONE, Places, TaskColumns
 
 #: Where tasks are waiting, so many prefixes are tried.
 _PREFIXES = 48
@@ -56,9 +56,8 @@ def is_proven(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bo
         return False  # It began well at best.
     # Outcomes and readings come from the oldest task on, and people read a sample of the rest.
     chances = [exact, _on_a_prefix(seen, bar.bar)]
-    if bar.gate.measure.is_read:
-        drawn = tasks[bar.columns.where([each.drawn for each in bar.columns.palette], tasks)]
-        chances += [_on_a_prefix(_by_thread(bar, drawn, threshold), bar.bar)] if len(drawn) else []
+    if bar.gate.measure.is_read and len(drawn := _fair_sample(bar.columns, tasks)):
+        chances.append(_on_a_prefix(_by_thread(bar, drawn, threshold), bar.bar))
     return min(chances) <= alpha / len(chances)
 
 
@@ -66,6 +65,13 @@ def chance_of_failing_so(bar: GateBar, tasks: Places, threshold: float, rate: fl
     """The chance that as many of the tasks fail, if a share `rate` of such tasks is good."""
     failing = _by_thread(bar, tasks, threshold).failing
     return chance_of_as_many(min(failing.sum(), len(failing)), len(failing), 1 - rate)
+
+
+def _fair_sample(columns: TaskColumns, tasks: Places) -> Places:
+    """Those that were drawn for reading. None is, of what `only` leaves out or in a segment whose stage draws none."""
+    drawn = tasks[columns.where([each.drawn for each in columns.palette], tasks)]
+    is_of_all = np.isin(columns.segment[tasks], columns.segment[drawn]).all()
+    return drawn if is_of_all and not columns.is_outside[tasks].any() else drawn[:0]
 
 
 def _on_a_prefix(seen: _ByThread, bar: float) -> float:

@@ -63,6 +63,11 @@ class TaskColumns:
         """Whether the agent took the task on itself. Only such a decision can be held to a threshold."""
         return self.where([can_be_unsure(each) for each in self.palette])
 
+    @cached_property
+    def is_outside(self) -> NDArray[np.bool_]:
+        """Whether its stage's `only` left the task out."""
+        return self.where([each.outside for each in self.palette])
+
     def where(self, by_facts: Sequence[bool], tasks: Places | slice = slice(None)) -> NDArray[np.bool_]:
         """Spread an answer for each entry of the palette over these tasks."""
         return np.array(by_facts, np.bool_)[self.facts[tasks]]
@@ -101,7 +106,7 @@ def read_columns(view: View, version: str, span: float) -> TaskColumns:
         np.array(at, np.float64),
         np.array(segment, np.intp),
         codes,
-        [each._replace(aside=False) if each.outside else each for each in (*palette.values(), *added)],
+        [_if_inside(each) for each in (*map(_if_erased, palette.values()), *added)],
         np.nan_to_num(np.array(confidence, np.float64)),
         np.array(cost, np.float64),
         *_coded(topic),
@@ -147,6 +152,16 @@ def _if_sure(view: View, version: str, ids: list[str]) -> Iterable[tuple[str, Fa
                 facts, _ = compare(task, replace(row, min_confidence=None), rules, view.now, row.known.unchecked)
                 later_steps = {name: getattr(row.known, name) for name in ("overreach", "findings", "awaited")}
                 yield task.id, facts._replace(unsure=True, **later_steps)
+
+
+def _if_erased(facts: Facts) -> Facts:
+    """What could not be compared again has lost its result. As a hand-off, it would let the sure tasks speak for it."""
+    is_hidden = facts.unsure and facts.kind == "handed_off"
+    return facts._replace(kind="no_outcome", did="act", in_gap=True) if is_hidden else facts
+
+
+def _if_inside(facts: Facts) -> Facts:
+    return facts._replace(aside=False) if facts.outside else facts
 
 
 def _coded(values: Sequence[Value | None]) -> tuple[NDArray[np.intp], list[Value]]:

@@ -5,13 +5,15 @@ import random
 import pytest
 
 from rollout.pipeline.outlook import outlook_of
+from rollout.upkeep.erasure import apply_retention
 from shadow.records import Task
 from shadow.times import DAY
-from tests.driver import LIVE, SIMPLE, refund
+from tests.driver import LIVE, SIMPLE, live_stages, refund
 from tests.rollout.advice.conftest import advise, with_lines
 from tests.samples.topic_traffic import DRAFT, REWRITTEN, joined, topic_traffic
 
 GOOD = [f"good {number}" for number in range(5)]
+SHADOW = {"name": "shadow", "mode": "shadow"}
 AGREED = [{"metric": "agreed", "at_least": 0.8}]
 
 
@@ -98,6 +100,41 @@ def test_reviews_of_the_sure_decisions_prove_no_lower_threshold(replayed):
     assert slice.min_confidence >= 0.88
 
 
+def test_erased_decisions_below_the_threshold_are_not_taken_to_be_as_good_as_the_sure_ones(on_sqlite):
+    on_sqlite.serve(SIMPLE, stages=[SHADOW | {"min_confidence": 0.9}], privacy={"retention": "7d"})
+    for quality, confidence in ((1, 0.95), (0, 0.3)):
+        records = on_sqlite.generate(100, quality)
+        on_sqlite.feed(**records | {"decisions": [each | {"confidence": confidence} for each in records["decisions"]]})
+    on_sqlite.wait("9d")
+    apply_retention(on_sqlite.rollout)
+    assert advise(on_sqlite).contract_lines == "min_confidence: 0.95"
+
+
+def test_reviews_of_a_stages_slices_prove_nothing_of_the_tasks_that_it_leaves_out(on_sqlite):
+    stages = [SHADOW | {"only": [{"topic": "parcel"}]}]
+    on_sqlite.serve(SIMPLE, stages=stages, gates=[{"metric": "correct", "at_least": 0.8}])
+    on_sqlite.feed(reviews=[{"task_id": id, "correct": True} for id in on_sqlite.traffic(60, topic="parcel")])
+    on_sqlite.traffic(100, 0, topic="refund")
+    assert [each.where for each in advise(on_sqlite).automate] == ["“parcel”"]
+
+
+def test_the_sample_of_a_stages_slices_proves_nothing_of_the_tasks_that_it_leaves_out(on_sqlite):
+    drafts, canary = live_stages(percent=1, read_percent=50)
+    on_sqlite.serve(LIVE, stages=[drafts | {"only": [{"topic": "parcel"}]}, canary], gates=AGREED)
+    on_sqlite.reworded(100, topic="refund")
+    on_sqlite.read(on_sqlite.reworded(150, topic="parcel"))
+    advice = advise(on_sqlite)
+    assert [each.where for each in advice.automate] == ["“parcel”"]
+    assert "people are asked to read none that `only` leaves out" in advice.notes[0]
+
+
+def test_the_sample_of_one_segment_proves_nothing_of_another(on_sqlite):
+    on_sqlite.serve(LIVE, stages=live_stages(percent=1, read_percent=50, languages=["en"]), gates=AGREED)
+    on_sqlite.reworded(100, topic="parcel", language="nl")
+    on_sqlite.read(on_sqlite.reworded(150, topic="parcel", language="en"))
+    assert [each.language for each in advise(on_sqlite).automate] == ["en"]
+
+
 def test_a_threshold_is_not_advised_where_it_would_break_the_gate_on_coverage(replayed):
     gates = [{"metric": "unchanged", "at_least": 0.8}, {"metric": "coverage", "at_least": 0.8}]
     assert advise(replayed(calibrated(1500), gates=gates)).automate == []
@@ -148,6 +185,13 @@ def test_the_pending_end_of_a_stream_does_not_hide_what_its_start_proves(on_sqli
     on_sqlite.clock.advance(60)
     on_sqlite.traffic(200, None)
     assert [(each.count, each.of) for each in advise(on_sqlite).automate] == [(99, 300)]
+
+
+def test_a_slice_that_waits_for_its_outcomes_is_not_called_lucky(on_sqlite):
+    on_sqlite.serve(SIMPLE)
+    on_sqlite.traffic(5)
+    on_sqlite.traffic(95, None)
+    assert "95 of its 100 tasks have no result" in advise(on_sqlite).notes[0]
 
 
 def test_unread_tasks_prove_nothing_until_people_have_read_the_oldest(on_sqlite):
