@@ -36,14 +36,16 @@ class SliceSearch:
     segments: Mapping[int, Segment]
     columns: TaskColumns
     bars: Sequence[GateBar]
+    #: By the segment, why it is live no more.
+    setbacks: Mapping[int, str]
     withheld: list[Withheld] = field(default_factory=list)
 
     def choose(self, candidates: Sequence[CandidateSlice]) -> list[Chosen]:
-        """From the largest. One that mostly repeats those before it is left out."""
+        """From the largest. One that adds too little to those before it is left out."""
         proven = [each for each in map(self._widest, candidates) if each]
         chosen, is_covered = [], np.zeros(len(self.columns), np.bool_)
         for each in sorted(proven, key=lambda each: -len(each.taken)):
-            if len(each.taken) and is_covered[each.taken].mean() <= 0.5:
+            if self._adds_enough(each.taken, each.taken[~is_covered[each.taken]]):
                 chosen.append(each)
                 is_covered[each.taken] = True
         open_ones = (each for each in self.withheld if is_covered[each.slice.tasks].mean() < 1)
@@ -53,6 +55,13 @@ class SliceSearch:
     @property
     def _alpha(self) -> float:
         return 1 - self.contract.confidence
+
+    def _adds_enough(self, taken: Places, added: Places) -> bool:
+        """Two slices may both owe their proofs to the tasks that they share, and be below the bar together."""
+        if len(added) == len(taken):
+            return bool(len(added))
+        is_poor = any(_is_below(bar, added, 0) for bar in self._bars(added, 0))
+        return len(added) >= len(taken) / 2 and not is_poor
 
     def _bars(self, tasks: Places, threshold: float) -> Iterator[GateBar]:
         return (each for each in self.bars if each.applies_to(tasks, threshold))
@@ -70,6 +79,7 @@ class SliceSearch:
 
     def _doubts(self, tasks: Places, threshold: float, alpha: float) -> Iterator[str]:
         columns = self.columns
+        yield from (cause for id, cause in self.setbacks.items() if id in columns.segment[tasks])
         if columns.where([bool(each.unchecked) for each in columns.palette], tasks).any():
             yield "a veto rule could not be evaluated on some of its tasks"
         for bar in self._bars(tasks, threshold):
@@ -90,9 +100,13 @@ class SliceSearch:
                 yield f"it includes {name}, which is proven to miss the bar"
 
 
-def _misses(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool:
+def _is_below(bar: GateBar, tasks: Places, threshold: float) -> bool:
     tally = bar.tally(tasks, threshold)
-    is_below = tally[FAILING].sum() > (1 - bar.bar) * tally.sum()
+    return bool(tally[FAILING].sum() > (1 - bar.bar) * tally.sum())
+
+
+def _misses(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool:
+    is_below = _is_below(bar, tasks, threshold)
     return bool(is_below) and chance_of_failing_so(bar, tasks, threshold, bar.bar) <= alpha
 
 
@@ -104,5 +118,5 @@ def _what_it_lacks(bar: GateBar, tasks: Places, threshold: float) -> str:
         return f"{unread:,} of its tasks are unread, and count against it until people read them"
     if (waiting := int(tally[WAITING].sum())) > tally[FAILING].sum():
         return f"{waiting:,} of its {tally.sum():,} tasks have no result, and count against it"
-    found = f"{tally[Grade.GOOD]:,} of {tally.sum():,} good by {bar.gate.metric}"
-    return f"{found} may be luck, among so many slices"
+    found = f"{tally[Grade.GOOD]:,} good tasks of {tally.sum():,}"
+    return f"{found} are too few to prove the gate on {bar.gate.metric}, where so many slices are tried"

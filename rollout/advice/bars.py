@@ -16,6 +16,8 @@ from rollout.policy.gates import Standard, Trust, raised
 FAILING = [Grade.BAD, Grade.ERROR]
 #: A result may still come, or was lost through no fault of the agent's.
 WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
+#: An agent that is always wrong can meet these.
+_NOT_ON_QUALITY = ("coverage", "agent_errors", "faster_than", "cheaper_than")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class GateBar:
     @property
     def is_implied(self) -> bool:
         return isinstance(self.gate, ImpliedGate)
+
+    @property
+    def is_on_quality(self) -> bool:
+        return self.gate.metric not in _NOT_ON_QUALITY
 
     def applies_to(self, tasks: Places, threshold: float) -> bool:
         """The implied gate on writes asks nothing of tasks in which nobody has written."""
@@ -68,7 +74,7 @@ def bars_for(contract: Contract, columns: TaskColumns, trust: Trust) -> list[Gat
         sure = [_grade(watch, each, is_reviewed) for each in columns.palette]
         unsure = [watch.grade(_handed_off(each, contract)) for each in columns.palette]
         bars.append(GateBar(gate, columns, *(np.array(each, np.int8)[columns.facts] for each in (sure, unsure))))
-    return sorted(bars, key=lambda each: (each.is_implied, not _is_on_agreement(each.gate), -each.bar))
+    return sorted(bars, key=_precedence)
 
 
 def _watches(contract: Contract) -> Iterator[tuple[object, tuple[Gate, Watch]]]:
@@ -80,8 +86,10 @@ def _watches(contract: Contract) -> Iterator[tuple[object, tuple[Gate, Watch]]]:
                 yield (repr(gate), watch.only_seen), (gate, watch)
 
 
-def _is_on_agreement(gate: Gate) -> bool:
-    return gate.measure.compares and gate.at_least is not None
+def _precedence(bar: GateBar) -> tuple[float, ...]:
+    compares = bar.gate.measure.compares
+    is_on_agreement = compares and bar.gate.at_least is not None
+    return bar.is_implied, not is_on_agreement, not compares, not bar.is_on_quality, -bar.bar
 
 
 def _grade(watch: Watch, facts: Facts, is_reviewed: bool) -> Grade:

@@ -1,9 +1,16 @@
 """Advice, as `advise --json` prints it."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from rollout.reports.edits import EditGroup
 from shadow.wording import counted, language_name, percent
+
+
+def in_a_row(names: Sequence[str]) -> str:
+    """Such as `shadow, drafts and canary`."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 class TrafficPart(BaseModel):
@@ -153,7 +160,7 @@ class Advice(BaseModel):
         """What to do with `contract_lines`."""
         if not self.contract_lines:
             return "That is all of the traffic, so the contract needs no limit."
-        stages = f"the stage{'s' * (len(self.stages) > 1)} {' and '.join(self.stages)}"
+        stages = f"the stage{'s' * (len(self.stages) > 1)} {in_a_row(self.stages)}"
         return (
             f"Put these lines on {stages}, in place of any `only` or `min_confidence`. Live stages then keep to them."
         )

@@ -12,7 +12,8 @@ from rollout.advice.candidates import candidates
 from rollout.advice.curves import curves_of
 from rollout.advice.faults import weak_spots
 from rollout.advice.lines import contract_lines, limits_of, proven_slice
-from rollout.advice.model import Advice, ProvenSlice, TrafficPart, WeakSpot
+from rollout.advice.model import Advice, ProvenSlice, TrafficPart, WeakSpot, in_a_row
+from rollout.advice.setbacks import setbacks
 from rollout.advice.traffic import TaskColumns, read_columns
 from rollout.advice.worth import worth_of
 from rollout.assurance.certificates import load_trust
@@ -38,7 +39,8 @@ def build_advice(view: View, version: str | None = None, days: int = DAYS) -> Ad
     blockers = list(_blockers(view, row, bars, trust))
     fewest = tasks_needed(0, 0, lead.bar, alpha, 1) or len(columns) + 1
     tried = [] if blockers else candidates(columns, state.segments, found_topics(view), alpha, fewest)
-    search = SliceSearch(contract, state.segments, columns, bars)
+    moved_down = setbacks(view, row.label, columns.at.min(initial=view.now), [each.gate.metric for each in bars])
+    search = SliceSearch(contract, state.segments, columns, bars, moved_down)
     chosen = search.choose(tried)
     slices = [proven_slice(each, lead, seen) for each in chosen]
     share = len({place for each in chosen for place in each.taken.tolist()}) / max(1, len(columns))
@@ -58,12 +60,13 @@ def build_advice(view: View, version: str | None = None, days: int = DAYS) -> Ad
         contract_lines=contract_lines(slices, seen),
         stages=[stage.name for stage in contract.stages if stage.mode != "live"],
         fix_first=spots,
-        worth=worth_of(view, chosen, lead) if chosen else None,
+        worth=worth_of(view, chosen, lead) if chosen and lead.is_on_quality else None,
         curves=curves_of(lead, state.segments, chosen),
         notes=[*blockers, *_withheld(search.withheld, seen), *_remarks(view, columns, bars)],
         method=(
-            f"{counted(sum(len(each.thresholds) for each in tried), 'slice')} of {counted(len(columns), 'task')} "
-            f"had to meet the gates of {' and '.join(stage.name for stage in stages_to_pass(contract))}. The chance "
+            f"A slice is a part of the traffic. Advice tried {sum(len(each.thresholds) for each in tried):,} "
+            f"on {counted(len(columns), 'task')}, against the gates of "
+            f"{in_a_row([stage.name for stage in stages_to_pass(contract)])}. The chance "
             f"that any is advised by luck is at most {percent(alpha)}. Advice moves nothing: the ladder asks for "
             "its own proof."
         ),
@@ -96,10 +99,14 @@ def _remarks(view: View, columns: TaskColumns, bars: Sequence[GateBar]) -> Itera
         each.gate.metric for each in bars if not (each.is_implied or each.tally(every, 0).any())
     ):
         yield f"No task counts for the gate on {metric} yet, so no slice can meet it."
+    if not bars[0].is_on_quality:
+        yield "No gate asks whether the agent's work is right, so nothing is known of what it would save."
+    if view.state.contract.pools:
+        yield "Advice proves each slice on its own tasks. A segment that is too small for that may pass with its pool."
     if columns.at[-1] < view.now - view.state.contract.stale_after:
         yield f"The newest task is from {format_time(columns.at[-1])[:10]}, and the agent may have changed since."
     if not columns.confidence.any():
-        yield "No decision states a confidence from 0 to 1. With one, advice would try thresholds too."
+        yield "No decision states a confidence as a number from 0 to 1. With one, advice would try thresholds too."
 
 
 def _summary(columns: TaskColumns, slices: Sequence[ProvenSlice], share: float, spots: Sequence[WeakSpot]) -> str:

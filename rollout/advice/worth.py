@@ -1,7 +1,7 @@
 """What the advised slices would have saved on the tasks that were looked at. What is not known is not guessed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -14,6 +14,7 @@ from rollout.advice.bars import FAILING, GateBar
 from rollout.advice.model import LowHigh, Worth
 from rollout.advice.traffic import Places, TaskColumns
 from rollout.contract.model import Contract, Stage
+from rollout.policy.ladder import Segment
 from rollout.policy.live_limits import share_picked
 from rollout.state.transaction import View
 from shadow.store.sql import rows_of
@@ -33,8 +34,8 @@ def worth_of(view: View, chosen: Sequence[Chosen], lead: GateBar) -> Worth:
     """The low figures take only the proven share of tasks to be good, and every cost at its highest."""
     contract, columns, value, basis = view.state.contract, lead.columns, view.state.contract.value, list[str]()
     stage = contract.stages[-1] if contract.stages[-1].mode == "live" else _USUAL
-    taken = np.unique(np.concatenate([each.taken for each in chosen]))
-    live = _live(stage, columns, len(taken), basis)
+    taken = _let_in(stage, view.state.segments, columns, chosen, basis)
+    live = _live(stage, columns, taken, basis)
     tasks = live * _share_good(lead, taken, basis)
     readings = _readings(contract, stage, columns, taken, live, basis)
     handling = _handling(view, columns, taken[lead.sure[taken] == Grade.GOOD], basis)
@@ -64,15 +65,32 @@ def worth_of(view: View, chosen: Sequence[Chosen], lead: GateBar) -> Worth:
     )
 
 
-def _live(stage: Stage, columns: TaskColumns, taken: int, basis: list[str]) -> float:
-    live = taken * share_picked(stage)
-    basis.append(f"The slices take on {counted(taken, 'task')}, and {stage.name} picks {percent(share_picked(stage))}.")
+def _let_in(
+    stage: Stage, segments: Mapping[int, Segment], columns: TaskColumns, chosen: Sequence[Chosen], basis: list[str]
+) -> Places:
+    """The slices' tasks, as far as the stage lists their segments and finds their decisions sure enough."""
+    taken = np.unique(np.concatenate([each.taken for each in chosen]))
+    basis.append(f"The slices take on {counted(len(taken), 'task')}.")
+    listed = [id for id, each in segments.items() if stage.lists(*each)]
+    let_in = columns.taken_on(taken[np.isin(columns.segment[taken], listed)], stage.min_confidence or 0)
+    if len(let_in) < len(taken):
+        basis.append(f"The `languages`, `cohorts` and `min_confidence` of {stage.name} leave {len(let_in):,}.")
+    if stage.only:
+        basis.append(f"These figures hold only once {stage.name} has no `only` of its own.")
+    return let_in
+
+
+def _live(stage: Stage, columns: TaskColumns, taken: Places, basis: list[str]) -> float:
+    share = share_picked(stage)
+    basis.append(f"On {stage.name}, {percent(share)} of them go to the agent, by its `percent` and `review_percent`.")
     if stage.budget and stage.budget.actions is not None:
-        windows = math.ceil(max(columns.at[-1] - columns.at[0], 1) / stage.budget.per)
-        if (room := stage.budget.actions * windows) < live:
-            basis.append(f"Its budget has room for {room:,} of them.")
+        # What a quiet day leaves of a budget is of no use on a busy one.
+        _, by_window = np.unique((columns.at[taken] - columns.at[0]) // stage.budget.per, return_counts=True)
+        if (by_window * share > stage.budget.actions).any():
+            room = float(np.minimum(by_window * share, stage.budget.actions).sum())
+            basis.append(f"Its budget has room for {room:,.0f}.")
             return room
-    return live
+    return len(taken) * share
 
 
 def _share_good(lead: GateBar, taken: Places, basis: list[str]) -> Bounds:

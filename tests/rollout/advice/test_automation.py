@@ -230,6 +230,49 @@ def test_a_good_past_does_not_make_up_for_a_fall(on_sqlite):
     assert "its latest tasks fall short" in advice.notes[0]
 
 
+def test_a_segment_that_was_moved_down_for_its_live_tasks_is_not_advised_on_its_good_drafts(on_sqlite):
+    gates = [{"metric": "unchanged", "at_least": 0.8}, {"metric": "signal:reopened", "within": "3d", "at_most": 0.1}]
+    on_sqlite.serve(LIVE, stages=live_stages(review_percent=50), gates=gates)
+    for language in ("de", "en"):
+        on_sqlite.traffic(150, language=language)
+    on_sqlite.clock.advance(60)
+    on_sqlite.admit_all([({"language": "de"}, {})] * 60)
+    assert {each.language for each in advise(on_sqlite).automate} == {"de", "en"}
+    on_sqlite.feed(signals=[{"task_id": id, "name": "reopened"} for id in on_sqlite.carry_out()])
+    on_sqlite.step()
+    advice = advise(on_sqlite)
+    assert [each.language for each in advice.automate] == ["en"]
+    assert "was moved down from canary on 2026-12-01, by the gate on signal:reopened" in advice.notes[0]
+
+
+def test_a_segment_that_a_person_rolled_back_is_not_advised_until_it_is_live_again(on_sqlite):
+    on_sqlite.serve(LIVE, stages=live_stages(review_percent=50))
+    on_sqlite.traffic(150)
+    on_sqlite.command("rollback")
+    assert "by a person" in advise(on_sqlite).notes[0]
+    on_sqlite.traffic(60)
+    on_sqlite.step()
+    assert (on_sqlite.segment().stage, advise(on_sqlite).share) == ("canary", 1)
+
+
+def test_a_slice_is_not_added_if_all_that_it_adds_is_below_the_bar(replayed):
+    def part(topic, quality, tasks, first, confidence):
+        records = topic_traffic({topic: quality}, tasks, first=first)
+        return records | {"decisions": [each | {"confidence": confidence} for each in records["decisions"]]}
+
+    sure = [part("parcel", 1, 450, 0, 0.9), part("refund", 0.9, 700, 1000, 0.9)]
+    unsure = [part("parcel", 0.75, 550, 2000, 0.4), part("refund", 0, 700, 3000, 0.4)]
+    records = joined(*sure, *unsure)
+    assert advise(replayed(records)).contract_lines == "min_confidence: 0.9"
+
+
+def test_segments_that_pass_only_as_a_pool_are_told_why_they_are_not_advised(replayed):
+    parts = [topic_traffic({None: 1}, 10, first=10 * number, cohort=f"shop {number}") for number in range(6)]
+    driver = replayed(joined(*parts), pools=[{"name": "shops"}])
+    assert {each.verdict for each in driver.report().segments} == {"pass"}
+    assert "may pass with its pool" in advise(driver).notes[0]
+
+
 def test_no_share_of_good_tasks_outweighs_a_veto(on_sqlite):
     on_sqlite.serve(LIVE, start_at=None)
     on_sqlite.traffic(200)

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.rollout.advice.conftest import advise
-from tests.samples.topic_traffic import topic_traffic
+from tests.samples.topic_traffic import joined, topic_traffic
 
+SHADOW = {"name": "shadow", "mode": "shadow"}
 CANARY = {"name": "canary", "mode": "live", "budget": "unlimited"}
 
 
@@ -16,7 +17,7 @@ def worth(replayed):
         records = topic_traffic({"parcel": 1, "refund": 0}, 500)
         for kind, more in (("decisions", decisions), ("outcomes", outcomes)):
             records[kind] = [each | (more(n) if more else {}) for n, each in enumerate(records[kind])]
-        stages = [{"name": "shadow", "mode": "shadow"}, CANARY | (canary or {})]
+        stages = [SHADOW, CANARY | (canary or {})]
         return advise(replayed(records, value=value or {}, stages=stages)).worth
 
     return of
@@ -60,3 +61,27 @@ def test_audits_take_peoples_time(worth):
 
 def test_no_more_is_saved_than_the_budget_lets_go_live(worth):
     assert bounds(worth(canary={"budget": {"actions": 50, "per": "1d"}}).tasks) == (40, 50)
+
+
+def test_what_quiet_days_leave_of_a_budget_does_not_serve_a_busy_one(replayed):
+    quiet = [topic_traffic({"parcel": 1}, 10, first=day * 10, at=f"2026-11-{day:02}") for day in range(1, 11)]
+    records = joined(*quiet, topic_traffic({"parcel": 1}, 400, first=1000, at="2026-11-11"))
+    stages = [SHADOW, CANARY | {"budget": {"actions": 50, "per": "1d"}}]
+    assert advise(replayed(records, stages=stages)).worth.tasks.high == 10 * 9 + 50
+
+
+@pytest.mark.parametrize(("limit", "high"), [({"cohorts": ["web"]}, 0), ({"min_confidence": 0.9}, 225)])
+def test_nothing_is_saved_on_what_the_live_stage_would_not_take(replayed, limit, high):
+    records = topic_traffic({"parcel": 1}, 500)
+    for number, decision in enumerate(records["decisions"]):
+        decision["confidence"] = 0.95 if number % 2 else 0.5
+    assert advise(replayed(records, stages=[SHADOW, CANARY | limit])).worth.tasks.high == high
+
+
+def test_tasks_are_good_by_a_gate_on_their_quality_and_never_by_coverage(replayed):
+    records, coverage = topic_traffic({"parcel": 1}, 500), {"metric": "coverage", "at_least": 0.95}
+    advice = advise(replayed(records, stages=[SHADOW], gates=[coverage, {"metric": "discarded", "at_most": 0.4}]))
+    assert (advice.metric, advice.worth.tasks.low) == ("discarded", 270)
+    advice = advise(replayed(records, gates=[coverage]))
+    assert (advice.share, advice.worth) == (1, None)
+    assert "No gate asks whether the agent's work is right" in advice.notes[0]
