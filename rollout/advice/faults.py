@@ -1,6 +1,7 @@
 """Where to fix first: the topics and segments in which the most tasks are to be won, and what people changed there."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from rollout.advice.lines import limits_of
 from rollout.advice.model import RequestExample, WeakSpot
 from rollout.advice.proofs import chance_of_failing_so
 from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
-from rollout.policy.ladder import Segment
+from rollout.policy.ladder import Scope, Segment
 from rollout.reports.edits import commonest_edits
 from rollout.state.transaction import View
 from shadow.hashing import digest
@@ -24,8 +25,11 @@ from shadow.wording import clipped
 _MOST_SPOTS, _MOST_CHANGES, _MOST_READ, _EXAMPLES, _LONGEST_EXAMPLE = 5, 5, 300, 3, 160
 #: A change is worth a mention if people made it in this share of the failing tasks.
 _RECURRING = 0.03
-#: A spot is narrowed to one topic in one segment, if that has this share of what is to be won.
+#: A spot is narrowed to a part of it, if that has this share of what is to be won, and less of its tasks.
 _NEARLY_ALL = 0.8
+
+#: Each with the ids of its segments.
+_Scopes = Mapping[Scope, list[int]]
 
 
 class _Spot(NamedTuple):
@@ -34,8 +38,8 @@ class _Spot(NamedTuple):
     tasks: Places
     #: The share of good tasks that it is held to.
     target: float
-    segment: int | None = None
-    topic: int | None = None
+    scope: Scope
+    topic: int | None
 
 
 class _FailingTask(NamedTuple):
@@ -47,21 +51,23 @@ class _FailingTask(NamedTuple):
 
 def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collection[Segment]) -> list[WeakSpot]:
     """The one with the most to win comes first. No task is counted in two of them."""
-    columns, segments = bars[0].columns, view.state.segments
-    places = len(columns.topics) + len(seen) + len(columns.topics) * len(seen) * (len(seen) > 1)
+    columns = bars[0].columns
+    scopes = _scopes_of(view.state.segments, columns)
+    places = len(columns.topics) + len(scopes) + len(columns.topics) * len(scopes) * (len(seen) > 1)
     level = (1 - view.state.contract.confidence) / max(1, places * len(bars))
     spots = []
-    for spot in _ranked(columns, bars, level):
+    for spot in _ranked(scopes, bars, level):
         failing = spot.tasks[np.isin(spot.bar.sure[spot.tasks], FAILING)]
         drawn = _drawn(columns, failing, version)
         changes, read = commonest_edits(view, drawn)
         spots.append(
             WeakSpot(
-                **limits_of(None if spot.segment is None else segments[spot.segment], seen),
+                **limits_of(spot.scope, seen),
                 topic=None if spot.topic is None else columns.topics[spot.topic],
                 metric=spot.bar.gate.measure.key,
                 count=len(failing),
-                of=_counted(spot.bar, spot.tasks)[1],
+                of=(of := _counted(spot.bar, spot.tasks)[1]),
+                elsewhere=_counted(spot.bar, _all_tasks_of(spot, scopes))[1] - of,
                 to_win=round(spot.to_win),
                 is_proven=chance_of_failing_so(spot.bar, spot.tasks, 0, spot.target) <= level,
                 changes=[each for each in changes if each.tasks >= _RECURRING * read][:_MOST_CHANGES],
@@ -72,57 +78,83 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     return spots
 
 
-def _ranked(columns: TaskColumns, bars: Sequence[GateBar], level: float) -> list[_Spot]:
-    left, spots = np.arange(len(columns)), list[_Spot]()
+def _ranked(scopes: _Scopes, bars: Sequence[GateBar], level: float) -> list[_Spot]:
+    left, spots = np.arange(len(bars[0].columns)), list[_Spot]()
     while len(spots) < _MOST_SPOTS:
-        found = [each for bar in bars if (each := _worst(bar, left, level))]
-        if not found or (worst := _narrowed(max(found, key=lambda each: each.to_win))).to_win < 1:
+        found = [each for bar in bars if (each := _worst(scopes, bar, left, level))]
+        if not found or (worst := _narrowed(scopes, max(found, key=lambda each: each.to_win))).to_win < 1:
             break
         spots.append(worst)
         left = np.setdiff1d(left, worst.tasks, assume_unique=True)
     return sorted(spots, key=lambda each: -each.to_win)
 
 
-def _worst(bar: GateBar, tasks: Places, level: float) -> _Spot | None:
-    """A topic, unless a segment has more to win against the other segments alone, or its tasks have no topics.
+def _scopes_of(segments: Mapping[int, Segment], columns: TaskColumns) -> _Scopes:
+    """Each segment, and each language and cohort that has several. A fault may be in all of a language's cohorts."""
+    members: defaultdict[Scope, list[int]] = defaultdict(list)
+    for id in (seen := np.unique(columns.segment).tolist()):
+        language, cohort = segments[id]
+        for scope in (Scope(language, cohort), Scope(language), Scope(None, cohort)):
+            members[scope].append(id)
+    return {scope: ids for scope, ids in members.items() if all(scope) or 1 < len(ids) < len(seen)}
+
+
+def _by_scope(scopes: _Scopes, columns: TaskColumns, tasks: Places) -> Iterator[tuple[Scope, Places]]:
+    by_segment = grouped(columns.segment, tasks)
+    for scope, ids in scopes.items():
+        if parts := [by_segment[id] for id in ids if id in by_segment]:
+            yield scope, np.sort(np.concatenate(parts), kind="stable")
+
+
+def _worst(scopes: _Scopes, bar: GateBar, tasks: Places, level: float) -> _Spot | None:
+    """A topic, unless a scope has more to win against the other tasks alone, or is a segment without topics.
 
     Held to the bar, any segment would outrank its own topics where all of them fail alike.
     """
     failing, of = _counted(bar, tasks)
 
-    def against_the_rest(its: Places, **place: int) -> _Spot:
+    def against_the_rest(its: Places, scope: Scope, topic: int | None = None) -> _Spot:
         own_failing, own = _counted(bar, its)
-        return _spot(bar, its, 1 - (failing - own_failing) / (of - own) if of > own else 0, **place)
+        return _spot(bar, its, 1 - (failing - own_failing) / (of - own) if of > own else 0, scope, topic)
 
     def to_the_bar(spot: _Spot) -> _Spot:
-        return spot if spot.target >= bar.bar else _spot(bar, spot.tasks, bar.bar, spot.segment, spot.topic)
+        return spot if spot.target >= bar.bar else _spot(bar, spot.tasks, bar.bar, spot.scope, spot.topic)
 
-    spots = [to_the_bar(against_the_rest(its, topic=code)) for code, its in grouped(bar.columns.topic, tasks).items()]
-    for id, its in grouped(bar.columns.segment, tasks).items():
-        spot = against_the_rest(its, segment=id)
-        if (bar.columns.topic[its] == NONE).mean() > 0.5:
+    spots = [
+        to_the_bar(against_the_rest(its, Scope(), code)) for code, its in grouped(bar.columns.topic, tasks).items()
+    ]
+    for scope, its in _by_scope(scopes, bar.columns, tasks):
+        spot = against_the_rest(its, scope)
+        if all(scope) and (bar.columns.topic[its] == NONE).mean() > 0.5:
             spots.append(to_the_bar(spot))
         elif spot.to_win > 0 and chance_of_failing_so(bar, its, 0, spot.target) <= level:
             spots.append(spot)
     return to_the_bar(max(spots, key=lambda each: each.to_win)) if spots else None
 
 
-def _spot(bar: GateBar, tasks: Places, target: float, segment: int | None = None, topic: int | None = None) -> _Spot:
+def _spot(bar: GateBar, tasks: Places, target: float, scope: Scope, topic: int | None) -> _Spot:
     failing, of = _counted(bar, tasks)
-    return _Spot(failing - (1 - target) * of, bar, tasks, min(target, 1 - 1e-9), segment, topic)
+    return _Spot(failing - (1 - target) * of, bar, tasks, min(target, 1 - 1e-9), scope, topic)
 
 
-def _narrowed(spot: _Spot) -> _Spot:
-    bar, columns = spot.bar, spot.bar.columns
-    if spot.topic is None:
-        groups = grouped(columns.topic, spot.tasks)
-        parts = [_spot(bar, its, spot.target, spot.segment, code) for code, its in groups.items()]
-    else:
-        groups = grouped(columns.segment, spot.tasks)
-        parts = [_spot(bar, its, spot.target, id, spot.topic) for id, its in groups.items()]
-    best = max(parts, key=lambda each: each.to_win, default=spot)
-    is_narrower = len(best.tasks) < _NEARLY_ALL * len(spot.tasks)
-    return best if is_narrower and best.to_win >= _NEARLY_ALL * spot.to_win else spot
+def _narrowed(scopes: _Scopes, spot: _Spot) -> _Spot:
+    bar, tasks, columns = spot.bar, spot.tasks, spot.bar.columns
+    places = [(its, scope, spot.topic) for scope, its in _by_scope(scopes, columns, tasks) if spot.scope.covers(*scope)]
+    places += [(its, spot.scope, code) for code, its in grouped(columns.topic, tasks).items()]
+    parts = [
+        _spot(bar, its, spot.target, scope, topic)
+        for its, scope, topic in places
+        if len(its) < _NEARLY_ALL * len(tasks)
+    ]
+    best = max(parts, key=lambda each: each.to_win, default=None)
+    return _narrowed(scopes, best) if best and best.to_win >= _NEARLY_ALL * spot.to_win else spot
+
+
+def _all_tasks_of(spot: _Spot, scopes: _Scopes) -> Places:
+    """With those that other spots have."""
+    columns = spot.bar.columns
+    is_in_scope = np.isin(columns.segment, scopes.get(spot.scope, columns.segment))
+    return np.flatnonzero(is_in_scope if spot.topic is None else is_in_scope & (columns.topic == spot.topic))
 
 
 def _counted(bar: GateBar, tasks: Places) -> tuple[int, int]:

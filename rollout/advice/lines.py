@@ -8,10 +8,10 @@ from comparators.evidence.evidence import Grade
 from rollout.advice.automation import Chosen
 from rollout.advice.bars import GateBar
 from rollout.advice.model import ProvenSlice
-from rollout.policy.ladder import Segment
+from rollout.policy.ladder import Scope, Segment
 
 
-def limits_of(segment: Segment | None, seen: Collection[Segment]) -> dict[str, Any]:
+def limits_of(segment: Segment | Scope | None, seen: Collection[Segment]) -> dict[str, Any]:
     """A segment's language and cohort. One that all of the traffic has is no limit."""
     return {
         key: getattr(segment, key) if segment and len({getattr(each, key) for each in seen}) > 1 else None

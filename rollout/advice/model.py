@@ -63,6 +63,8 @@ class WeakSpot(TrafficPart):
     #: The tasks that fail, of those that have a result.
     count: int
     of: int
+    #: Its other tasks with a result, which are counted in another weak spot.
+    elsewhere: int = 0
     #: How many fewer would fail if it met the bar, and did as well as the other tasks.
     to_win: int
     #: Chance does not explain it, even among all the places that were looked at.
@@ -74,8 +76,11 @@ class WeakSpot(TrafficPart):
 
     @property
     def finding(self) -> str:
-        found = f"{self.count:,} of {counted(self.of, 'task')} fail {self.metric}, and {self.to_win:,} can be won."
-        return found if self.is_proven else f"{found} That may be chance."
+        failing = f"{self.count:,} of {counted(self.of, 'task')} fail the gate on {self.metric}"
+        found = f"{failing}, and {self.to_win:,} can be won."
+        if self.elsewhere:
+            found += f" Another place in this list counts its other {counted(self.elsewhere, 'task')}."
+        return found if self.is_proven else f"{found} Chance could explain these failures."
 
 
 class LowHigh(BaseModel):

@@ -34,6 +34,35 @@ def test_a_fault_in_one_topic_of_one_language_is_narrowed_to_that(replayed):
     assert places(advise(replayed(joined(english, dutch)))) == ["“topic 3” in Dutch"]
 
 
+def test_a_fault_in_all_cohorts_of_a_language_is_one_place_and_outranks_a_smaller_one(replayed):
+    english = topic_traffic(dict.fromkeys(TOPICS, 0.9) | {"refund": 0.5}, 100, language="en")
+    dutch = [
+        topic_traffic(dict.fromkeys(TOPICS, 0.4), 3, n, first=2000 + n * 100, language="nl", cohort=f"shop {n}")
+        for n in range(6)
+    ]
+    assert places(advise(replayed(joined(english, *dutch)))) == ["Dutch", "“refund”"]
+
+
+def test_a_fault_in_one_cohort_of_a_language_is_not_laid_on_the_language_or_the_cohort(replayed):
+    segments = [(language, cohort) for language in ("en", "nl") for cohort in ("mail", "web")]
+    parts = [
+        topic_traffic(dict.fromkeys(TOPICS, 0.4 if n == 3 else 0.9), 20, n, first=n * 1000, language=tag, cohort=cohort)
+        for n, (tag, cohort) in enumerate(segments)
+    ]
+    assert places(advise(replayed(joined(*parts)))) == ["Dutch, web"]
+
+
+def test_a_place_says_how_many_of_its_tasks_another_one_counts(replayed):
+    english = topic_traffic(dict.fromkeys(TOPICS, 0.95) | {"refund": 0}, 100, language="en")
+    dutch = topic_traffic(dict.fromkeys(TOPICS, 0.5) | {"refund": 0}, 10, first=2000, language="nl")
+    refund, dutch, *_ = advise(replayed(joined(english, dutch))).fix_first
+    assert [(each.where, each.of, each.elsewhere) for each in (refund, dutch)] == [
+        ("“refund”", 110, 0),
+        ("Dutch", 120, 10),
+    ]
+    assert "its other 10 tasks" in dutch.finding
+
+
 def test_an_agent_that_is_above_the_bar_is_still_told_its_weakest_topic(replayed):
     assert places(advise(replayed(topic_traffic(dict.fromkeys(TOPICS, 0.99) | {"refund": 0.85}, 200)))) == ["“refund”"]
 
