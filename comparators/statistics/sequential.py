@@ -169,7 +169,7 @@ def _detector_sums(bad: NDArray[Any], bar: Bars) -> NDArray[np.float64]:
     """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
     sums: NDArray[np.float64]
     if isinstance(bar, np.ndarray):
-        sums = -np.log(bar + np.outer(_WORSE_ODDS, 1 - bar)).cumsum(axis=1)
+        sums: NDArray[np.float64] = -np.log(bar + np.outer(_WORSE_ODDS, 1 - bar)).cumsum(axis=1)
     else:
         _check_share("bar", bar)
         sums = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))

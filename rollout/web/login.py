@@ -13,6 +13,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from rollout.access import sessions
 from rollout.api.access import Permission, Principal, bearer_token
 from rollout.web.code_flow import CodeFlow, LoginAttempt
+from rollout.web.destinations import link
 from rollout.web.pages import (
     LOGGED_OUT,
     SESSION,
@@ -20,7 +21,6 @@ from rollout.web.pages import (
     Visitor,
     is_https,
     is_local,
-    link,
     read_form,
     redirect,
     render,
