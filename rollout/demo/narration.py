@@ -99,7 +99,7 @@ def advice_in_brief(history: History) -> Iterator[tuple[str, str]]:
         yield "Fix first", f"{spot.where}: {spot.finding}" + (f" What people did: {changes}." if changes else "")
     if (worth := advice.worth) and worth.hours and worth.money:
         saved = f"{worth.hours} hours, or {worth.figures['Money']} after costs"
-        yield "Worth", f"At the canary's share and budget, that would have saved {saved}, from {advice.period}."
+        yield "Worth", f"Within the canary's limits, that would have saved {saved}, from {advice.period}."
     yield "The rest", "The console's Advice tab and `greenroom advise` have the proof, and the lines for the contract."
 
 

@@ -61,7 +61,7 @@ _OLD_PRICES = (*_GERMAN, *_FRENCH, replace(_ENGLISH, wrong_figure=0.7))
 _FOR_THE_VISITOR = Stream(ENGLISH, "app", 20, wrong_figure=0, misleading=0, off_the_mark=0, escalated=0)
 _INVOICES = Stream(INVOICES, "web", 30, guessed=0.32)
 _WITH_INVOICES = (*_USUAL, _INVOICES)
-_LATEST = (*_WITH_INVOICES, _FOR_THE_VISITOR, Stream(DUTCH, "web", 1))
+_LATEST = (*_WITH_INVOICES, _FOR_THE_VISITOR, Stream(DUTCH, "web", 1), Stream(DUTCH, "app", 1))
 _DAMAGED_PARCELS = replace(_GERMAN[0], language=replace(GERMAN, topics=GERMAN.topics[:1]))
 
 CHAPTERS = (

@@ -227,7 +227,7 @@ def test_the_story_would_tell_of_a_revoked_grant_that_reached_the_desk(history):
 def test_the_story_is_short_and_has_every_beat(history):
     told = " ".join(line.sentence for line in narration.timeline(history))
 
-    for words in ("moves up to canary", "moves down", "Dutch, web: ", "wrong_target", "worse in French"):
+    for words in ("moves up to canary", "moves down", "too few tasks", "wrong_target", "worse in French"):
         assert words in told
     for words in ("operator approves", "operator clears", "Held for a person", "no room", "and 0 of them get through"):
         assert words in told
@@ -298,8 +298,7 @@ def test_the_advice_is_right_about_the_generated_traffic(advice):
     assert sure.topic in (None, "invoice")
     assert true_rates(drafts, topic="invoice")[0] < 0.8 < true_rates(drafts, topic="invoice", min_confidence=0.75)[0]
 
-    assert (fault.topic, fault.is_proven) == ("refund", True)
-    assert fault.language in (None, "fr")
+    assert (fault.topic, fault.language, fault.cohort, fault.is_proven) == ("refund", "fr", None, True)
     assert changes["removed “, frais de port déduits”"] > 0.8 * fault.changes_read
     assert (advice.fix_first[1].topic, advice.fix_first[1].is_proven) == ("invoice", True)
 
