@@ -109,6 +109,17 @@ class Sides:
         signals = self._splits(lambda _, window: period(window) and window.came == "yes", roughly)
         return _as_exposed(signals, self._splits(is_exposed, roughly), max)
 
+    def with_regulars(self) -> list[Split]:
+        """The signals of all closed windows, at the sides' actual sizes. A few subjects may account for many."""
+        tasks, signals = Counter[bool | None](), Counter[bool | None]()
+        for facts, window, count in self._all:
+            if closed(window):
+                tasks[facts.picked] += count * (bool(facts.picked) or self._was_exposed(facts, window))
+                signals[facts.picked] += count * (window.came == "yes")
+        if not (tasks[True] and tasks[False]):
+            return []
+        return [Split(tasks[True] / tasks.total(), signals[True], signals[False])]
+
     def for_agent(self) -> list[Split]:
         """The signals that a proof may rest on. Each doubt is settled against the picked side."""
 

@@ -93,6 +93,11 @@ class Why(Enum):
         "tightened to {allowed:g}.",
     )
     PARTLY_LIVE = "", "The agent did only {share:down} of the picked tasks, so its own rate is higher than theirs."
+    NEVER_ON_PEOPLE = (
+        "",
+        "If that signal is sent only for the agent's tasks, send it for people's too. "
+        "If it cannot follow theirs, give the gate `rollback_times_people: 1000`.",
+    )
     UNVALUED = "", "On {tasks:,} of the picked tasks the signal has no value, which counts against the agent."
     RETURNING_SUBJECTS = (
         "",

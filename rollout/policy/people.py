@@ -74,14 +74,22 @@ def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard) -> Gat
         grounds = [Why.WORSE_THAN_PEOPLE(versus, times=gate.alarm_times)]
         if 0 < (live_share := sides.live_share(any_time)) < _NEARLY_ALL:
             grounds.append(Why.PARTLY_LIVE(share=live_share))
+        if not versus.kept.yes:
+            grounds.append(Why.NEVER_ON_PEOPLE())
         return GateVerdict(gate, "fail", grounds, verdict.share, is_alarmed=True, people=versus)
     return GateVerdict(gate, "hold", [mismatch], verdict.share, people=versus) if mismatch else verdict
 
 
 def _proofs_of_harm(sides: Sides, versus: Versus, standard: Standard) -> Iterator[bool]:
-    """Only the first rests on nothing but the hashes, so the others take as much evidence as the detector does."""
+    """Only the first rests on nothing but the hashes. The others take a second test, or the detector's evidence."""
     times, strict = max(versus.alarm_times, TWICE), alarm_threshold(standard.false_alarm_every)
-    yield evidence_of_more(versus.against_agent, times) >= -math.log(_HARM_ALPHA)
+    proven = -math.log(_HARM_ALPHA)
+    yield evidence_of_more(versus.against_agent, times) >= proven
+    if sides.count(lambda facts, _: not facts.chance):
+        # Among regular customers the other tests see few of the tasks. Here all tasks show how great the harm is, and
+        # those few need only show that it is not the doing of a handful of customers.
+        by_subject = evidence_of_more(sides.against_agent(closed, roughly=True), math.sqrt(times))
+        yield min(by_subject, evidence_of_more(sides.with_regulars(), times)) >= proven
     if live_share := sides.live_share(closed):
         yield evidence_of_more(versus.against_agent, diluted(versus.alarm_times, live_share)) >= strict
     for period in (any_time, still_open):

@@ -126,6 +126,23 @@ def test_returning_customers_still_raise_the_alarm(driver):
     assert desk.is_moved_down
 
 
+def test_a_tenth_of_some_regular_customers_shows_harm_within_a_few_thousand_tasks(driver):
+    desk = Desk(driver, 21, FIXED, percent=10)
+    desk.work(4000, FOUR_TIMES, fields=lambda: {"subject": f"c{desk.chance.randrange(300)}"})
+    assert desk.is_moved_down
+
+
+def test_an_alarm_without_any_signal_on_peoples_side_says_what_else_it_may_be_and_how_to_end_it(driver):
+    desk = Desk(driver, 22, FIXED | {"rollback_times_people": 1000})
+    desk.work(600, 0.15, 0)
+    assert desk.gate.verdict == "pass"
+    desk.revise(gates=[FIXED])
+    desk.wait("1m")
+    [demoted] = driver.events("demoted")
+    assert "sent only for the agent's tasks" in demoted["reason"]
+    assert "rollback_times_people: 1000" in demoted["reason"]
+
+
 @pytest.mark.parametrize("gate", [FIXED, RATIO])
 def test_it_holds_when_peoples_records_are_missing_and_raises_no_alarm(driver, gate):
     desk = Desk(driver, 9, gate)

@@ -41,7 +41,7 @@ def test_four_times_as_many_reopens_show_among_500_regular_customers(tmp_path, c
             desk.work(500, FOUR_TIMES, fields=lambda d=desk: {"subject": f"c{d.seed}-{d.chance.randrange(500)}"})
         seen.append((desk.tasks, desk.live, desk.signals))
     print("regulars: tasks, live, signals", [*map(median, zip(*seen, strict=True))], "at most", max(seen))
-    assert median(tasks for tasks, *_ in seen) <= 20_000
+    assert median(tasks for tasks, *_ in seen) <= 6000
 
 
 def test_an_agent_as_good_as_people_passes_after_about_the_planned_signals(tmp_path, clock):
