@@ -9,7 +9,15 @@ from rich.text import Text
 from rollout.cli.next_steps import NextSteps
 from rollout.cli.tables import Cell, labelled, show, styled, table_of
 from rollout.cli.terminal import printable
-from rollout.reports.model import BudgetReport, IncidentReport, MetricReport, Report, SegmentReport, StageReport
+from rollout.reports.model import (
+    BudgetReport,
+    GateReport,
+    IncidentReport,
+    MetricReport,
+    Report,
+    SegmentReport,
+    StageReport,
+)
 from shadow.times import format_duration
 from shadow.wording import counted
 
@@ -82,7 +90,7 @@ def _segments(report: Report) -> Table | None:
         place: list[Cell] = [str(segment.segment), segment.stage, styled(segment.verdict, _STYLES[segment.verdict])]
         for gate in segment.gates:
             unread = [f"{gate.unread:,}" if gate.unread else ""] * has_unread
-            rows.append([*place, styled(gate.demand, _STYLES[gate.verdict]), *_figures(gate), *unread])
+            rows.append([*place, styled(gate.demand, _STYLES[gate.verdict]), *_gate_figures(gate), *unread])
             place = [""] * len(place)
         if not segment.gates:
             rows.append(place)
@@ -181,6 +189,19 @@ def _notes(report: Report) -> Table | None:
     if others := [f"{each.version} ({each.role})" for each in report.versions if each.version != report.version]:
         notes.append(f"Other versions, shown with --version: {', '.join(others[-10:])}.")
     return _list([(Text("Note", "dim"), note) for note in notes])
+
+
+def _gate_figures(gate: GateReport) -> list[str]:
+    count, rate, interval = _figures(gate)
+    is_past_bar = (gate.low or 0) >= gate.bar if gate.at_least else (gate.high or 1) <= gate.bar
+    if gate.people and gate.at_most_times_people:
+        # The bar is a multiple, which an interval of the share says nothing about.
+        high = "∞" if gate.people.high is None else f"{math.ceil(gate.people.high * 100) / 100:g}"
+        interval = f"{math.floor(gate.people.low * 100) / 100:g}–{high} ×"
+    elif gate.verdict == "pass" and gate.of and not is_past_bar:
+        # A gate can be proven on its oldest tasks. The interval of them all would then seem to contradict the verdict.
+        interval = "proven"
+    return [count, rate, interval]
 
 
 def _figures(metric: MetricReport) -> list[str]:
