@@ -37,7 +37,7 @@ class SliceSearch:
     columns: TaskColumns
     bars: Sequence[GateBar]
     #: By the segment, why it is live no more.
-    setbacks: Mapping[int, str]
+    setbacks: Mapping[int, str] = field(default_factory=dict)
     withheld: list[Withheld] = field(default_factory=list)
 
     def choose(self, candidates: Sequence[CandidateSlice]) -> list[Chosen]:

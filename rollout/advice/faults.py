@@ -12,7 +12,7 @@ from comparators.topics.words import request_text
 from rollout.advice.bars import FAILING, GateBar
 from rollout.advice.lines import limits_of
 from rollout.advice.model import RequestExample, WeakSpot
-from rollout.advice.proofs import chance_of_failing_so
+from rollout.advice.proofs import chance_of_failing_more, chance_of_failing_so
 from rollout.advice.traffic import NONE, Places, TaskColumns, grouped
 from rollout.policy.ladder import Scope, Segment
 from rollout.reports.edits import commonest_edits
@@ -56,7 +56,7 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     places = len(columns.topics) + len(scopes) + len(columns.topics) * len(scopes) * (len(seen) > 1)
     level = (1 - view.state.contract.confidence) / max(1, places * len(bars))
     spots = []
-    for spot in _ranked(scopes, bars, level):
+    for spot, others in _ranked(scopes, bars, level):
         failing = spot.tasks[np.isin(spot.bar.sure[spot.tasks], FAILING)]
         drawn = _drawn(columns, failing, version)
         changes, read = commonest_edits(view, drawn)
@@ -69,7 +69,7 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
                 of=(of := _counted(spot.bar, spot.tasks)[1]),
                 elsewhere=_counted(spot.bar, _all_tasks_of(spot, scopes))[1] - of,
                 to_win=round(spot.to_win),
-                is_proven=chance_of_failing_so(spot.bar, spot.tasks, 0, spot.target) <= level,
+                is_proven=_chance_of(spot, others) <= level,
                 changes=[each for each in changes if each.tasks >= _RECURRING * read][:_MOST_CHANGES],
                 changes_read=read,
                 examples=_examples(view, [each.task_id for each in drawn[: 5 * _EXAMPLES]]),
@@ -78,15 +78,25 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     return spots
 
 
-def _ranked(scopes: _Scopes, bars: Sequence[GateBar], level: float) -> list[_Spot]:
-    left, spots = np.arange(len(bars[0].columns)), list[_Spot]()
+def _ranked(scopes: _Scopes, bars: Sequence[GateBar], level: float) -> list[tuple[_Spot, Places]]:
+    """Each with the other tasks that it was held against."""
+    left, spots = np.arange(len(bars[0].columns)), list[tuple[_Spot, Places]]()
     while len(spots) < _MOST_SPOTS:
         found = [each for bar in bars if (each := _worst(scopes, bar, left, level))]
         if not found or (worst := _narrowed(scopes, max(found, key=lambda each: each.to_win))).to_win < 1:
             break
-        spots.append(worst)
         left = np.setdiff1d(left, worst.tasks, assume_unique=True)
-    return sorted(spots, key=lambda each: -each.to_win)
+        spots.append((worst, left))
+    return sorted(spots, key=lambda each: -each[0].to_win)
+
+
+def _chance_of(spot: _Spot, others: Places) -> float:
+    """The others' rate is only an estimate. Taken for the truth, a flawless few would prove one failure a fault."""
+    bar, tasks = spot.bar, spot.tasks
+    below_the_bar = chance_of_failing_so(bar, tasks, 0, bar.bar)
+    return (
+        below_the_bar if spot.target <= bar.bar else 2 * min(below_the_bar, chance_of_failing_more(bar, tasks, others))
+    )
 
 
 def _scopes_of(segments: Mapping[int, Segment], columns: TaskColumns) -> _Scopes:

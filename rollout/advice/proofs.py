@@ -67,6 +67,14 @@ def chance_of_failing_so(bar: GateBar, tasks: Places, threshold: float, rate: fl
     return chance_of_as_many(min(failing.sum(), len(failing)), len(failing), 1 - rate)
 
 
+def chance_of_failing_more(bar: GateBar, tasks: Places, others: Places) -> float:
+    """The chance that as many of all the failures fall on these tasks, if they are as good as the others."""
+    own, rest = (_by_thread(bar, each, 0) for each in (tasks, others))
+    size, other_size = (len(each.waiting) - each.waiting.sum() for each in (own, rest))
+    failing = own.failing.sum()
+    return chance_of_as_many(failing, failing + rest.failing.sum(), size / max(size + other_size, 1))
+
+
 def _fair_sample(columns: TaskColumns, tasks: Places) -> Places:
     """Those that were drawn for reading. None is, of what `only` leaves out or in a segment whose stage draws none."""
     drawn = tasks[columns.where([each.drawn for each in columns.palette], tasks)]

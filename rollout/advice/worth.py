@@ -47,7 +47,7 @@ def worth_of(view: View, chosen: Sequence[Chosen], lead: GateBar) -> Worth:
     net = tasks - readings * per_reading
     hours = None if handling is None else net * handling / HOUR
     if value.per_task is not None:
-        money = net * float(value.per_task)
+        money: Bounds | None = net * float(value.per_task)
     else:
         money = None if hours is None or value.per_hour is None else hours * float(value.per_hour)
     if money is None:
