@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from comparators.text.diff import UNSPACED_CHARACTER
 from comparators.text.formats.html import decode_entities, has_markup
 from comparators.topics.words import MOST_READ, request_text, words_of
+from shadow.json_values import Keys, leaves
 
 #: No topic, and no word of one, rests on fewer people. That keeps any one person's words out of what is stored.
 FEWEST_PEOPLE = 3
@@ -24,11 +25,17 @@ _MOST_MARKUP = 10 * MOST_READ
 _TAG = re.compile(r"<(style|script|head)\b.*?(?:</\1\s*>|\Z)|<[/!a-z][^<>]*+>?", re.DOTALL | re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]*+@[\w.-]++|https?://[!-~]++", re.ASCII)
 
+_PERSON = "(?:customer|client|user|sender|from|to|author|requester|contact|recipient|agent|assignee)"
+_NAME_KEY = re.compile(rf"(?:{_PERSON}[ _-]?)?(?:(?:first|last|full|given|family|sur|nick|display)[ _-]?)?name", re.I)
+#: Under one of these may also stand what that person wrote.
+_PERSON_KEY = re.compile(_PERSON, re.I)
+_LONGEST_NAME = 4
+
 
 class CustomerRequest(NamedTuple):
     #: Whatever tells one customer from another: the subject, or else the thread, or else the task's id.
     person: str
-    #: Without markup.
+    #: Without markup, and without the fields that name somebody.
     text: str
     #: As a stage's `words` see them.
     words: list[str]
@@ -47,6 +54,11 @@ def read_request(request: object, person: str) -> CustomerRequest:
     """From a task's input."""
     text = request_text(request)
     words = shown = words_of(text)
+    if isinstance(request, dict | list):
+        texts = [(keys, value) for keys, value in leaves(request) if isinstance(value, str)]
+        said = [value for keys, value in texts if not _names_somebody(keys, value)]
+        if len(said) < len(texts):
+            shown = words_of(text := request_text(said))
     if has_markup(text):
         source = request[:_MOST_MARKUP] if isinstance(request, str) else text
         text = decode_entities(_TAG.sub("\n", source)).strip()[:MOST_READ]
@@ -82,6 +94,13 @@ def count_people(matrix: csr_array, people: Iterable[str]) -> np.ndarray:
     """For each column, by how many different people the rows are that have something in it."""
     by_person = bags_of([[each] for each in people]).matrix.T @ matrix
     return np.bincount(csr_array(by_person).indices, minlength=matrix.shape[1])
+
+
+def _names_somebody(keys: Keys, value: str) -> bool:
+    """At the start of a field, a capital does not tell a name from a word. The key does."""
+    key = str(keys[-1])
+    is_named = _NAME_KEY.fullmatch(key) or (_PERSON_KEY.fullmatch(key) and value.istitle())
+    return bool(is_named) and len(value.split()) <= _LONGEST_NAME
 
 
 def _pairs(characters: list[str]) -> list[str]:

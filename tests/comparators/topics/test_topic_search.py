@@ -216,3 +216,19 @@ def test_many_phrases_at_once_match_as_each_does_alone():
 
     assert len(Counter(map(tuple, expected))) > 20
     assert PhraseMatcher(topics).matches([read_request(each, "") for each in requests]) == expected
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda first, last, text: {"name": f"{first} {last}", "text": text},
+        lambda first, last, text: {"customer": {"firstName": first.lower(), "last_name": last}, "text": text},
+        lambda first, last, text: [{"from": f"{first} {last}"}, {"user": text}],
+    ],
+)
+def test_a_field_that_names_the_customer_makes_no_topic_and_is_in_no_name(form):
+    chance, texts = random.Random(0), repeated([*TWO, "Refund please"], 100)
+    requests = [form(chance.choice(FIRST_NAMES[:8]), chance.choice(LAST_NAMES), text) for text in texts]
+    grouping = grouped(requests, subject="c{}".format)
+    assert [len(each.task_ids) for each in grouping.topics] == [100, 100, 100]
+    assert shown_words(grouping).isdisjoint(words_of(" ".join([*FIRST_NAMES, *LAST_NAMES])))
