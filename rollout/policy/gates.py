@@ -276,6 +276,10 @@ class _GateLook:
         tasks_in_each = self._grades.total() / self._of if self._has_threads and self._of else 1
         progress = ProofSoFar(good, settled, unknown, whole[Grade.PENDING], tasks_in_each, self._alpha)
         more = 0 if will_do else progress.tasks_to_prove(gate.bar)
+        if more is None and gate.is_on_signal and (pending := whole[Grade.PENDING]):
+            # In an open window only a signal settles a task, so the settled ones are the worst and no sample.
+            progress = ProofSoFar(good + pending, settled + pending, unknown, 0, tasks_in_each, self._alpha)
+            more = progress.tasks_to_prove(gate.bar)
 
         if more is None:
             held = self.verdict("hold", Why.OUT_OF_REACH)

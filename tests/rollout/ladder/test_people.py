@@ -184,6 +184,12 @@ def test_an_agent_is_not_blamed_for_answering_before_people_do(driver):
     assert desk.is_moved_down, "by now people's tasks have had as long, and none was reopened"
 
 
+@pytest.mark.parametrize(("rate", "code"), [(0.1, "pending"), (0.45, "out_of_reach")])
+def test_the_first_signals_in_open_windows_do_not_put_a_fixed_bar_out_of_reach(driver, rate, code):
+    Desk(driver, 23, FIXED).work(200, rate, rate, wait="10m")
+    assert {"pending", "out_of_reach", "missed"} & set(codes(driver)) == {code}
+
+
 def test_open_windows_and_a_silent_stream_prove_nothing(driver):
     desk = Desk(driver, 13, RATIO)
     desk.work(600, 0, 0.3, wait="10m")
