@@ -113,9 +113,7 @@ def _misses(bar: GateBar, tasks: Places, threshold: float, alpha: float) -> bool
 def _what_it_lacks(bar: GateBar, tasks: Places, threshold: float) -> str:
     tally = bar.tally(tasks, threshold)
     if unread := int(tally[Grade.UNREAD]):
-        if bar.columns.is_outside[tasks[bar.grades(tasks, threshold) == Grade.UNREAD]].any():
-            return f"{unread:,} of its tasks are unread, and people are asked to read none that `only` leaves out"
-        return f"{unread:,} of its tasks are unread, and count against it until people read them"
+        return f"{unread:,} of its tasks are unread, and count against it"
     if (waiting := int(tally[WAITING].sum())) > tally[FAILING].sum():
         return f"{waiting:,} of its {tally.sum():,} tasks have no result, and count against it"
     found = f"{tally[Grade.GOOD]:,} good tasks of {tally.sum():,}"

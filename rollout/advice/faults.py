@@ -8,7 +8,6 @@ import numpy as np
 
 from comparators.evidence.evidence import Grade
 from comparators.facts import Facts
-from comparators.topics.words import request_text
 from rollout.advice.bars import FAILING, GateBar
 from rollout.advice.lines import limits_of
 from rollout.advice.model import RequestExample, WeakSpot
@@ -18,6 +17,7 @@ from rollout.policy.ladder import Scope, Segment
 from rollout.reports.edits import commonest_edits
 from rollout.state.transaction import View
 from shadow.hashing import digest
+from shadow.json_values import leaves
 from shadow.redaction import Redactor
 from shadow.store.records import load_tasks
 from shadow.wording import clipped
@@ -57,6 +57,9 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
     level = (1 - view.state.contract.confidence) / max(1, places * len(bars))
     spots = []
     for spot, others in _ranked(scopes, bars, level):
+        is_proven = _chance_of(spot, others) <= level
+        if not _is_below_the_bar(spot) and not (is_proven and spot.bar.is_on_quality):
+            continue
         failing = spot.tasks[np.isin(spot.bar.sure[spot.tasks], FAILING)]
         drawn = _drawn(columns, failing, version)
         changes, read = commonest_edits(view, drawn)
@@ -69,7 +72,7 @@ def weak_spots(view: View, version: str, bars: Sequence[GateBar], seen: Collecti
                 of=(of := _counted(spot.bar, spot.tasks)[1]),
                 elsewhere=_counted(spot.bar, _all_tasks_of(spot, scopes))[1] - of,
                 to_win=round(spot.to_win),
-                is_proven=_chance_of(spot, others) <= level,
+                is_proven=is_proven,
                 changes=[each for each in changes if each.tasks >= _RECURRING * read][:_MOST_CHANGES],
                 changes_read=read,
                 examples=_examples(view, [each.task_id for each in drawn[: 5 * _EXAMPLES]]),
@@ -88,6 +91,11 @@ def _ranked(scopes: _Scopes, bars: Sequence[GateBar], level: float) -> list[tupl
         left = np.setdiff1d(left, worst.tasks, assume_unique=True)
         spots.append((worst, left))
     return sorted(spots, key=lambda each: -each[0].to_win)
+
+
+def _is_below_the_bar(spot: _Spot) -> bool:
+    failing, of = _counted(spot.bar, spot.tasks)
+    return failing > (1 - spot.bar.bar) * of
 
 
 def _chance_of(spot: _Spot, others: Places) -> float:
@@ -184,6 +192,11 @@ def _drawn(columns: TaskColumns, tasks: Places, version: str) -> list[_FailingTa
 
 def _examples(view: View, ids: list[str]) -> list[RequestExample]:
     redactor, inputs = Redactor(view.state.contract.privacy), load_tasks(view.db, view.state.id, ids)
-    texts = {each.id: " ".join(request_text(redactor.value(each.input)).split()) for each in inputs}
+    texts = {each.id: " ".join(_longest_text(redactor.value(each.input)).split()) for each in inputs}
     distinct = {clipped(texts[id], _LONGEST_EXAMPLE): id for id in ids if texts[id]}
     return [RequestExample(task_id=id, request=text) for text, id in distinct.items()][:_EXAMPLES]
+
+
+def _longest_text(request: object) -> str:
+    """Of an input with several fields, that is the message, and not an id or a name beside it."""
+    return max((value for _, value in leaves(request) if isinstance(value, str)), key=len, default="")

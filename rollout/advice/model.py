@@ -148,6 +148,8 @@ class Advice(BaseModel):
     curves: list[Curve]
     #: What keeps more from being advised.
     notes: list[str]
+    #: Slices that more readings may prove.
+    to_read: list[TrafficPart]
     method: str
 
     def to_keep(self) -> "Advice":

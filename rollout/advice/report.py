@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from comparators.evidence.evidence import Grade
 from comparators.statistics.sequential import tasks_needed
 from consumers.dead_letters import mostly_rejected
 from rollout.advice.automation import SliceSearch, Withheld
@@ -27,6 +28,10 @@ from shadow.wording import counted, percent
 
 DAYS = 90
 _MOST_WITHHELD = 3
+_HOW_TO_READ = (
+    "The queue offers only the readings that the ladder needs. To prove more, read the unread tasks on the console's "
+    "Tasks page."
+)
 
 
 def build_advice(view: View, version: str | None = None, days: int = DAYS) -> Advice:
@@ -45,6 +50,8 @@ def build_advice(view: View, version: str | None = None, days: int = DAYS) -> Ad
     slices = [proven_slice(each, lead, seen) for each in chosen]
     share = len({place for each in chosen for place in each.taken.tolist()}) / max(1, len(columns))
     spots = weak_spots(view, row.label, bars, seen)
+    withheld = search.withheld[:_MOST_WITHHELD]
+    to_read = [_part(each, seen) for each in withheld if lead.tally(each.slice.tasks, each.threshold)[Grade.UNREAD]]
 
     return Advice(
         name=contract.name,
@@ -62,7 +69,13 @@ def build_advice(view: View, version: str | None = None, days: int = DAYS) -> Ad
         fix_first=spots,
         worth=worth_of(view, chosen, lead) if chosen and lead.is_on_quality else None,
         curves=curves_of(lead, state.segments, chosen),
-        notes=[*blockers, *_withheld(search.withheld, seen), *_remarks(view, columns, bars)],
+        notes=[
+            *blockers,
+            *(_why_not(each, seen) for each in withheld),
+            *[_HOW_TO_READ] * bool(to_read),
+            *_remarks(view, columns, bars),
+        ],
+        to_read=to_read,
         method=(
             f"A slice is a part of the traffic. Advice tried {sum(len(each.thresholds) for each in tried):,} "
             f"on {counted(len(columns), 'task')}, against the gates of "
@@ -85,10 +98,13 @@ def _blockers(view: View, version: VersionRow, bars: Sequence[GateBar], trust: T
         yield f"Nothing is advised, because {rejected:,} of the last {of:,} {kind} were rejected. See the dead letters."
 
 
-def _withheld(withheld: Sequence[Withheld], seen: Collection[Segment]) -> Iterator[str]:
-    for slice, threshold, because in withheld[:_MOST_WITHHELD]:
-        where = TrafficPart(**limits_of(slice.segment, seen), topic=slice.topic).where
-        yield f"Not advised: {where}{f' from a confidence of {threshold}' if threshold else ''}, since {because}."
+def _part(withheld: Withheld, seen: Collection[Segment]) -> TrafficPart:
+    return TrafficPart(**limits_of(withheld.slice.segment, seen), topic=withheld.slice.topic)
+
+
+def _why_not(withheld: Withheld, seen: Collection[Segment]) -> str:
+    sure = f" from a confidence of {withheld.threshold}" if withheld.threshold else ""
+    return f"Not advised: {_part(withheld, seen).where}{sure}, since {withheld.because}."
 
 
 def _remarks(view: View, columns: TaskColumns, bars: Sequence[GateBar]) -> Iterator[str]:

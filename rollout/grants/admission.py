@@ -336,5 +336,11 @@ def _difference(view: View, granted: tuple[Task, Decision], asked: tuple[Task, D
     task, decision = asked
     if content_of(decision) != content_of(granted[1]):
         return "the decision differs from the one that was granted"
+    if (
+        view.state.contract.selects
+        and decision.confidence is not None
+        and decision.is_less_sure_than(granted[1].confidence or 0)
+    ):
+        return "the decision is less sure than the one that was granted"
     as_stored = replace(task, subject=task.subject and pseudonym(task.subject, view.state.subject_key))
     return "the task differs from the one that was granted" if is_another_task(granted[0], as_stored) else None

@@ -18,6 +18,7 @@ from rollout.policy.grounds import Ground, Why
 from rollout.policy.ladder import Place, Segment, Step
 from rollout.policy.readings import NO_READINGS, Readings
 from rollout.policy.routing import selections_for
+from rollout.policy.selection import takes_on_more
 from rollout.policy.verdicts import (
     Attempt,
     Judgement,
@@ -152,6 +153,15 @@ def assess(view: View, version: VersionRow, if_approved: Collection[str] = ()) -
         step = replace(step, wants_approval=unapproved)
     # A revision that widens a stage restarts every attempt on it, so whatever passes there is fresh.
     earned_again = {each.own.row.stage for each in passing} & {each.stage for each in state.widenings}
+    # What a confidence or a topic is worth differs between segments, so none earns a wider selection for another.
+    earned_again -= {
+        widening.stage
+        for widening in state.widenings
+        for each in standings
+        if each.own.row.stage == widening.stage
+        and each.judgement.verdict != "pass"
+        and takes_on_more(state.earlier[widening.revision], state.contract, widening.stage, *each.segment)
+    }
     return Assessment(version, standings, step, takes_over, earned_again, assessor.halted, assessor.unmet)
 
 

@@ -43,6 +43,8 @@ class Prospects:
                 "" if self._version.label in self._view.state.incidents else " until a person runs `greenroom resume`"
             )
             return forecast(replace(judgement, grounds=[Why.HALTED(cause=cause + until)]), (), ())
+        if left_out := [each for each in judgement.grounds if each.code is Why.NOT_SELECTED]:
+            return Prospect(left_out, judgement.gates, blockers=left_out)
         headway = Headway(self._view, self._latest, self._spending, standing.deciding)
         holds, blockers = judgement.holds, []
         if judgement.gate_failed or any(each.gate or each.more_tasks or each.live_tasks for each in holds):

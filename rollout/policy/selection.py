@@ -16,13 +16,13 @@ class Selection(NamedTuple):
     #: A task has to fit a slice of each list.
     only: Sequence[Sequence[TrafficSlice]] = ()
 
-    @property
-    def takes_all(self) -> bool:
-        return not (self.min_confidence or self.only)
+    def within(self, language: str, cohort: str) -> "Selection":
+        """With only the slices that a task of such a segment can fit."""
+        return self._replace(only=[[each for each in slices if each.lists(language, cohort)] for slices in self.only])
 
     def lists(self, language: str, cohort: str) -> bool:
         """Whether it can take any task of such a segment."""
-        return all(any(each.lists(language, cohort) for each in slices) for slices in self.only)
+        return all(self.within(language, cohort).only)
 
     def threshold_for(self, task: Task) -> float | None:
         """The confidence that a decision on the task needs. 0 asks for none, and `None` leaves the task out."""
@@ -60,6 +60,12 @@ def wider_selection(was: Selection, now: Selection) -> Iterator[str]:
         yield f"it takes decisions with a confidence below {was.min_confidence}"
     if not all(any(_lies_within(new, old, now.min_confidence) for new in now.only) for old in was.only):
         yield "it takes on more than its `only` did"
+
+
+def takes_on_more(old: Contract, new: Contract, stage: str, language: str, cohort: str) -> bool:
+    """Whether the stage's selection has become wider for such a segment."""
+    was, now = (selection_of(each, each.stage(stage)).within(language, cohort) for each in (old, new))
+    return all(now.only) and any(wider_selection(was, now))
 
 
 def _lies_within(new: Sequence[TrafficSlice], old: Sequence[TrafficSlice], floor: float) -> bool:

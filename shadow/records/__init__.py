@@ -130,6 +130,9 @@ def _number(value: object) -> float | None:
 
 
 def _confidence(value: object) -> float | None:
+    if isinstance(value, str):  # No share has thousands, so a comma can only be a decimal one.
+        text = value.strip().replace(",", ".")
+        value = round(percent / 100, 12) if text.endswith("%") and (percent := _number(text[:-1])) is not None else text
     if (number := _number(value)) is not None and not 0 <= number <= 1:
         raise ValueError(f"must be from 0 to 1, such as 0.85, not {number:g}")
     return number

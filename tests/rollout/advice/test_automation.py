@@ -125,7 +125,8 @@ def test_the_sample_of_a_stages_slices_proves_nothing_of_the_tasks_that_it_leave
     on_sqlite.read(on_sqlite.reworded(150, topic="parcel"))
     advice = advise(on_sqlite)
     assert [each.where for each in advice.automate] == ["“parcel”"]
-    assert "people are asked to read none that `only` leaves out" in advice.notes[0]
+    assert "100 of its tasks are unread" in advice.notes[0]
+    assert advice.to_read[0].where == "all tasks"
 
 
 def test_the_sample_of_one_segment_proves_nothing_of_another(on_sqlite):

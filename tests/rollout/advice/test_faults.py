@@ -67,10 +67,10 @@ def test_an_agent_that_is_above_the_bar_is_still_told_its_weakest_topic(replayed
     assert places(advise(replayed(topic_traffic(dict.fromkeys(TOPICS, 0.99) | {"refund": 0.85}, 200)))) == ["“refund”"]
 
 
-def test_a_few_failures_beside_a_few_flawless_tasks_may_be_chance(replayed):
+def test_a_few_failures_beside_a_few_flawless_tasks_are_no_place_to_fix(replayed):
     records = joined(topic_traffic({"parcel": 1, "refund": 1}, 30), topic_traffic({"refund": 0}, 2, first=100))
     advice = advise(replayed(records))
-    assert [(each.topic, each.is_proven) for each in advice.fix_first] == [("refund", False)]
+    assert advice.fix_first == []
     assert "Fix" not in advice.summary
 
 

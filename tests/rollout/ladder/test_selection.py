@@ -142,6 +142,32 @@ def test_what_a_revision_adds_goes_live_only_once_the_stage_is_widened(on_sqlite
     assert on_sqlite.admit(task, confidence=0.6).grant
 
 
+def test_no_segment_earns_a_wider_selection_for_another(on_sqlite):
+    def stages(dutch):
+        only = [{"language": "de", "min_confidence": 0.9}, {"language": "nl", "min_confidence": dutch}]
+        return [DRAFTS | {"only": only}, CANARY | {"review_percent": 50}]
+
+    on_sqlite.serve(LIVE, stages=stages(0.9))
+    on_sqlite.feed(**sure(on_sqlite, 2, 1, 1, language="nl"))
+    on_sqlite.propose(stages=stages(0.1))
+    for language, is_widened in (("de", False), ("nl", True)):
+        on_sqlite.feed(**sure(on_sqlite, 150, 1, 0.95, language=language))
+        on_sqlite.step()
+        assert bool(on_sqlite.events("widened")) == is_widened
+
+
+def test_a_less_sure_copy_of_a_granted_decision_is_not_told_to_go_ahead(on_sqlite):
+    on_sqlite.serve(LIVE, stages=live_stages(min_confidence=0.8))
+    assert on_sqlite.admit({"id": "t"}, confidence=0.9).grant
+    assert codes(on_sqlite.admit({"id": "t"}, confidence=0.1)) == ["differs"]
+
+
+@pytest.mark.parametrize("written", [0.85, "0.85", " 0,85", "85%", "85,0 %"])
+def test_a_confidence_is_read_as_people_write_it(on_sqlite, written):
+    on_sqlite.serve(LIVE, stages=live_stages(min_confidence=0.86))
+    assert on_sqlite.admit(confidence=written).reason.startswith("its confidence is 0.85,")
+
+
 def test_a_narrower_selection_applies_at_once_and_asks_for_no_approval(on_sqlite):
     on_sqlite.serve(LIVE, stages=live_stages(only=[{"topic": "a"}, {"topic": "b"}]))
     on_sqlite.propose(stages=live_stages(only=[{"topic": "a", "cohort": "default"}], min_confidence=0.5))
@@ -163,7 +189,7 @@ def test_a_segment_that_no_slice_lists_says_so_and_does_not_hold_up_a_new_versio
     on_sqlite.serve(SIMPLE, stages=stages, upgrade={"percent": 100}, start_at="drafts")
     on_sqlite.traffic(5, language="de")
     on_sqlite.traffic(5, language="fr")
-    assert "None of its tasks can fit the `only` of drafts" in on_sqlite.segment("fr").reason
+    assert on_sqlite.segment("fr").reason.endswith("can fit the `only` of drafts, so they all stay with people.")
     on_sqlite.revise(agent={"kind": "recorded", "version": "v2", "succeeds": "v1"})
     on_sqlite.traffic(5, 0, language="fr", version="v2")
     on_sqlite.traffic(40, language="de", version="v2")

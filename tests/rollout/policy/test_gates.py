@@ -140,6 +140,8 @@ def test_a_verdict_names_the_segment_the_finding_and_what_it_still_takes():
     ]
 
 
-@pytest.mark.parametrize(("tag", "name"), [("pt-br", "Brazilian Portuguese"), ("de-lu", "de-lu"), ("qaa", "qaa")])
-def test_a_language_without_a_name_is_shown_by_its_tag(tag, name):
+@pytest.mark.parametrize(
+    ("tag", "name"), [("pt-br", "Brazilian Portuguese"), ("de-lu", "German (Luxembourg)"), ("qaa", "qaa")]
+)
+def test_a_language_is_shown_by_its_name_or_else_by_its_tag(tag, name):
     assert str(Segment(tag, "web")) == f"{name}, web"
