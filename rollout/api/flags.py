@@ -15,7 +15,7 @@ from rollout.contract.model import Mode
 from rollout.pipeline.outlook import outlook_of
 from shadow.errors import NotFound
 from shadow.json_values import dump_json, storable
-from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId, Task, parse_topic
+from shadow.records import DEFAULT_COHORT, UNDETERMINED, Cohort, Id, Language, OptionalId, Task, TaskTopic
 
 router = APIRouter(dependencies=[needs(Permission.READ_FLAGS)])
 
@@ -27,7 +27,7 @@ class Context(BaseModel):
     language: Language = UNDETERMINED
     cohort: Cohort = DEFAULT_COHORT
     #: These two matter only to a stage that has `only`.
-    topic: Any = None
+    topic: TaskTopic = None
     input: Any = None
 
 
@@ -92,8 +92,8 @@ async def evaluate_flags(request: Request, reached: WithinReach) -> Response:
 
 async def _task(request: Request) -> Task:
     context = Evaluation.model_validate_json(await read_body(request)).context
-    known = context.model_dump(include={"language", "cohort", "subject", "input"})
-    return Task(context.targetingKey, topic=parse_topic(context.topic), **known)
+    known = context.model_dump(include={"language", "cohort", "subject", "topic", "input"})
+    return Task(context.targetingKey, **known)
 
 
 def _evaluate(flag: Served, task: Task) -> Flag:

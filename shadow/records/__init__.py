@@ -163,6 +163,7 @@ OptionalId = Annotated[str | None, PlainValidator(_optional_id)]
 OptionalTime = Annotated[float | None, PlainValidator(_optional_time)]
 Language = Annotated[str, PlainValidator(parse_language)]
 Cohort = Annotated[str, PlainValidator(_cohort)]
+TaskTopic = Annotated[str | None, PlainValidator(parse_topic, json_schema_input_type=str | None)]
 Word = BeforeValidator(parse_word)
 Quantity = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
@@ -199,7 +200,7 @@ class Task:
     cohort: Cohort = DEFAULT_COHORT
     subject: OptionalId = None
     labels: Any = None
-    topic: Annotated[str | None, PlainValidator(parse_topic, json_schema_input_type=str | None)] = None
+    topic: TaskTopic = None
     history: list[dict[str, Any]] = field(default_factory=list, init=False)
 
 

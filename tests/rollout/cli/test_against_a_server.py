@@ -44,7 +44,7 @@ from tests.sql import run_sql
 
 #: These run agents, write history or a schema, are a service, or open no store at all.
 LOCAL = {"demo", "init", "check", "schema", "replay", "serve", "migrate", "dispatch", "drill", "backfill"}
-LOCAL |= {"suite run", "judge calibrate", "bias run", "allowance of"}
+LOCAL |= {"topics", "suite run", "judge calibrate", "bias run", "allowance of"}
 
 SUITES = [{"name": "basics", "scenarios": "basics.yaml"}, {"name": "facts", "questions": "facts.csv"}]
 GATES = [{"metric": "agreed", "at_least": 0.7}]
