@@ -50,6 +50,20 @@ def test_the_same_holds_from_the_records_to_the_advice(replayed):
     assert advised <= 10
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("tasks", "least"), [(100, 0.8), (200, 0.98)])
+def test_five_good_topics_are_found_and_the_fault_is_ranked_first(replayed, tasks, least):
+    good = {f"topic {number}" for number in range(5)}
+    qualities, found, first, wrong = AT_THE_BAR | dict.fromkeys(good, 0.95) | {"topic 5": 0.4}, 0, 0, 0
+    for seed in range(40):
+        advice = advise(replayed(topic_traffic(qualities, tasks, seed)))
+        advised = {each.topic for each in advice.automate}
+        found, wrong = found + len(advised & good), wrong + bool(advised - good)
+        first += advice.fix_first[0].topic == "topic 5"
+    print(f"{tasks} tasks a topic: found {found} of 200, the fault first in {first} of 40, another advised in {wrong}")
+    assert (found >= least * 200, first, wrong <= 2) == (True, 40, True)
+
+
 @pytest.fixture(scope="module")
 def routers(data):
     kinds = ("tasks", "decisions", "outcomes")
