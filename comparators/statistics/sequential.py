@@ -167,14 +167,13 @@ def alarm_of(bad: NDArray[np.float64], is_settled: NDArray[np.bool_], bar: Bars)
 
 def _detector_sums(bad: NDArray[Any], bar: Bars) -> NDArray[np.float64]:
     """The running log-likelihood ratios of the worse rates against the bar, one row for each outcome."""
-    sums: NDArray[np.float64]
     if isinstance(bar, np.ndarray):
-        sums: NDArray[np.float64] = -np.log(bar + np.outer(_WORSE_ODDS, 1 - bar)).cumsum(axis=1)
+        sums = -np.log(bar + np.outer(_WORSE_ODDS, 1 - bar)).cumsum(axis=1)
     else:
         _check_share("bar", bar)
         sums = np.outer(-np.log(bar + _WORSE_ODDS * (1 - bar)), np.arange(1, len(bad) + 1))
     sums += np.outer(np.log(_WORSE_ODDS), np.cumsum(bad))
-    return sums.T
+    return np.asarray(sums.T, np.float64)
 
 
 @lru_cache(maxsize=8192)
