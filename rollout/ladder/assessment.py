@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from comparators.evidence.counters import load_totals, load_unread
 from comparators.evidence.evidence import Evidence
 from comparators.evidence.tapes import Day, load_days, load_evidence
+from comparators.metrics.catalogue import for_people, share
 from consumers.dead_letters import last_arrivals, mostly_rejected
 from rollout.assurance.certificates import certificate_of_reader, load_trust
 from rollout.assurance.requirements import Requirements
@@ -182,6 +183,11 @@ class _Assessor:
             for kind, (rejected, of) in mostly_rejected(db, state.id).items()
         ]
         self._totals = load_totals(db, state.id, version.label)
+        self._signals_on_people = [
+            each.key
+            for each in state.rules.signals
+            if any(share(for_people(each), tasks).yes for tasks in self._totals.values())
+        ]
         self._days = load_days(db, [id for row in self.rows for id in (row.id, row.pooled_in) if id])
         self._tapes: dict[tuple[int, int], Evidence] = {}
         self._unheard: dict[str, list[Ground]] = {}
@@ -202,7 +208,15 @@ class _Assessor:
         segment, shared = state.segments[row.segment], state.pools.get(row.pooled_in or 0)
         stage, tasks = self._trial or contract.stage(row.stage), self._totals.get(row.segment, Counter())
         has_erred = any(facts.writes == "other" for facts in tasks)
-        attempt = Attempt(contract, stage, row.number, row.began_at, self._trust, has_written_wrongly=has_erred)
+        attempt = Attempt(
+            contract,
+            stage,
+            row.number,
+            row.began_at,
+            self._trust,
+            has_written_wrongly=has_erred,
+            signals_on_people=self._signals_on_people,
+        )
         if contract.reader:
             certificate = self._reader(None, shared.pool) if shared else self._reader(segment.language, None)
             attempt = replace(attempt, reader=certificate)

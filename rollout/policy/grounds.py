@@ -94,9 +94,10 @@ class Why(Enum):
     )
     PARTLY_LIVE = "", "The agent did only {share:down} of the picked tasks, so its own rate is higher than theirs."
     NEVER_ON_PEOPLE = (
-        "",
-        "If that signal is sent only for the agent's tasks, send it for people's too. "
-        "If it cannot follow theirs, give the gate `rollback_times_people: 1000`.",
+        "records missing",
+        "The signal {gate.signal} follows the agent's tasks, and has never followed one that a person did, so the two "
+        "cannot be compared. Send it for people's tasks too, and run `greenroom retry`. If it cannot follow theirs, "
+        "give the gate `rollback_times_people: 1000`.",
     )
     UNVALUED = "", "On {tasks:,} of the picked tasks the signal has no value, which counts against the agent."
     RETURNING_SUBJECTS = (

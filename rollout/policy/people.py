@@ -44,8 +44,11 @@ def allowed_times(stated: float, live_share: float) -> float:
     return min(stated, diluted(stated, live_share))
 
 
-def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard) -> GateVerdict:
-    """Judge a gate on a signal, whether its bar is a share or a multiple of people's rate."""
+def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard, follows_people: bool = False) -> GateVerdict:
+    """Judge a gate on a signal, whether its bar is a share or a multiple of people's rate.
+
+    `follows_people` says that the signal has come for a person's task somewhere else.
+    """
     sides, stated = Sides(gate.measure, evidence.facts), gate.at_most_times_people
     versus = Versus(
         gate.metric,
@@ -71,11 +74,12 @@ def judge_signal_gate(gate: Gate, evidence: Evidence, standard: Standard) -> Gat
     # The detector goes by the hashes' chances, which missing records belie.
     has_fallen = not mismatch and standard.is_alarmed(evidence, sides_watch(gate))
     if has_fallen or any(_proofs_of_harm(sides, versus, standard)):
+        if not (stated or follows_people or versus.kept.yes):
+            # It may be sent for the agent's tasks alone, and then people only seem flawless.
+            return GateVerdict(gate, "hold", [Why.NEVER_ON_PEOPLE(versus)], verdict.share, people=versus)
         grounds = [Why.WORSE_THAN_PEOPLE(versus, times=gate.alarm_times)]
         if 0 < (live_share := sides.live_share(any_time)) < _NEARLY_ALL:
             grounds.append(Why.PARTLY_LIVE(share=live_share))
-        if not versus.kept.yes:
-            grounds.append(Why.NEVER_ON_PEOPLE())
         return GateVerdict(gate, "fail", grounds, verdict.share, is_alarmed=True, people=versus)
     return GateVerdict(gate, "hold", [mismatch], verdict.share, people=versus) if mismatch else verdict
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -52,6 +52,8 @@ class Attempt:
     reader: Certificate | str = "no person has checked it"
     #: The version has made a wrong write in this segment, so it has to prove its writes even if none comes now.
     has_written_wrongly: bool = False
+    #: The keys of the gated signals that have followed a person's task, in any segment and on any stage.
+    signals_on_people: Collection[str] = ()
 
     @cached_property
     def standard(self) -> Standard:
@@ -276,7 +278,7 @@ def _applies(gate: Gate, evidence: Evidence) -> bool:
 def _judge_gate(gate: Gate, attempt: Attempt, evidence: Evidence, unwatched: Ground | None) -> GateVerdict:
     standard, reader = attempt.standard, attempt.contract.reader
     if gate.is_on_signal:
-        return judge_signal_gate(gate, evidence, standard)
+        return judge_signal_gate(gate, evidence, standard, gate.measure.key in attempt.signals_on_people)
     if reader and _is_read(gate) and gate.check not in attempt.trust:
         certificate = "people have not kept up with the sample that checks it" if unwatched else attempt.reader
         verdict = judge_with_reader(gate, evidence, standard, reader, certificate)

@@ -276,12 +276,12 @@ def test_segments_that_pass_only_as_a_pool_are_told_why_they_are_not_advised(rep
 
 def test_no_share_of_good_tasks_outweighs_a_veto(on_sqlite):
     on_sqlite.serve(LIVE, start_at=None)
-    on_sqlite.traffic(200)
+    first, *_ = on_sqlite.traffic(200)
     assert advise(on_sqlite).automate
-    on_sqlite.feed(tasks=[{"id": "x"}], decisions=[{"task_id": "x", "actions": [refund(9000)]}])
+    on_sqlite.feed(reviews=[{"task_id": first, "veto": "no_consent"}])
     advice = advise(on_sqlite)
     assert (advice.automate, advice.worth) == ([], None)
-    assert advice.notes[0] == "Nothing is advised until a person clears the veto critical_limit on task x."
+    assert advice.notes[0] == "Nothing is advised until a person clears the veto no_consent on task t1."
 
 
 def test_many_easy_replies_do_not_carry_a_few_wrong_refunds(on_sqlite):

@@ -132,15 +132,17 @@ def test_a_tenth_of_some_regular_customers_shows_harm_within_a_few_thousand_task
     assert desk.is_moved_down
 
 
-def test_an_alarm_without_any_signal_on_peoples_side_says_what_else_it_may_be_and_how_to_end_it(driver):
+def test_a_signal_that_has_never_followed_a_persons_task_holds_and_moves_nothing_down_until_it_has(driver):
     desk = Desk(driver, 22, FIXED | {"rollback_times_people": 1000})
     desk.work(600, 0.15, 0)
     assert desk.gate.verdict == "pass"
     desk.revise(gates=[FIXED])
     desk.wait("1m")
-    [demoted] = driver.events("demoted")
-    assert "sent only for the agent's tasks" in demoted["reason"]
-    assert "rollback_times_people: 1000" in demoted["reason"]
+    segment = driver.segment()
+    assert (segment.stage, segment.verdict, segment.blockers[0]["code"]) == ("canary", "hold", "never_on_people")
+    assert "rollback_times_people: 1000" in segment.reason
+    desk.work(40, 0, 1, fields=lambda: {"language": "fr"})
+    assert driver.segment().stage == "drafts"
 
 
 @pytest.mark.parametrize("gate", [FIXED, RATIO])
