@@ -53,6 +53,10 @@ _PLAINER = {
         "Of {of:,} tasks that were done, {picked:,} were picked for the agent where about {expected:,} should have"
         " been, so records are missing; send the outcomes and signals of people's tasks too, and then retry"
     ),
+    Why.NEVER_ON_PEOPLE: (
+        "A signal follows the agent's tasks and never people's, so the two cannot be compared; send it for people's"
+        " tasks too, and then retry"
+    ),
     Why.NO_FRESH_TASKS: "Its earlier tasks are too old to count, so it needs new ones",
     Why.PAUSED: "{by} has paused the rollout, and nothing climbs until a person resumes it",
     Why.EARLIER_VETO: "It cannot go live until a person clears the veto on {version}",

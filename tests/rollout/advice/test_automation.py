@@ -8,7 +8,7 @@ from rollout.pipeline.outlook import outlook_of
 from rollout.upkeep.erasure import apply_retention
 from shadow.records import Task
 from shadow.times import DAY
-from tests.driver import LIVE, SIMPLE, live_stages, refund
+from tests.driver import LIVE, SIMPLE, live_stages
 from tests.rollout.advice.conftest import advise, with_lines
 from tests.samples.topic_traffic import DRAFT, REWRITTEN, joined, topic_traffic
 

@@ -180,10 +180,11 @@ def test_an_agent_is_not_blamed_for_answering_before_people_do(driver):
     driver.feed(signals=[{"task_id": id, "name": "reopened"} for id in reopened & live])
     desk.wait("5h")
     driver.feed(outcomes=[{"task_id": id, "text": DRAFT} for id in ids if id not in live])
+    driver.feed(signals=[{"task_id": min(reopened - live), "name": "reopened"}])
     desk.wait("1h")
     assert not desk.is_moved_down
     desk.wait("1d")
-    assert desk.is_moved_down, "by now people's tasks have had as long, and none was reopened"
+    assert desk.is_moved_down, "by now people's tasks have had as long, and only one was reopened"
 
 
 @pytest.mark.parametrize(("rate", "code"), [(0.1, "pending"), (0.45, "out_of_reach")])
