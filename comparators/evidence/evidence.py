@@ -48,7 +48,9 @@ class Grade(IntEnum):
 
 
 READINGS = int(Grade.OUTSIDE)
-_WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
+FAILING = [Grade.BAD, Grade.ERROR]
+#: A result may still come, or was lost through no fault of the agent's.
+WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
 # Leaving out what is awaited would favour an agent whose failures are reported late.
 _WAITING_MARKS: dict[Mark, Grade] = {"pending": Grade.PENDING, "awaited": Grade.PENDING, "unread": Grade.UNREAD}
 
@@ -174,7 +176,7 @@ class Excerpt:
         counts = (self.leads >= self.start) & (grades != Grade.OUTSIDE)
         grades, positions = grades[counts], self.positions[counts]
         leads, threads = np.unique(self.leads[counts], return_inverse=True)
-        shares = _shares(threads, grades, len(leads), watch)
+        shares = thread_shares(threads, grades, len(leads), watch.whole_threads)
         unread = np.flatnonzero((grades == Grade.UNREAD) & (shares[threads, Grade.UNREAD] > 0))
         tallies = np.column_stack([shares, np.bincount(threads[unread], minlength=len(leads))])
         return _Observations(leads, tallies, positions[unread[np.argsort(threads[unread], kind="stable")]])
@@ -201,7 +203,7 @@ class Excerpt:
         kept = ~(errors & np.append(True, errors[:-1]))
         keys = np.where(errors, -1 - positions, leads * (self.end // STRETCH + 1) + positions // STRETCH)[kept]
         _, firsts, threads = np.unique(keys, return_index=True, return_inverse=True)
-        shares = _shares(threads, grades[kept], len(firsts), watch)[np.argsort(firsts)]
+        shares = thread_shares(threads, grades[kept], len(firsts), watch.whole_threads)[np.argsort(firsts)]
         bad = shares[:, : Grade.LOST].sum(axis=1)
         alarm = alarm_of(bad, bad + shares[:, Grade.GOOD] > 0, watch.rollback_bar)
         return alarm._replace(starts_in_outage=bool(errors[0]), ends_in_outage=bool(errors[-1]))
@@ -371,7 +373,7 @@ def _oldest(gaps: Sequence[EvidenceGap]) -> list[EvidenceGap]:
 
 def _waiting_stretches(seen: _Observations, so_far: Tally) -> Iterator[tuple[int, _Stretch]]:
     numbers = seen.leads // STRETCH
-    waiting = np.unique(numbers[seen.tallies[:, _WAITING].any(axis=1)])
+    waiting = np.unique(numbers[seen.tallies[:, WAITING].any(axis=1)])
     if not len(waiting):
         return
     before = np.vstack([_empty_tally(), seen.tallies]).cumsum(axis=0)
@@ -384,14 +386,14 @@ def _thinned(prefixes: list[Tally]) -> list[Tally]:
     if not prefixes:
         return []
     rows = np.vstack(prefixes)
-    rows = rows[int(np.argmax(rows[:, _WAITING].any(axis=1))) - 1 :]
+    rows = rows[int(np.argmax(rows[:, WAITING].any(axis=1))) - 1 :]
     return [rows[:_FINE_CUTS], rows[_FINE_CUTS::_COARSE_CUTS]]
 
 
-def _shares(threads: NDArray[np.intp], grades: NDArray[np.intp], size: int, watch: Watch) -> NDArray[np.float64]:
-    """A row for each thread, which adds up to 1."""
+def thread_shares(threads: NDArray[np.intp], grades: NDArray[np.intp], size: int, whole: bool) -> NDArray[np.float64]:
+    """A row for each thread, which adds up to 1. A `whole` thread has only its worst task's grade."""
     counts = np.bincount(threads * READINGS + grades, minlength=size * READINGS).reshape(size, READINGS)
-    if watch.whole_threads:
+    if whole:
         counts = np.eye(READINGS, dtype=np.intp)[(counts > 0).argmax(axis=1)]
     shares: NDArray[np.float64] = counts / counts.sum(axis=1, keepdims=True)
     return shares

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparators.evidence.evidence import Grade
-from rollout.advice.bars import FAILING, WAITING, GateBar, stages_to_pass
+from comparators.evidence.evidence import FAILING, WAITING, Grade
+from rollout.advice.bars import GateBar, stages_to_pass
 from rollout.advice.candidates import CandidateSlice
 from rollout.advice.proofs import chance_of_failing_so, could_pass, has_fallen, is_proven
 from rollout.advice.traffic import NONE, Places, TaskColumns, grouped

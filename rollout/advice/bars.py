@@ -13,9 +13,6 @@ from rollout.advice.traffic import Places, TaskColumns, can_be_unsure
 from rollout.contract.model import Contract, Gate, ImpliedGate, Stage
 from rollout.policy.gates import Standard, Trust, raised
 
-FAILING = [Grade.BAD, Grade.ERROR]
-#: A result may still come, or was lost through no fault of the agent's.
-WAITING = [Grade.LOST, Grade.PENDING, Grade.UNREAD]
 #: An agent that is always wrong can meet these.
 _NOT_ON_QUALITY = ("coverage", "agent_errors", "faster_than", "cheaper_than")
 

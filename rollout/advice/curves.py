@@ -40,8 +40,14 @@ def _by_confidence(lead: GateBar, tasks: Places, advised: float | None) -> list[
         good, of = _agreeing(lead, tasks, threshold)
         if of >= _FEWEST:
             coverage = len(columns.taken_on(tasks, threshold)) / len(tasks)
-            point = CurvePoint(coverage=coverage, agreement=good / of, min_confidence=threshold or None)
-            points.append(point.model_copy(update={"is_advised": threshold == advised}))
+            points.append(
+                CurvePoint(
+                    coverage=coverage,
+                    agreement=good / of,
+                    min_confidence=threshold or None,
+                    is_advised=threshold == advised,
+                )
+            )
     return points
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comparators.evidence.evidence import Grade
+from comparators.evidence.evidence import FAILING, Grade
 from comparators.facts import Facts
-from rollout.advice.bars import FAILING, GateBar
+from rollout.advice.bars import GateBar
 from rollout.advice.lines import limits_of
 from rollout.advice.model import RequestExample, WeakSpot
 from rollout.advice.proofs import chance_of_failing_more, chance_of_failing_so

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comparators.evidence.evidence import Grade
+from comparators.evidence.evidence import FAILING, WAITING, Grade, thread_shares
 from comparators.statistics.sequential import alarm_of, alarm_threshold, log_evidence, log_evidence_many
-from rollout.advice.bars import FAILING, WAITING, GateBar
+from rollout.advice.bars import GateBar
 from rollout.advice.traffic import NONE, Places, TaskColumns
 
 #: Where tasks are waiting, so many prefixes are tried.
@@ -101,9 +101,6 @@ def _by_thread(bar: GateBar, tasks: Places, threshold: float) -> _ByThread:
         threads = bar.columns.thread[tasks]
         keys = np.where(threads == NONE, NONE - tasks, threads)
         _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        counts = np.bincount(numbers * Grade.OUTSIDE + grades, minlength=len(firsts) * Grade.OUTSIDE)
-        shares = counts.reshape(-1, Grade.OUTSIDE)[np.argsort(firsts)].astype(np.float64)
-        if bar.gate.per == "conversation":
-            shares = np.eye(Grade.OUTSIDE)[(shares > 0).argmax(axis=1)]
-        shares /= shares.sum(axis=1, keepdims=True)
+        whole = bar.gate.per == "conversation"
+        shares = thread_shares(numbers, grades.astype(np.intp), len(firsts), whole)[np.argsort(firsts)]
     return _ByThread(shares[:, Grade.GOOD], shares[:, FAILING].sum(axis=1), shares[:, WAITING].sum(axis=1))

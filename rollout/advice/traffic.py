@@ -14,6 +14,7 @@ from comparators.comparison import compare, note_shown
 from comparators.evidence.counters import load_comparisons
 from comparators.facts import INCOMPLETE, Facts, load_facts
 from comparators.tables import COMPARISONS
+from rollout.reports.selections import as_compared
 from rollout.state.transaction import View
 from rollout.topics.store import PHRASED, TOPIC, with_topic
 from shadow.store.records import erased_among, load_task_records
@@ -95,8 +96,8 @@ def read_columns(view: View, version: str, span: float) -> TaskColumns:
     columns: list[Sequence[Any]] = list(zip(*rows, strict=True)) if rows else [()] * 11
     at, _, ids, stored, segment, confidence, cost, topic, thread, subject, phrased = columns
     codes, distinct = _coded(stored)
-    palette = {index: load_facts(each) for index, each in enumerate(distinct)}
-    unsure = np.flatnonzero(np.array([each.unsure for each in palette.values()], np.bool_)[codes])
+    palette = list(map(load_facts, distinct))
+    unsure = np.flatnonzero(np.array([each.unsure for each in palette], np.bool_)[codes])
     places = {ids[place]: place for place in unsure.tolist()}
     added: dict[Facts, int] = {}
     for id, facts in _if_sure(view, version, list(places)):
@@ -106,7 +107,7 @@ def read_columns(view: View, version: str, span: float) -> TaskColumns:
         np.array(at, np.float64),
         np.array(segment, np.intp),
         codes,
-        [_if_inside(each) for each in (*map(_if_erased, palette.values()), *added)],
+        [as_compared(each) for each in (*map(_if_erased, palette), *added)],
         np.nan_to_num(np.array(confidence, np.float64)),
         np.array(cost, np.float64),
         *_coded(topic),
@@ -158,10 +159,6 @@ def _if_erased(facts: Facts) -> Facts:
     """What could not be compared again has lost its result. As a hand-off, it would let the sure tasks speak for it."""
     is_hidden = facts.unsure and facts.kind == "handed_off"
     return facts._replace(kind="no_outcome", did="act", in_gap=True) if is_hidden else facts
-
-
-def _if_inside(facts: Facts) -> Facts:
-    return facts._replace(aside=False) if facts.outside else facts
 
 
 def _coded(values: Sequence[Value | None]) -> tuple[NDArray[np.intp], list[Value]]:

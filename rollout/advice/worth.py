@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import func, select
 
-from comparators.evidence.evidence import Grade
+from comparators.evidence.evidence import FAILING, Grade
 from rollout.advice.automation import Chosen
-from rollout.advice.bars import FAILING, GateBar
+from rollout.advice.bars import GateBar
 from rollout.advice.model import LowHigh, Worth
 from rollout.advice.traffic import Places, TaskColumns
 from rollout.contract.model import Contract, Stage

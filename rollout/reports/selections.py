@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from comparators.comparison import NO_VETO
-from comparators.evidence.evidence import Grade, Watch
+from comparators.evidence.evidence import FAILING, WAITING, Grade, Watch
 from comparators.facts import INCOMPLETE, IRREVERSIBLE, Facts
 from comparators.metrics.catalogue import CHECK, SIGNAL, Metric, metric_named
 from rollout.contract.model import Contract
@@ -17,8 +17,7 @@ from shadow.wording import unknown_name
 #: Among the findings are also measurements, and the parts of a review that have a filter of their own.
 _NO_CHECKS = ("correct", SAME_MEANING, NO_VETO)
 _NO_CHECK_PREFIXES = (SIGNAL, "faster_than:", "cheaper_than:", "override:", "objection:")
-_AGAINST = (Grade.BAD, Grade.ERROR)
-_UNKNOWN = (Grade.UNKNOWN, Grade.LOST, Grade.PENDING, Grade.UNREAD)
+_UNKNOWN = (Grade.UNKNOWN, *WAITING)
 
 #: The review that only the store knows of, since a veto is none of the facts.
 VETO = "veto"
@@ -122,7 +121,7 @@ def watch_named(contract: Contract, name: str) -> Watch:
 
 
 def failing(watch: Watch) -> Criterion:
-    return _graded(f"Fails the gate {_in_words(watch.metric)}", watch, _AGAINST)
+    return _graded(f"Fails the gate {_in_words(watch.metric)}", watch, FAILING)
 
 
 def not_known(watch: Watch) -> Criterion:
